@@ -1,0 +1,271 @@
+"""Every call into LibSVM's C library, and all memory that it reads."""
+
+from __future__ import annotations
+
+import ctypes as c
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from libsvm.svm import PRINT_STRING_FUN, libsvm, svm_model, svm_node, svm_parameter
+from scipy import sparse
+
+from .arrays import Array, Matrix, Sparse, csr, dense, entry_rows, slices, starts_of, stored
+from .blocks import Blocks
+from .kernels import Kernel
+from .params import KERNELS, SVM_TYPES
+from .threads import check_cancelled
+
+_NODE = np.dtype(svm_node)
+if _NODE.itemsize != 16:
+    raise ImportError("libsvm_ml needs a 64-bit platform")
+
+
+class _Problem(c.Structure):
+    _fields_ = (("l", c.c_int), ("y", c.c_void_p), ("x", c.c_void_p))
+
+
+# Training releases the GIL. The short calls keep it, as handing it over costs more than they do.
+_train = c.CFUNCTYPE(c.c_void_p, c.c_void_p, c.c_void_p)(("svm_train", libsvm))
+_free = c.PYFUNCTYPE(None, c.POINTER(c.c_void_p))(("svm_free_and_destroy_model", libsvm))
+_set_print_hook = c.PYFUNCTYPE(None, PRINT_STRING_FUN)(("svm_set_print_string_function", libsvm))
+_copy = c.PYFUNCTYPE(c.c_void_p, c.c_void_p, c.c_void_p, c.c_size_t)(
+    c.cast(c.memmove, c.c_void_p).value or 0
+)
+_heard = threading.local()
+
+
+def _listen(text: bytes) -> None:
+    if text.startswith(b"\noptimization finished"):
+        _heard.report = text
+
+
+_PRINT_HOOK = PRINT_STRING_FUN(_listen)
+
+
+class KernelTable:
+    """A square kernel matrix that LibSVM reads in place, at 8 bytes an entry.
+
+    For a precomputed kernel LibSVM only reads `x[i][int(x[j][0].value)].value`, never a node's
+    index. So two rows are interleaved, each lying in the index fields of the other's nodes.
+    """
+
+    kernel = Kernel("precomputed")
+
+    def __init__(self, size: int) -> None:
+        # An odd number of cache lines to a row keeps the serial numbers in different cache sets.
+        nodes = 4 * ((size + 4) // 4 | 1)
+        self._cells = np.empty(((size + 1) // 2, nodes, 2))
+        self.nbytes = self._cells.nbytes
+        rows = np.arange(size)
+        self._cells[rows // 2, 0, rows % 2] = rows + 1
+        self._heads = rows // 2 * 2 * nodes + rows % 2
+        self.pointers = self._cells.ctypes.data + 8 * self._heads - svm_node.value.offset
+
+    def write(self, row: int, column: int, values: Array) -> None:
+        """Put `values` at (row, column), where `row` is even."""
+        for lane in (0, 1):
+            part = values[lane::2]
+            pairs = slice(row // 2, row // 2 + len(part))
+            self._cells[pairs, column + 1 : column + 1 + part.shape[1], lane] = part
+
+    def read(self, rows: Array, columns: Array) -> Array:
+        return np.asarray(self._cells.ravel().take(self._heads[rows, None] + 2 * (columns + 1)))
+
+
+class Nodes:
+    """Rows as LibSVM's sparse vectors, for its own kernels. Column j becomes feature j."""
+
+    def __init__(self, X: Matrix, kernel: Kernel) -> None:
+        self.kernel = kernel
+        counts = np.diff(X.indptr) if sparse.issparse(X) else np.count_nonzero(X, axis=1)
+        starts = starts_of(counts + 1)
+        self._nodes = np.zeros(starts[-1], dtype=_NODE)
+        self._nodes["index"] = -1
+        self.nbytes = self._nodes.nbytes
+        self.pointers = self._nodes.ctypes.data + _NODE.itemsize * starts[:-1]
+        for part in slices(X.shape[0], max(1, 2**18 * X.shape[0] // max(1, stored(X).size))):
+            rows = sparse.csr_array(X[part])
+            at = starts[part.start] + np.arange(rows.nnz) + entry_rows(rows)
+            self._nodes["index"][at], self._nodes["value"][at] = rows.indices, rows.data
+
+
+@dataclass(frozen=True)
+class Settings:
+    nu: float | None
+    tol: float
+    cache_bytes: float
+    shrink_from: float  # the number of rows from which shrinking is on
+
+
+def train_binary(
+    source: KernelTable | Nodes, sides: Array, costs: Array, settings: Settings
+) -> tuple[Sparse, Array, int]:
+    """Solve one problem for each row of `sides` (+1, -1 or 0 for each row of `source`).
+
+    `costs` holds C for the +1 and the -1 side. Returns the coefficients (problems x rows), rho,
+    and how many problems reached LibSVM's iteration cap. Call this from a worker thread.
+    """
+    count, width = sides.shape
+    entries = np.flatnonzero(sides != 0)
+    starts = np.searchsorted(entries, np.arange(count + 1) * width)
+    sizes = np.diff(starts)
+    rows = entries - np.repeat(np.arange(count) * width, sizes)
+    signs, pointers = sides.ravel()[entries].astype(np.float64), source.pointers[rows]
+    positives = np.diff(starts_of(signs > 0)[starts])
+    smaller_side = np.minimum(positives, sizes - positives)
+
+    # LibSVM gives no rho for one class, so there the side that is present wins outright.
+    rho = np.sign(sizes - 2.0 * positives)
+    found = np.zeros(count, dtype=np.int64)
+    coef, serials = np.empty(len(rows)), np.empty(len(rows), dtype=np.intc)
+    coef_at, serials_at = coef.ctypes.data, serials.ctypes.data
+    signs_at, pointers_at = signs.ctypes.data, pointers.ctypes.data
+
+    param = _parameter("c_svc" if settings.nu is None else "nu_svc", source.kernel)
+    param.eps, param.cache_size = settings.tol, max(1, min(settings.cache_bytes / 2**20, 2**30))
+    weights = (c.c_double * 2)()
+    param.nr_weight, param.weight_label, param.weight = 2, (c.c_int * 2)(1, -1), weights
+    problem, handle = _Problem(), c.c_void_p()
+    use_one_core()
+    done = capped = 0
+    solvable = np.flatnonzero(smaller_side)
+    columns = (array[solvable].tolist() for array in (starts, sizes, smaller_side, costs))
+    for at, start, size, smaller, cost in zip(solvable.tolist(), *columns, strict=True):
+        check_cancelled()
+        problem.l, problem.y, problem.x = size, signs_at + 8 * start, pointers_at + 8 * start
+        weights[:] = cost
+        param.shrinking = size >= settings.shrink_from
+        if settings.nu is not None:
+            # nu was feasible for all rows, but a fold may have lost some of the smaller side.
+            limit = 2 * smaller / size
+            param.nu = settings.nu if settings.nu < limit else 0.99 * limit
+        _heard.report = b"= 0"
+        _set_print_hook(_PRINT_HOOK)  # global, and reset by every new svm_parameter
+        handle.value = address = _train(c.addressof(problem), c.addressof(param))
+        model = svm_model.from_address(address)
+        found[at] = vectors = model.l
+        rho[at] = model.rho[0]
+        _copy(coef_at + 8 * done, model.sv_coef[0], 8 * vectors)
+        _copy(serials_at + 4 * done, model.sv_indices, 4 * vectors)
+        _free(handle)
+        done += vectors
+        capped += int(_heard.report.rpartition(b"=")[2]) >= max(10**7, 100 * size)
+    support = rows[np.repeat(starts[:-1], found) + serials[:done] - 1]
+    return csr(coef[:done].copy(), support, starts_of(found), width), rho, capped
+
+
+def use_one_core() -> None:
+    """Keep OpenMP from starting threads beneath the calling one."""
+    with suppress(AttributeError):  # built without OpenMP
+        libsvm.omp_set_num_threads(1)
+
+
+def copy_parameter(param: Any) -> Any:
+    """A plain svm_parameter with the same fields and attributes."""
+    copy = svm_parameter.from_buffer_copy(param)
+    copy.__dict__.update(param.__dict__)
+    count = param.nr_weight
+    copy.weight_label = (c.c_int * count)(*param.weight_label[:count])
+    copy.weight = (c.c_double * count)(*param.weight[:count])
+    return copy
+
+
+def to_struct(blocks: Blocks, param: Any = None) -> Any:
+    """A pointer to an svm_model, which keeps the NumPy memory behind it alive."""
+    model = svm_model()
+    model.param = _parameter(blocks.svm_type, blocks.kernel) if param is None else param
+    model.nr_class, model.l = blocks.classes, len(blocks.vector_of)
+    nodes = Nodes(blocks.vectors, blocks.kernel)
+    coef = np.ascontiguousarray(dense(blocks.coef.T))
+    rows = blocks.training_rows
+    fields = {
+        "SV": (nodes.pointers[blocks.vector_of], np.int64),
+        "sv_coef": (coef.ctypes.data + 8 * model.l * np.arange(len(coef)), np.int64),
+        "label": (blocks.labels, np.intc),
+        "nSV": (blocks.sizes, np.intc),
+        "sv_indices": (None if rows is None else rows + 1, np.intc),
+    } | {name: (getattr(blocks, name), np.float64) for name in _DOUBLE_FIELDS}
+    model.memory = [nodes, coef, param]
+    for name, (values, dtype) in fields.items():
+        if values is not None:
+            array = np.array(values, dtype=dtype)
+            model.memory.append(array)
+            setattr(model, name, array.ctypes.data_as(type(getattr(model, name))))
+    return c.pointer(model)
+
+
+def from_struct(model: Any) -> Blocks:
+    """Copy out a model that upstream trained or loaded."""
+    classes, lines = model.nr_class, model.l
+    pairs = classes * (classes - 1) // 2
+
+    def copied(pointer: Any, count: int) -> Any:
+        return np.array(pointer[:count]) if pointer else None
+
+    if not classes:
+        raise ValueError("this svm_model is empty")
+    kernel = kernel_of(model.param)
+    vectors = read_rows(model.SV[:lines])
+    coef = np.array([model.sv_coef[row][:lines] for row in range(classes - 1)])
+    return Blocks(
+        SVM_TYPES[model.param.svm_type],
+        kernel,
+        np.array(model.rho[:pairs]),
+        sparse.csr_array(coef.reshape(classes - 1, lines).T),
+        vectors[:, :1] if kernel.name == "precomputed" else vectors,
+        np.arange(lines),
+        copied(model.label, classes),
+        copied(model.nSV, classes),
+        copied(model.probA, pairs),
+        copied(model.probB, pairs),
+        copied(model.prob_density_marks, 10),
+    )
+
+
+def read_problem(problem: Any) -> tuple[Array, Sparse]:
+    """The labels and rows of an svm_problem; column j is feature j."""
+    space = problem.x_space
+    nodes = space if isinstance(space, np.ndarray) else np.frombuffer(b"".join(space), _NODE)
+    return np.array(problem.y[: problem.l]), _from_nodes(nodes)
+
+
+def is_node_array(row: Any) -> bool:
+    return isinstance(row, c.Array | c.POINTER(svm_node))
+
+
+def read_rows(rows: Any) -> Sparse:
+    """Node arrays, or pointers to them; column j is feature j."""
+    pieces = []
+    for row in rows:
+        length = 0
+        while row[length].index != -1:
+            length += 1
+        pieces.append(c.string_at(row, (length + 1) * _NODE.itemsize))
+    return _from_nodes(np.frombuffer(b"".join(pieces), _NODE))
+
+
+def kernel_of(param: Any) -> Kernel:
+    return Kernel(KERNELS[param.kernel_type], param.gamma, param.degree, param.coef0)
+
+
+_DOUBLE_FIELDS = ("rho", "probA", "probB", "prob_density_marks")
+
+
+def _from_nodes(nodes: Array) -> Sparse:
+    real = nodes["index"] != -1
+    ends = np.flatnonzero(~real)
+    indices = nodes["index"][real]
+    if indices.min(initial=0) < 0:
+        raise ValueError("feature indices must not be negative")
+    starts = np.append(0, ends - np.arange(len(ends)))
+    return csr(nodes["value"][real], indices, starts, int(indices.max(initial=0)) + 1)
+
+
+def _parameter(svm_type: str, kernel: Kernel) -> Any:
+    param = svm_parameter.__new__(svm_parameter)  # __init__ would reset the print hook
+    param.svm_type, param.kernel_type = SVM_TYPES.index(svm_type), KERNELS.index(kernel.name)
+    param.gamma, param.degree, param.coef0, param.C = kernel.gamma, kernel.degree, kernel.coef0, 1
+    return param

@@ -1,0 +1,102 @@
+"""A parallel map on threads that Ctrl-C can leave at once.
+
+The threads are daemons, because a call into LibSVM cannot be interrupted and an executor
+would wait for it. LibSVM never runs on the caller's thread, where its print hook would swallow
+Ctrl-C and its OpenMP state would hang a later fork.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+POLL_SECONDS = 0.2
+_current = threading.local()
+
+
+def thread_map(
+    function: Callable[[Task], Result],
+    tasks: Sequence[Task],
+    threads: int,
+    waiting: Callable[[], object] = lambda: None,
+) -> Iterator[tuple[int, Result]]:
+    """Yield (position, result) as tasks finish; they start in the order given."""
+    queue = deque(enumerate(tasks))
+    finished: SimpleQueue[Any] = SimpleQueue()
+    stop = threading.Event()
+    stops = [stop, *getattr(_current, "stops", [])]
+
+    def work() -> None:
+        _current.stops = stops
+        try:
+            while True:
+                check_cancelled()
+                try:
+                    position, task = queue.popleft()
+                except IndexError:
+                    return
+                finished.put((position, function(task)))
+        except BaseException as error:
+            finished.put(error)
+
+    workers = [threading.Thread(target=work, daemon=True) for _ in range(min(threads, len(tasks)))]
+    with serial_blas():
+        try:
+            for worker in workers:
+                worker.start()
+            for _ in tasks:
+                outcome = None
+                while outcome is None:
+                    waiting()
+                    with suppress(Empty):
+                        outcome = finished.get(timeout=POLL_SECONDS)
+                if isinstance(outcome, BaseException):
+                    raise outcome
+                yield outcome
+            for worker in workers:
+                worker.join()
+        finally:
+            stop.set()
+
+
+def thread_each(function: Callable[[Task], object], tasks: Sequence[Task], threads: int) -> None:
+    deque(thread_map(function, tasks, threads), maxlen=0)
+
+
+def check_cancelled() -> None:
+    """End a worker whose map, or any map around it, was left."""
+    for stop in getattr(_current, "stops", ()):
+        if stop.is_set():
+            raise KeyboardInterrupt
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+_blas_lock = threading.Lock()
+_blas_limits: list[Any] = []
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """BLAS's own threads would fight ours. Its setting is global, so the last user restores it."""
+    with _blas_lock:
+        _blas_limits.append(None if _blas_limits else _blas().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            if limit := _blas_limits.pop():
+                limit.restore_original_limits()

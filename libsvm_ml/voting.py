@@ -1,0 +1,126 @@
+"""From the values of binary classifiers to rankings and label sets."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+from scipy import sparse
+
+from .arrays import Array, Sparse
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """All that a decision needs, as rows x labels. Tallies of disjoint classifiers add up."""
+
+    lead: Array  # duels won minus duels lost against real labels
+    margins: Array  # of each label against the rest; infinite for a label never or always seen
+
+    @classmethod
+    def empty(cls, rows: int, labels: int) -> Tally:
+        return cls(np.zeros((rows, labels), dtype=np.float32), np.zeros((rows, labels)))
+
+    def __add__(self, other: Tally) -> Tally:
+        return Tally(self.lead + other.lead, self.margins + other.margins)
+
+    def lowered(self, threshold: Array | float) -> Tally:
+        return replace(self, margins=self.margins - threshold)
+
+
+def pair_index(first: Array | int, second: Array | int, classes: int) -> Array:
+    """The position of pair (first, second), first < second, in LibSVM's order."""
+    i, j = np.asarray(first, dtype=np.int64), np.asarray(second, dtype=np.int64)
+    return np.asarray(i * (2 * classes - i - 1) // 2 + j - i - 1)
+
+
+def ballots(first: Array, second: Array, classes: int) -> Sparse:
+    """Classes x duels: times the duels' signs, this gives each class's lead."""
+    entries = np.tile(np.float32([1, -1]), len(first)), np.column_stack([first, second]).ravel()
+    starts = np.arange(0, 2 * len(first) + 1, 2)
+    return sparse.csc_array((*entries, starts), shape=(classes, len(first)))
+
+
+def outcomes(values: Array, split_ties: bool) -> Array:
+    """+1 or -1 for each duel. A zero is a draw or, as in LibSVM, a win for the second class."""
+    won = (values > 0).view(np.int8)
+    lost = (values < 0).view(np.int8) if split_ties else 1 - won
+    return np.asarray(won - lost, dtype=np.float32)
+
+
+@lru_cache(maxsize=2)
+def _all_ballots(classes: int) -> Sparse:
+    return ballots(*np.triu_indices(classes, 1), classes)
+
+
+def full_votes(pair_values: Array, classes: int) -> Array:
+    """Rows x classes from rows x pairs."""
+    lead = _all_ballots(classes) @ outcomes(pair_values.T, split_ties=True)
+    return np.asarray((classes - 1 + lead.T) / 2, dtype=np.float64)
+
+
+def duel_votes(tally: Tally) -> Array:
+    return np.asarray((tally.lead.shape[1] - 1 + tally.lead) / 2, dtype=np.float64)
+
+
+def calibrated_votes(tally: Tally) -> Array:
+    return np.asarray(duel_votes(tally) + (1 + np.sign(tally.margins)) / 2)
+
+
+def calibrated_scores(tally: Tally) -> Array:
+    # The margin moves a score by less than a quarter, so it only orders equal votes.
+    return np.asarray(calibrated_votes(tally) + np.arctan(tally.margins) / 8)
+
+
+def calibrated_set(tally: Tally) -> Array:
+    virtual = (1 - np.sign(tally.margins)).sum(axis=1, keepdims=True) / 2
+    return np.asarray(calibrated_votes(tally) >= virtual)
+
+
+def margin_scores(tally: Tally) -> Array:
+    """The margins, with infinite ones just outside their row's range."""
+    finite = np.isfinite(tally.margins)
+    if finite.all():
+        return tally.margins
+    trained = np.where(finite, tally.margins, 0)
+    low = trained.min(axis=1, keepdims=True, initial=0)
+    high = trained.max(axis=1, keepdims=True, initial=0)
+    return np.asarray(np.clip(tally.margins, 2 * low - 1, 2 * high + 1))
+
+
+def positive_set(tally: Tally) -> Array:
+    return tally.margins > 0
+
+
+def tree_votes(tally: Tally) -> Array:
+    """Node i decides every pair (i, j), so the first node that says yes has the most votes."""
+    yes = tally.margins > 0
+    later = np.arange(yes.shape[1])[::-1]
+    return np.asarray(yes * later + np.cumsum(~yes, axis=1) - ~yes, dtype=np.float64)
+
+
+def ranking(scores: Array) -> Array:
+    """Columns from best to worst; of equal scores, the earlier column first."""
+    return np.argsort(-scores, axis=1, kind="stable")
+
+
+def break_ties(scores: Array) -> Array:
+    """Lower the later of equal scores by the least amount that makes a row's scores distinct."""
+    order = ranking(scores)
+    bits = (np.take_along_axis(scores, order, axis=1) + 0.0).view(np.int64)
+    # Neighbouring floats have neighbouring bit patterns, once negatives count downwards.
+    sign_bit, steps = np.int64(-(2**63)), np.arange(scores.shape[1])
+    keys = np.minimum.accumulate(np.where(bits < 0, sign_bit - bits, bits) + steps, axis=1) - steps
+    distinct = np.empty(scores.shape)
+    lowered = np.where(keys < 0, sign_bit - keys, keys).view(np.float64)
+    np.put_along_axis(distinct, order, lowered, axis=1)
+    return distinct
+
+
+def top(scores: Array, count: int) -> Array:
+    """A boolean matrix of each row's `count` best columns."""
+    best = scores.argmax(axis=1)[:, None] if count == 1 else ranking(scores)[:, :count]
+    chosen = np.zeros(scores.shape, dtype=bool)
+    np.put_along_axis(chosen, best, True, axis=1)
+    return chosen
