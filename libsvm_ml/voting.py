@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -21,6 +22,10 @@ class Tally:
     @classmethod
     def empty(cls, rows: int, labels: int) -> Tally:
         return cls(np.zeros((rows, labels), dtype=np.float32), np.zeros((rows, labels)))
+
+    @classmethod
+    def stacked(cls, tallies: Sequence[Tally]) -> Tally:
+        return cls(np.vstack([t.lead for t in tallies]), np.vstack([t.margins for t in tallies]))
 
     def __add__(self, other: Tally) -> Tally:
         return Tally(self.lead + other.lead, self.margins + other.margins)

@@ -17,7 +17,8 @@ from .files import NOT_TEXT, LineError, Lines, quoted
 from .numbers import NUMBER, not_a_value
 
 _TOKEN = re.compile(
-    r"""(?P<word>[^\x00-\x20,{}%'"]+)|'(?P<single>[^'\\]*(?:\\.[^'\\]*)*)'"""
+    r"""(?P<word>[^\x00-\x20,{}%'"][^\x00-\x20,{}%]*)"""  # a quote inside a word is literal
+    r"""|'(?P<single>[^'\\]*(?:\\.[^'\\]*)*)'"""
     r"""|"(?P<double>[^"\\]*(?:\\.[^"\\]*)*)"|(?P<comment>%)|(?P<gap>,\s*,)|(?P<mark>[{}'"])"""
 )
 _ESCAPE = re.compile(r"\\([0-3][0-7]{2}|[0-7]{1,2}|.)")
