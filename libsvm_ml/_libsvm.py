@@ -54,25 +54,29 @@ class KernelTable:
 
     kernel = Kernel("precomputed")
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, rows: Array, count: int) -> None:
+        """Room for an even number of `rows`, in that order, out of `count` training rows."""
         # An odd number of cache lines to a row keeps the serial numbers in different cache sets.
-        nodes = 4 * ((size + 4) // 4 | 1)
-        self._cells = np.empty(((size + 1) // 2, nodes, 2))
+        nodes = 4 * ((len(rows) + 4) // 4 | 1)
+        self._cells = np.empty((len(rows) // 2, nodes, 2))
         self.nbytes = self._cells.nbytes
-        rows = np.arange(size)
-        self._cells[rows // 2, 0, rows % 2] = rows + 1
-        self._heads = rows // 2 * 2 * nodes + rows % 2
+        place = np.zeros(count, dtype=np.int64)
+        place[rows] = np.arange(len(rows))
+        self._serials, self._heads = place + 1, place // 2 * 2 * nodes + place % 2
+        self._cells.ravel()[self._heads[rows]] = self._serials[rows]
         self.pointers = self._cells.ctypes.data + 8 * self._heads - svm_node.value.offset
 
     def write(self, row: int, column: int, values: Array) -> None:
-        """Put `values` at (row, column), where `row` is even."""
-        for lane in (0, 1):
-            part = values[lane::2]
-            pairs = slice(row // 2, row // 2 + len(part))
-            self._cells[pairs, column + 1 : column + 1 + part.shape[1], lane] = part
+        """Fill the block that starts at these places. It covers whole pairs of rows."""
+        block = self._cells[row // 2 :, column + 1 :][: len(values) // 2, : values.shape[1]]
+        if values.T.flags.c_contiguous:  # both rows' values lie side by side already
+            block.view(np.complex128)[..., 0] = values.T.view(np.complex128).T
+        else:
+            block[..., 0], block[..., 1] = values[::2], values[1::2]
 
     def read(self, rows: Array, columns: Array) -> Array:
-        return np.asarray(self._cells.ravel().take(self._heads[rows, None] + 2 * (columns + 1)))
+        cells = self._heads[rows, None] + 2 * self._serials[columns]
+        return np.asarray(self._cells.ravel().take(cells))
 
 
 class Nodes:
@@ -97,6 +101,7 @@ class Settings:
     nu: float | None
     tol: float
     cache_bytes: float
+    threads: int  # OpenMP's, for LibSVM's own kernels
     shrink_from: float  # the number of rows from which shrinking is on
 
 
@@ -129,7 +134,7 @@ def train_binary(
     weights = (c.c_double * 2)()
     param.nr_weight, param.weight_label, param.weight = 2, (c.c_int * 2)(1, -1), weights
     problem, handle = _Problem(), c.c_void_p()
-    use_one_core()
+    _set_openmp_threads(settings.threads)
     done = capped = 0
     solvable = np.flatnonzero(smaller_side)
     columns = (array[solvable].tolist() for array in (starts, sizes, smaller_side, costs))
@@ -157,10 +162,10 @@ def train_binary(
     return csr(coef[:done].copy(), support, starts_of(found), width), rho, capped
 
 
-def use_one_core() -> None:
-    """Keep OpenMP from starting threads beneath the calling one."""
+def _set_openmp_threads(count: int) -> None:
+    """For the calling thread only."""
     with suppress(AttributeError):  # built without OpenMP
-        libsvm.omp_set_num_threads(1)
+        libsvm.omp_set_num_threads(count)
 
 
 def copy_parameter(param: Any) -> Any:

@@ -20,7 +20,7 @@ from .machines import Machines, Predictor
 from .probability import couple, sigmoid
 from .resources import Resources, core_count
 from .scaling import Scaler
-from .threads import thread_each
+from .threads import serial_blas, thread_each
 from .voting import Tally
 
 # A batch has about this many numbers in its largest array, so that they stay in cache, but
@@ -106,10 +106,10 @@ class Classifier:
         if self.resources.memory_mb is not None:
             room = min(room, self.resources.budget() // (2 * _ARRAYS))
         step = max(1, min(max(_EFFICIENT_ROWS, _BATCH_NUMBERS // row_size), room // (8 * row_size)))
-        if count <= step:
-            return [np.ascontiguousarray(result) for result in run(X)]
-
-        outputs = [np.empty((count, *each.shape[1:]), each.dtype) for each in run(X[:1])]
+        with serial_blas():
+            if count <= step:
+                return [np.ascontiguousarray(result) for result in run(X)]
+            outputs = [np.empty((count, *each.shape[1:]), each.dtype) for each in run(X[:1])]
 
         def fill(part: slice) -> None:
             for output, result in zip(outputs, run(X[part]), strict=True):

@@ -14,7 +14,7 @@ from .arrays import Array, Matrix, column_moments, narrowed
 from .classifier import Classifier
 from .data import Dataset, has_missing
 from .decomposition import Plan, plan_for, scatter_ratios, tree_order
-from .gram import Machine
+from .gram import Host
 from .kernels import Kernel, serial_numbers
 from .labels import Labels
 from .limits import warn
@@ -56,8 +56,8 @@ def fitter_for(
     options.warn_of_unused()
     pool, resources = active_pool(), Resources(options.n_jobs, options.memory_mb)
     threads = resources.threads(pool.cores)
-    machine = Machine(resources.budget(pool.memory), pool.cores, threads)
-    workspace = Workspace(data, machine, many_gammas)
+    host = Host(resources.budget(pool.memory), pool.cores, threads)
+    workspace = Workspace(data, host, many_gammas)
     with (
         closing(Progress(title, options.progress)) as progress,
         pool.sharing(workspace, threads) as run,
@@ -78,6 +78,7 @@ class Fitter:
         self.data, self.progress, self.capped = workspace.data, progress, 0
         self.numbers = label_numbers(self.data.labels)
         self._workspace, self._run, self._workers = workspace, run, workers
+        self._sizes: dict[tuple[str, bytes], Array] = {}
 
     def features(self, scale: str | None) -> Matrix:
         return self._workspace.features(View(scale))[0]
@@ -152,7 +153,8 @@ class Fitter:
         weights = self._weights(options.class_weight, plan, Y)
         weights = None if weights is None else weights[np.append(order, -1)]
         kernel = Kernel(options.kernel, _gamma(options.gamma, X), options.degree, options.coef0)
-        return Job(options, plan, view, kernel, order, weights, tuple(costs), held_out)
+        entries = float(self._squared_sizes(plan, order).sum())
+        return Job(options, plan, view, kernel, order, weights, tuple(costs), held_out, entries)
 
     def _weights(self, class_weight: Any, plan: Plan, Y: Array) -> Array | None:
         weights = np.ones(plan.labels + 1)
@@ -170,10 +172,15 @@ class Fitter:
                 weights[position[label]] *= weight
         return weights
 
+    def _squared_sizes(self, plan: Plan, order: Array) -> Array:
+        key = plan.name, order.tobytes()
+        if key not in self._sizes:
+            self._sizes[key] = np.add(*plan.sizes(self.data.Y[:, order])) ** 2.0
+        return self._sizes[key]
+
     def _map(self, function: Any, jobs: list[Job]) -> Iterator[tuple[int, Any]]:
         """Yield (position of the job, result) for pieces of the jobs, the largest first."""
-        plan, order = jobs[0].plan, jobs[0].order
-        work = np.add(*plan.sizes(self.data.Y[:, order])) ** 2.0 + _FIXED_COST
+        work = self._squared_sizes(jobs[0].plan, jobs[0].order) + _FIXED_COST
         wanted = -(-self._workers * _TASKS_PER_WORKER // len(jobs))
         pieces = _pieces(work, wanted, max(1, _MOST_CELLS // len(self.data.Y)))
         tasks = [(job, machines) for machines in pieces for job in jobs]

@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from ._libsvm import KernelTable, Nodes
-from .arrays import Array, Sparse, narrowed, slices, stored
+from .arrays import Array, Sparse, narrowed, slices, starts_of, stored
 from .kernels import Kernel, Points, Rows
-from .threads import thread_each
+from .threads import check_cancelled, thread_each
 
-_TILE = 256  # even; a tile stays in the processor's cache between passes
+_TILE = 256  # rows; a tile stays in the processor's cache between passes
 _LARGEST_FLOAT32 = 1e37  # LibSVM's cache is single precision
-# Of a budget, a matrix may take this much; the rest is for LibSVM's cache.
-_MATRIX_SHARE = 0.8
+_MATRIX_SHARE = 0.8  # of a budget; the rest is for LibSVM's cache
+_CHEAP_BYTES = 2**28  # a matrix this small always pays
+
+Tiles = dict[tuple[int, int], Array]
 
 
 @dataclass(frozen=True)
-class Machine:
+class Host:
     """What one process may use. Results must not depend on `threads`, so choices use `cores`."""
 
     budget: int
@@ -27,50 +30,59 @@ class Machine:
     threads: int
 
 
+@dataclass(frozen=True, eq=False)
+class Demand:
+    """How the kernel values will be used."""
+
+    subproblems: int
+    entries: float  # the sum of the subproblems' squared sizes
+    repeated: bool  # by several folds or costs
+    classes: Array | None  # each row's class, if every subproblem is two whole classes
+    raw_tiles: Tiles | None  # carries distances or products over to the next gamma
+
+
 class Gram:
-    """One matrix for all subproblems if it fits, else one for each, else LibSVM's own kernels.
+    """One matrix for all subproblems if it fits, else one for each, else LibSVM's own kernels."""
 
-    `raw_tiles`, if given, carries distances or products over to the next gamma.
-    """
-
-    def __init__(
-        self,
-        rows: Rows,
-        kernel: Kernel,
-        machine: Machine,
-        raw_tiles: dict[tuple[int, int], Array] | None = None,
-    ) -> None:
+    def __init__(self, rows: Rows, kernel: Kernel, host: Host, demand: Demand) -> None:
         if not kernel.bound(rows) < _LARGEST_FLOAT32:
             raise ValueError("kernel values would overflow in LibSVM; scale the features")
-        self.rows, self.kernel, self.machine = rows, kernel, machine
-        held = stored(rows.rows).nbytes if isinstance(rows, Points) else 0
-        self._free = max(machine.budget - held, machine.budget // 4)
+        self.rows, self.kernel, self.host, self.demand = rows, kernel, host, demand
+        held = 2 * stored(rows.rows).nbytes if isinstance(rows, Points) else 0
+        self._free = max(host.budget - held, host.budget // 4)
         self._nodes: Nodes | None = None
         self._lock = threading.Lock()
+        self._within_class: Tiles = {}
         self.shared: KernelTable | None = None
-        entries = len(rows) ** 2
-        if raw_tiles is not None and 12 * entries <= _MATRIX_SHARE * self._free:
-            self._free -= 4 * entries
-        else:
-            raw_tiles = None
-        if 8 * entries <= _MATRIX_SHARE * self._free:
-            self.shared = self._table(rows, machine.threads, raw_tiles)
 
-    def source(self, sides: Array) -> tuple[KernelTable | Nodes, float]:
-        """What LibSVM reads for the rows in `sides`, and the bytes left for its cache."""
-        threads = self.machine.threads
+        size = 8 * len(rows) ** 2
+        large_and_once = size > _CHEAP_BYTES and not demand.repeated
+        self._matrix_pays = not (large_and_once and self._libsvm_is_cheaper())
+        self._keeps_classes = False
+        if demand.classes is not None:
+            blocks = 8 * (np.bincount(demand.classes) ** 2.0).sum()
+            self._keeps_classes = blocks <= min(size, self._free) / 3
+        # Duels of whole classes share only the blocks within a class, so nothing else is kept.
+        if self._matrix_pays and not (large_and_once and self._keeps_classes):
+            self._share(size)
+        if self._keeps_classes and not self.shared:
+            self._free -= int(blocks)
+
+    def source(self, sides: Array) -> tuple[KernelTable | Nodes, float, int]:
+        """What LibSVM reads for the rows in `sides`, its cache's bytes, and its threads."""
+        threads = self.host.threads
         if self.shared:
-            return self.shared, (self._free - self.shared.nbytes) / threads
+            return self.shared, (self._free - self.shared.nbytes) / threads, 1
         members = np.flatnonzero(sides.any(axis=0))
-        fits = 8 * len(members) ** 2 <= _MATRIX_SHARE * self._free / self.machine.cores
-        if fits or not isinstance(self.rows, Points):
-            table = self._table(self.rows[members], 1, None)
-            table.pointers, own = np.zeros(len(self.rows), dtype=np.int64), table.pointers
-            table.pointers[members] = own
-            return table, self._free / threads - table.nbytes
+        fits = 8 * len(members) ** 2 <= _MATRIX_SHARE * self._free / self.host.cores
+        if (fits and self._matrix_pays) or not isinstance(self.rows, Points):
+            table = self._table(members, self._class_tile, 1)
+            return table, self._free / threads - table.nbytes, 1
         with self._lock:
             self._nodes = self._nodes or Nodes(self.rows.rows, self.kernel)
-        return self._nodes, max(self._free - self._nodes.nbytes, self._free / 8) / threads
+        busy = max(1, min(threads, self.demand.subproblems))
+        cache = max(self._free - self._nodes.nbytes, self._free / 8) / busy
+        return self._nodes, cache, threads // busy
 
     def values(self, coef: Sparse, rho: Array, rows: Array) -> Array:
         """Machines x rows: the decision values of some of the training rows."""
@@ -85,26 +97,74 @@ class Gram:
         values -= rho[:, None]
         return values
 
-    def _table(
-        self, rows: Rows, threads: int, raw_tiles: dict[tuple[int, int], Array] | None
-    ) -> KernelTable:
-        table, parts = KernelTable(len(rows)), slices(len(rows), _TILE)
-        pieces = [rows[part] for part in parts]
-        symmetric = isinstance(rows, Points)
+    def _libsvm_is_cheaper(self) -> bool:
+        """LibSVM computes only its support vectors' columns, say a seventh, but one by one."""
+        if not isinstance(self.rows, Points):
+            return False
+        features = np.count_nonzero(stored(self.rows.rows)) / len(self.rows)
+        nanoseconds = self.demand.entries / 7 * (15 + 2 * features)
+        return bool(nanoseconds < 10 * len(self.rows) ** 2)
 
-        def tile(a: int, b: int) -> Array:
-            if raw_tiles is None:
-                return self.kernel.between(pieces[a], pieces[b])
-            if (a, b) not in raw_tiles:
-                raw_tiles[a, b] = self.kernel.raw(pieces[a], pieces[b], np.inf)
-            return self.kernel.finish(raw_tiles[a, b].copy())
+    def _share(self, size: int) -> None:
+        raw_tiles, room = self.demand.raw_tiles, _MATRIX_SHARE * self._free
+
+        def from_raw(a: _Piece, b: _Piece) -> Array:
+            assert raw_tiles is not None
+            if (a.key, b.key) not in raw_tiles:
+                raw_tiles[a.key, b.key] = self.kernel.raw(a.rows, b.rows, np.inf)
+            return self.kernel.finish(raw_tiles[a.key, b.key].copy())
+
+        if raw_tiles is not None and 1.5 * size <= room:
+            self._free -= size // 2
+            self.shared = self._table(np.arange(len(self.rows)), from_raw, self.host.threads)
+        elif size <= room:
+            self.shared = self._table(np.arange(len(self.rows)), self._tile, self.host.threads)
+
+    def _tile(self, a: _Piece, b: _Piece) -> Array:
+        return self.kernel.between(a.rows, b.rows)
+
+    def _class_tile(self, a: _Piece, b: _Piece) -> Array:
+        classes = self.demand.classes
+        if classes is None or not self._keeps_classes or classes[a.key] != classes[b.key]:
+            return self._tile(a, b)
+        if (a.key, b.key) not in self._within_class:
+            self._within_class[a.key, b.key] = self._tile(a, b)
+        return self._within_class[a.key, b.key]
+
+    def _table(
+        self, rows: Array, tile: Callable[[_Piece, _Piece], Array], threads: int
+    ) -> KernelTable:
+        groups = [rows]
+        if self._keeps_classes and self.demand.classes is not None:
+            # A duel then reads two runs of each row: three times faster than scattered entries.
+            classes = self.demand.classes[rows]
+            groups = [rows[classes == each] for each in np.unique(classes)]
+        parts = [part for group in groups for part in _even_parts(group)]
+        starts = starts_of([len(part) for part in parts]).tolist()
+        pieces = [_Piece(int(part[0]), self.rows[part]) for part in parts]
+        table = KernelTable(np.concatenate(parts or [rows]), len(self.rows))
+        symmetric = isinstance(self.rows, Points)
 
         def fill(b: int) -> None:
-            for a in range(b + 1 if symmetric else len(parts)):
-                values = tile(a, b)
-                table.write(parts[b].start, parts[a].start, values.T)
+            for a in range(b + 1 if symmetric else len(pieces)):
+                check_cancelled()
+                values = tile(pieces[a], pieces[b])
+                table.write(starts[b], starts[a], values.T)
                 if symmetric and a != b:
-                    table.write(parts[a].start, parts[b].start, values)
+                    table.write(starts[a], starts[b], values)
 
-        thread_each(fill, range(len(parts))[::-1], threads)
+        thread_each(fill, range(len(pieces))[::-1], threads)
         return table
+
+
+@dataclass(frozen=True, eq=False)
+class _Piece:
+    key: int  # its first row
+    rows: Rows
+
+
+def _even_parts(rows: Array) -> list[Array]:
+    """Runs of about a tile's length, each of an even count; the last row may stand twice."""
+    pairs = np.append(rows, rows[-1:])[: (len(rows) + 1) // 2 * 2].reshape(-1, 2)
+    parts = np.array_split(pairs, max(1, round(len(rows) / _TILE)))
+    return [part.ravel() for part in parts if len(part)]

@@ -16,7 +16,7 @@ from .arrays import Array, Matrix, Sparse
 from .data import Dataset, imputed_from
 from .decomposition import Plan, Teller
 from .folds import binary_folds
-from .gram import Gram, Machine
+from .gram import Demand, Gram, Host, Tiles
 from .kernels import Frame, Kernel, Lookup, Rows, serial_numbers
 from .merger import Solutions
 from .params import Options, number_list
@@ -24,7 +24,7 @@ from .probability import fit_sigmoid
 from .scaling import Scaler, fit_scaler
 from .voting import Tally
 
-_SHRINK_FROM_ROWS = 0
+_SHRINK_FROM_ROWS = 300  # below this, shrinking typically costs a tenth more than it saves
 _PLATT_FOLDS = 5
 _COST_FOLDS = 3
 _ROWS_TO_CHOOSE_COST = 10  # on each side; fewer say nothing about C
@@ -50,21 +50,22 @@ class Job:
     weights: Array | None  # of each label and the rest; None balances each machine's sides
     costs: tuple[float, ...]
     held_out: Array
+    entries: float  # the sum of the machines' squared sizes
 
 
 class Workspace:
     """The training data, and the kernel matrix last asked for. Only the data is pickled."""
 
-    def __init__(self, data: Dataset, machine: Machine, many_gammas: bool) -> None:
-        self.data, self.machine, self.many_gammas = data, machine, many_gammas
+    def __init__(self, data: Dataset, host: Host, many_gammas: bool) -> None:
+        self.data, self.host, self.many_gammas = data, host, many_gammas
         self._lock = threading.RLock()
         self._view: View | None = None
         self._rows: Rows | None = None
         self._gram: Gram | None = None
-        self._raw_tiles: dict[tuple[int, int], Array] = {}
+        self._raw_tiles: Tiles = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Workspace, (self.data, self.machine, self.many_gammas)
+        return Workspace, (self.data, self.host, self.many_gammas)
 
     @cached_property
     def members(self) -> Array:
@@ -77,19 +78,30 @@ class Workspace:
                 self._features, self._view = _prepare(self.data, view), view
             return self._features
 
-    def gram(self, view: View, kernel: Kernel) -> Gram:
+    def gram(self, job: Job) -> Gram:
+        kernel, Y = job.kernel, self.data.Y
         with self._lock:
-            X = self.features(view)[0]
+            X = self.features(job.view)[0]
             if self._rows is None and kernel.name == "precomputed":
                 base = self.data._schema.base
                 self._rows = Lookup(serial_numbers(X, base), base).place(X)
             elif self._rows is None:
                 self._rows = Frame(X, kernel.name).reference
-            if self._gram is None or self._gram.kernel != kernel:
-                self._gram = None  # free the old matrix first
-                raw_tiles = self._raw_tiles if self.many_gammas else None
-                self._gram = Gram(self._rows, kernel, self.machine, raw_tiles)
-            return self._gram
+            gram, repeated = self._gram, len(job.held_out) > 0
+            if gram is None or (gram.kernel, gram.demand.repeated) != (kernel, repeated):
+                gram = self._gram = None  # free the old matrix first
+                if not repeated:
+                    self._raw_tiles.clear()
+                by_class = self.data._single_label and job.plan.duels == len(job.plan)
+                demand = Demand(
+                    len(job.plan),
+                    job.entries,
+                    repeated,
+                    Y.argmax(axis=1) if by_class else None,
+                    self._raw_tiles if self.many_gammas and repeated else None,
+                )
+                gram = self._gram = Gram(self._rows, kernel, self.host, demand)
+            return gram
 
 
 def _prepare(data: Dataset, view: View) -> tuple[Matrix, Scaler | None]:
@@ -127,7 +139,7 @@ def validate(workspace: Workspace, task: tuple[Job, Array]) -> tuple[list[Tally]
             solved.append(batch.solve(batch.sides, batch.costs(cost)))
         capped += batch.capped
     coef, rho = _stacked([p for solved in parts for p in solved], job, machines, workspace.data)
-    values = workspace.gram(job.view, job.kernel).values(coef, rho, job.held_out)
+    values = workspace.gram(job).values(coef, rho, job.held_out)
     teller = Teller(job.plan, machines, np.diff(coef.indptr)[: len(machines)] == 0)
     split_ties = job.plan.has_virtual or not workspace.data._single_label
     return [teller.count(each, split_ties) for each in np.split(values, len(job.costs))], capped
@@ -149,7 +161,7 @@ def _stacked(
 
 
 def _batches(workspace: Workspace, job: Job, machines: Array) -> Iterator[_Batch]:
-    gram = workspace.gram(job.view, job.kernel)
+    gram = workspace.gram(job)
     members = workspace.members[job.order] if job.plan.is_chain else workspace.members
     for group in [machines] if gram.shared else machines[:, None]:
         sides = job.plan.sides(members, group)
@@ -166,9 +178,9 @@ class _Batch:
         self.gram, self.job, self.machines, self.sides = gram, job, machines, sides
         self.capped = 0
         options = job.options
-        source, cache_bytes = gram.source(sides)
+        source, cache_bytes, threads = gram.source(sides)
         shrink_from = {None: _SHRINK_FROM_ROWS, True: 0, False: np.inf}[options.shrinking]
-        settings = Settings(options.nu, options.tol, cache_bytes, shrink_from)
+        settings = Settings(options.nu, options.tol, cache_bytes, threads, shrink_from)
         self.train = partial(train_binary, source, settings=settings)
 
     def solve(self, sides: Array, costs: Array) -> tuple[Sparse, Array]:

@@ -70,7 +70,10 @@ def thread_map(
 
 
 def thread_each(function: Callable[[Task], object], tasks: Sequence[Task], threads: int) -> None:
-    deque(thread_map(function, tasks, threads), maxlen=0)
+    if threads == 1 and hasattr(_current, "stops"):  # already on a worker
+        deque(map(function, tasks), maxlen=0)
+    else:
+        deque(thread_map(function, tasks, threads), maxlen=0)
 
 
 def check_cancelled() -> None:

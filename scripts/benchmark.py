@@ -1,0 +1,290 @@
+"""Speed and memory beside the peers, on all cores, as ratios within one run.
+
+    python scripts/benchmark.py [peers] [multiclass] [scale] [read] [delicious] [--sets scene,yeast]
+
+Every contestant runs in a process of its own, so that its peak memory is its own. Times are
+the best of up to five runs, and exclude reading the data.
+"""
+
+import argparse
+import importlib.util
+import itertools
+import multiprocessing
+import os
+import resource
+import sys
+import tempfile
+import time
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from libsvm import svmutil as upstream
+from public_data import files, folder, load, print_table
+from scipy import sparse
+
+import libsvm_ml as ml
+
+SETTINGS = {
+    "scene": (4, 0.125),
+    "yeast": (1, 2),
+    "enron": (8, 0.005),
+    "bibtex": (16, 0.005),
+    "tmc2007": (4, 0.05),
+    "corel5k": (2, 0.05),
+    "delicious": (2, 0.05),
+    "letter": (16, 8),
+}
+SMALL = ("scene", "yeast", "enron")  # on the others, the slow peers take hours
+CACHE_MB = 2000
+
+
+def best_time(function, patience=6.0):
+    times = []
+    while len(times) < 5 and sum(times) < patience:
+        start = time.perf_counter()
+        function()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def _with_peak(function, *arguments):
+    warnings.simplefilter("ignore")
+    result = function(*arguments)
+    if sys.platform == "linux":  # ru_maxrss would inherit the parent's peak
+        status = Path("/proc/self/status").read_text()
+        return result, int(status.split("VmHWM:")[1].split()[0]) / 2**10
+    return result, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+
+
+def apart(function, *arguments):
+    """(result, peak MB) from a fresh process."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_with_peak, function, *arguments).result()
+
+
+def problem(name):
+    train, test = load(name)
+    divisor = 15 if name == "letter" else 1
+    return train.X / divisor, train.Y, test.X / divisor, *SETTINGS[name]
+
+
+def ours(name, strategy):
+    """Seconds to fit, to predict, and the share of the fit that the cores spend in LibSVM."""
+    from libsvm_ml import _libsvm
+
+    X, Y, test, C, gamma = problem(name)
+    inside, solve, runs = [], _libsvm._train, []
+
+    def timed_solve(*arguments):
+        start = time.thread_time()
+        model = solve(*arguments)
+        inside.append(time.thread_time() - start)
+        return model
+
+    def run():
+        inside.clear()
+        start = time.perf_counter()
+        model = ml.train(X, Y, strategy=strategy, C=C, gamma=gamma)
+        fitted = time.perf_counter()
+        model.predict(test)
+        share = sum(inside) / os.cpu_count() / (fitted - start)
+        runs.append((fitted - start, time.perf_counter() - fitted, share))
+
+    _libsvm._train = timed_solve
+    best_time(run, patience=15)
+    fit, _, share = min(runs)
+    return fit, min(predict for _, predict, _ in runs), share
+
+
+def upstream_loop(name):
+    """One svm_train for each pair; LibSVM spreads its kernel rows over the cores by itself."""
+    X, Y, _, C, gamma = problem(name)
+    X, options = sparse.csr_matrix(X), f"-q -c {C} -g {gamma} -m {CACHE_MB}"
+    pairs = [*itertools.combinations(Y.T, 2), *((label, ~label) for label in Y.T)]
+
+    def loop():
+        for first, second in pairs:
+            rows = np.flatnonzero(first != second)
+            if 0 < first[rows].sum() < len(rows):
+                upstream.svm_train(np.where(first[rows], 1.0, -1.0), X[rows], options)
+
+    return best_time(loop)
+
+
+def upstream_fit(name):
+    X, Y, _, C, gamma = problem(name)
+    X, options = sparse.csr_matrix(X), f"-q -c {C} -g {gamma} -m {CACHE_MB}"
+    return best_time(lambda: upstream.svm_train(Y.argmax(axis=1), X, options), patience=15)
+
+
+def upstream_predict(name, strategy):
+    X, Y, test, C, gamma = problem(name)
+    with tempfile.TemporaryDirectory() as scratch:
+        ml.train(X, Y, strategy=strategy, C=C, gamma=gamma).save(f"{scratch}/model")
+        model = upstream.svm_load_model(f"{scratch}/model")
+    return best_time(lambda: upstream.svm_predict([], test, model, "-q"))
+
+
+def one_vs_rest(name, package):
+    """Fit and predict, in whichever of its settings is fastest on a sample."""
+    import joblib
+    from sklearn.multiclass import OneVsRestClassifier
+
+    SVC = importlib.import_module(f"{package}.svm").SVC
+    X, Y, test, C, gamma = problem(name)
+
+    def run(form, n_jobs, labels=slice(None), rows=slice(None)):
+        svc = SVC(C=C, gamma=gamma, cache_size=CACHE_MB)
+        train_rows, test_rows = form(X[rows]), form(test[rows])
+        model = OneVsRestClassifier(svc, n_jobs=n_jobs)
+        with joblib.parallel_config("threading"):
+            return best_time(lambda: model.fit(train_rows, Y[rows, labels]).predict(test_rows), 3)
+
+    forms = (sparse.csr_matrix, lambda rows: sparse.csr_matrix(rows).toarray())
+    sample = np.argsort(-Y.sum(axis=0))[:: max(1, Y.shape[1] // 4)][:4], slice(5000)
+    return run(*min(itertools.product(forms, (1, -1)), key=lambda each: run(*each, *sample)))
+
+
+def peers(names):
+    def ratio(peer, our_time):
+        seconds, peak = peer
+        return f"{seconds / our_time:.1f}x ({seconds:.2f} s, {peak:.0f} MB)"
+
+    def rows():
+        for name in names:
+            small = name in SMALL
+            (fit, predict, share), peak = apart(ours, name, "binary-relevance")
+            ours_text = f"{fit:.2f} + {predict:.3f} s, {peak:.0f} MB, {share:.0%} in LibSVM"
+            for package in ("sklearn", "sklearnex") if small else ("sklearnex",):
+                if importlib.util.find_spec(package):
+                    peer = ratio(apart(one_vs_rest, name, package), fit + predict)
+                    yield name, "binary relevance, fit + predict", ours_text, package, peer
+            if small:
+                (fit, predict, share), peak = apart(ours, name, "calibrated")
+                ours_text = f"{fit:.2f} s, {peak:.0f} MB, {share:.0%} in LibSVM"
+                peer = ratio(apart(upstream_loop, name), fit)
+                yield name, "calibrated, fit", ours_text, "svm_train loop", peer
+                peer = ratio(apart(upstream_predict, name, "calibrated"), predict)
+                yield name, "calibrated, predict", f"{predict:.3f} s", "svm_predict", peer
+
+    print_table(["set", "task", "libsvm_ml", "peer", "times faster (peer's cost)"], rows())
+
+
+def multiclass(_):
+    (fit, predict, share), peak = apart(ours, "letter", "pairwise")
+    their_fit, their_peak = apart(upstream_fit, "letter")
+    their_predict, _ = apart(upstream_predict, "letter", "pairwise")
+    rows = [
+        ("fit", f"{fit:.2f} s, {peak:.0f} MB, {share:.0%} in LibSVM",
+         f"{their_fit:.2f} s, {their_peak:.0f} MB", f"{their_fit / fit:.1f}x"),
+        ("predict", f"{predict:.2f} s", f"{their_predict:.2f} s", f"{their_predict / predict:.1f}x"),
+    ]  # fmt: skip
+    print_table(["letter", "libsvm_ml", "upstream", "times faster"], rows)
+
+
+def large_run(name, strategy, memory_mb=None, rows=None):
+    train, test = load(name)
+    C, gamma = SETTINGS[name]
+    start = time.perf_counter()
+    model = ml.train(
+        train.X[:rows], train.Y[:rows], strategy=strategy, C=C, gamma=gamma, memory_mb=memory_mb
+    )
+    fitted = time.perf_counter()
+    report = ml.evaluate(model, test.X, test.Y)
+    shown = ("micro_f1", "ranking_loss", "average_precision", "precision_at_1")
+    measures = ", ".join(f"{measure} {report[measure]:.3f}" for measure in shown)
+    return f"{fitted - start:.1f} s", f"{time.perf_counter() - fitted:.1f} s", measures
+
+
+def large_runs(cases):
+    def rows():
+        for title, *arguments in cases:
+            (fit, predict, measures), peak = apart(large_run, *arguments)
+            yield title, fit, predict, f"{peak:.0f} MB", measures
+
+    print_table(["run", "fit", "evaluate", "peak", "test measures"], rows())
+
+
+def repeated_prediction(times):
+    X, Y, test, C, gamma = problem("enron")
+    model = ml.train(X, Y, C=C, gamma=gamma)
+    batch = sparse.vstack([test] * times, format="csr") if times else test[:1]
+    return batch.shape[0], best_time(lambda: model.predict(batch))
+
+
+def scale(_):
+    large_runs(
+        [
+            ("corel5k, calibrated", "corel5k", "calibrated"),
+            ("20,000 rows of tmc2007, memory_mb=300", "tmc2007", "binary-relevance", 300, 20_000),
+        ]
+    )
+    results = (apart(repeated_prediction, times) for times in (0, 10, 100))
+    rows = ((count, f"{seconds * 1e3:.1f} ms", f"{peak:.0f} MB") for (count, seconds), peak in results)
+    print_table(["enron rows predicted", "time", "peak"], rows)
+
+
+def delicious(_):
+    large_runs([("delicious, calibrated", "delicious", "calibrated")])
+
+
+def read_time(reader, path, labels):
+    def liac_arff():
+        import arff
+
+        with Path(path).open() as stream:
+            is_sparse = "\n{" in stream.read(2**20)
+            stream.seek(0)
+            arff.load(stream, encode_nominal=True, return_type=arff.COO if is_sparse else arff.DENSE)
+
+    readers = {
+        "ours": lambda: ml.read_dataset(path, labels=labels),
+        "liac-arff": liac_arff,
+        "svm_read_problem": lambda: upstream.svm_read_problem(path),
+    }
+    return best_time(readers[reader])
+
+
+def read(_):
+    def rows(scratch):
+        tmc = files("tmc2007")[0]
+        header, _, body = tmc.read_text().partition("@data\n")
+        data = ml.read_dataset(tmc)
+        text = "".join(
+            f"{label} {' '.join(f'{index + 1}:1' for index in row.indices)}\n"
+            for label, row in zip(data.Y.argmax(axis=1), data.X, strict=True)
+        )
+        cases = [(folder() / "uci/letter_train.svm", None), (folder() / "uci/waveform.svm", None)]
+        cases += [(files("scene")[0], None), (files("bibtex")[0], None)]
+        for times in (1, 10):
+            for suffix, contents, labels in (
+                ("svm", text * times, None),
+                ("arff", f"{header}@data\n{body * times}", -22),
+            ):
+                cases.append((scratch / f"tmc2007-x{times}.{suffix}", labels))
+                cases[-1][0].write_text(contents)
+        for path, labels in cases:
+            peer = "liac-arff" if path.suffix == ".arff" else "svm_read_problem"
+            (mine, peak), (theirs, _) = (apart(read_time, r, str(path), labels) for r in ("ours", peer))
+            yield path.name, f"{mine:.2f} s", f"{peak:.0f} MB", peer, f"{theirs / mine:.1f}x"
+
+    with tempfile.TemporaryDirectory() as scratch:
+        print_table(["file", "read", "peak", "peer", "times faster"], rows(Path(scratch)))
+
+
+def main():
+    parts = {part.__name__: part for part in (peers, multiclass, scale, read, delicious)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; default: all but the last")
+    parser.add_argument("--sets", default="scene,yeast,enron,bibtex,tmc2007", help="for peers")
+    arguments = parser.parse_args()
+    for name in [name for name in os.environ if name.startswith("OPENBLAS_")]:
+        del os.environ[name]  # such settings can pin BLAS to an older, slower kernel
+    for name in arguments.parts or list(parts)[:-1]:
+        parts[name](arguments.sets.split(","))
+
+
+if __name__ == "__main__":
+    main()
