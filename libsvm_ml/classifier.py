@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -52,6 +52,14 @@ class Classifier:
     def pair_values(self, X: Any) -> Array:
         return self._map(X, self._pair_values, self.plan.pairs)[0]
 
+    def choice_and_pair_values(self, X: Any) -> list[Array]:
+        def both(rows: Matrix) -> tuple[Array, Array]:
+            values = self._predictor.values(rows)
+            tally = self._predictor.tally_of(values, split_ties=not self.single_label)
+            return self.plan.label_choice(tally), (self.plan.expansion @ values).T
+
+        return self._map(X, both, self.plan.pairs)
+
     def votes(self, X: Any) -> Array:
         def count(rows: Matrix) -> Array:
             return voting.full_votes(self._pair_values(rows), self.plan.classes)
@@ -77,7 +85,9 @@ class Classifier:
     def probabilities(self, X: Any) -> Array:
         self.plan.check_probabilities()
         if self.machines.sigmoids is None:
-            raise ValueError("the model has no probabilities; train it with probability=True (-b 1)")
+            raise ValueError(
+                "the model has no probabilities; train it with probability=True (-b 1)"
+            )
         plan = self.plan
         first = plan.duels if plan.has_virtual else 0
         slope, intercept = self.machines.sigmoids[first:].T
@@ -87,6 +97,23 @@ class Classifier:
             return wins if plan.has_virtual else couple(wins, plan.labels)
 
         return self._map(X, estimate, 0 if plan.has_virtual else plan.labels**2)[0]
+
+    def choice_and_probabilities(
+        self, X: Any, top_k: int | None = None, min_labels: int = 0
+    ) -> tuple[Array, Array]:
+        """As in LibSVM, coupled probabilities choose the label; a virtual label's votes stand."""
+        probabilities = self.probabilities(X)
+        if not self.plan.has_virtual:
+            return voting.top(probabilities, max(top_k or 1, min_labels)), probabilities
+        choice = partial(self.plan.label_choice, top_k=top_k, min_labels=min_labels)
+        return self.decode(X, choice)[0], probabilities
+
+    def ranking(self, X: Any, probabilities: Array | None = None) -> tuple[Array, Array]:
+        """Each row's columns from best to worst, and each label's confidence from 0 to 1."""
+        if probabilities is not None and not self.plan.has_virtual:
+            return voting.ranking(probabilities), probabilities
+        scores, confidences = self.decode(X, self.plan.scores, self.plan.confidences)
+        return voting.ranking(scores), confidences if probabilities is None else probabilities
 
     def _pair_values(self, rows: Matrix) -> Array:
         return np.asarray((self.plan.expansion @ self._predictor.values(rows)).T)
@@ -116,5 +143,7 @@ class Classifier:
                 output[part] = result
 
         affordable = max(1, self.resources.budget() // (_ARRAYS * 8 * row_size * step))
-        thread_each(fill, slices(count, step), min(affordable, self.resources.threads(core_count())))
+        thread_each(
+            fill, slices(count, step), min(affordable, self.resources.threads(core_count()))
+        )
         return outputs

@@ -35,7 +35,7 @@ class Plan:
     pair_weights: tuple[float, float] | None = None
     is_chain: bool = False  # "the rest" is the later classes, and the first yes decides
     certainty: float = 1.0  # the size of rho in a machine that has rows on one side only
-    votes: Callable[[Tally], Array] | None = None  # where Mulan's confidences are vote shares
+    votes: Callable[[Tally], Array] | None = None  # where the scores are made of votes
 
     def __len__(self) -> int:
         return len(self.first)
@@ -114,6 +114,12 @@ class Plan:
     def distinct_scores(self, tally: Tally) -> Array:
         return voting.break_ties(self.scores(tally))
 
+    def confidences(self, tally: Tally) -> Array:
+        """As in Mulan, the share of its duels that a label won; without duels, a squashed margin."""
+        if self.votes is None:
+            return np.asarray((1 + np.tanh(tally.margins)) / 2)
+        return self.votes(tally) / max(1, self.classes - 1)
+
     def describe(self, machine: int, labels: Sequence[object]) -> str:
         rest = "the virtual label" if self.has_virtual else "the rest"
         names = [*map(repr, labels), rest]
@@ -178,7 +184,8 @@ def _one_vs_rest(k: int) -> Plan:
 
 def _tree(k: int) -> Plan:
     first, second = np.arange(k - 1), np.full(k - 1, k)
-    return Plan("tree", k, first, second, voting.tree_votes, pair_weights=(1, 0), is_chain=True)
+    votes = voting.tree_votes
+    return Plan("tree", k, first, second, votes, pair_weights=(1, 0), is_chain=True, votes=votes)
 
 
 _STRATEGIES = {

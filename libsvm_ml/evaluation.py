@@ -17,7 +17,7 @@ from .folds import assign_folds
 from .labels import Labels, is_single_label, rearranged
 from .metrics import CUTOFFS, Measures
 from .model import Model, not_a_model
-from .params import Options, check_choice, check_integer
+from .params import Options, check_choice, check_integer, check_label_counts
 from .voting import Tally
 
 
@@ -42,9 +42,7 @@ def evaluate(
     if not isinstance(model, Model):
         raise not_a_model(model)
     cutoffs = _cutoffs(k, zero_division)
-    check_integer("min_labels", min_labels, 0)
-    if top_k is not None:
-        check_integer("top_k", top_k, 1)
+    check_label_counts(top_k, min_labels)
     classifier, plan = model._classifier, model._classifier.plan
     truth, labels = truth_for(classifier, *labels_of(X, y))
     choice = partial(plan.label_choice, top_k=top_k, min_labels=min_labels)
@@ -60,7 +58,9 @@ def evaluate(
         lambda: np.pad(scores, unseen, constant_values=-np.inf),
         zero_division,
     )
-    report: dict[str, Any] = measures.all(cutoffs, classifier.single_label or is_single_label(truth))
+    report: dict[str, Any] = measures.all(
+        cutoffs, classifier.single_label or is_single_label(truth)
+    )
     if per_label:
         report["per_label"] = dict(zip(labels, measures.per_label(), strict=True))
     return report

@@ -43,10 +43,10 @@ def plan_of(data: Dataset, strategy: str | None) -> Plan:
     return plan
 
 
-def label_numbers(labels: Labels, from_one: bool = False) -> tuple[int, ...]:
+def label_numbers(labels: Labels) -> tuple[int, ...]:
     """What LibSVM calls each label, and then the virtual one."""
     own = [label for label in labels if isinstance(label, int)]
-    return (*own, max(own) + 1) if own and not from_one else tuple(range(1, len(labels) + 2))
+    return (*own, max(own) + 1) if own else tuple(range(1, len(labels) + 2))
 
 
 @contextmanager

@@ -71,6 +71,10 @@ class Predictor:
         )
         return sum(tallies, next(tallies))
 
+    def tally_of(self, values: Array, split_ties: bool) -> Tally:
+        tallies = (teller.count(values[part], split_ties) for part, _, teller in self._slabs)
+        return sum(tallies, next(tallies))
+
     def walk_tree(self, X: Matrix) -> Array:
         """Each row's class. A node sees only the rows that all earlier nodes turned down."""
         rows = self._frame.place(X)
@@ -123,7 +127,9 @@ class Predictor:
 
     def _inputs(self, X: Matrix) -> Matrix:
         rows = self._frame.place(X)
-        return self._features(rows) if self._collapsed else self._kernel.between(self._vectors, rows)
+        return (
+            self._features(rows) if self._collapsed else self._kernel.between(self._vectors, rows)
+        )
 
     def _apply(self, part: slice, weights: Matrix, inputs: Matrix) -> Array:
         with np.errstate(over="ignore", invalid="ignore"):

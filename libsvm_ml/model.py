@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
@@ -15,7 +14,7 @@ from .classifier import Classifier
 from .formats import model_file
 from .formats.files import FilePath
 from .labels import Label, Labels
-from .params import STRATEGIES, check_choice, check_integer
+from .params import STRATEGIES, check_choice, check_label_counts
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,15 +65,15 @@ class Model:
         """
         classifier, plan = self._classifier, self._classifier.plan
         check_choice("decoder", decoder, ("vote", "dag"))
-        check_integer("min_labels", min_labels, 0)
-        if top_k is not None:
-            check_integer("top_k", top_k, 1)
+        check_label_counts(top_k, min_labels)
         one_label = classifier.single_label and top_k is None and min_labels <= 1
         if decoder == "dag" and not (one_label and plan.pair_weights is None):
             raise ValueError("the dag decoder gives the one label of a single-label pairwise model")
         if one_label:
             return np.array(self.labels)[classifier.best_class(X, dag=decoder == "dag")]
-        return classifier.decode(X, partial(plan.label_choice, top_k=top_k, min_labels=min_labels))[0]
+        return classifier.decode(X, partial(plan.label_choice, top_k=top_k, min_labels=min_labels))[
+            0
+        ]
 
     def predict_proba(self, X: Any) -> Array:
         """Rows x k: each label's own probability if there is a virtual label, else coupled ones."""
@@ -82,10 +81,7 @@ class Model:
 
     def save(self, path: FilePath) -> None:
         """Write a file that stock LibSVM loads; with scaling, also `path` + ".range"."""
-        if range_path := model_file.save(path, self._classifier):
-            logging.getLogger("libsvm_ml").warning(
-                "wrote %s too: stock LibSVM needs its input scaled by `svm-scale -r`", range_path
-            )
+        model_file.save(path, self._classifier)
 
     def __repr__(self) -> str:
         classifier = self._classifier

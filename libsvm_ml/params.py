@@ -120,3 +120,9 @@ def check_resources(n_jobs: Any, memory_mb: Any) -> None:
         raise ValueError(f"n_jobs must be a number of cores, or -1 for all, got {n_jobs!r}")
     if memory_mb is not None:
         check_number("memory_mb", memory_mb, above=0)
+
+
+def check_label_counts(top_k: Any, min_labels: Any) -> None:
+    check_integer("min_labels", min_labels, 0)
+    if top_k is not None:
+        check_integer("top_k", top_k, 1)

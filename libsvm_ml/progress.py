@@ -21,7 +21,13 @@ class Progress:
 
             layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left"
             self._bar = tqdm(
-                desc=title, total=1, delay=1, leave=False, miniters=0, smoothing=0, bar_format=layout
+                desc=title,
+                total=1,
+                delay=1,
+                leave=False,
+                miniters=0,
+                smoothing=0,
+                bar_format=layout,
             )
 
     def expect(self, fits: float) -> None:

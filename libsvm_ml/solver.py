@@ -199,7 +199,9 @@ class _Batch:
             weights = job.weights[np.column_stack(classes)]
         if job.options.pair_C is None:
             return np.asarray(C * weights)
-        candidates = np.array([C, *(c for c in number_list("pair_C", job.options.pair_C) if c != C)])
+        candidates = np.array(
+            [C, *(c for c in number_list("pair_C", job.options.pair_C) if c != C)]
+        )
         return np.array([self._best(at, np.outer(candidates, w)) for at, w in enumerate(weights)])
 
     def sigmoid(self, at: int, cost: Array) -> tuple[float, float]:

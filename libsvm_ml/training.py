@@ -9,7 +9,7 @@ import numpy as np
 
 from .classifier import Classifier
 from .data import Dataset, training_data
-from .fitting import fitter_for, label_numbers
+from .fitting import fitter_for
 from .limits import warn
 from .model import Model
 from .params import Options
@@ -61,9 +61,8 @@ def train(
     return Model(train_classifier(training_data(X, y), options))
 
 
-def train_classifier(data: Dataset, options: Options, number_from_one: bool = False) -> Classifier:
+def train_classifier(data: Dataset, options: Options) -> Classifier:
     with fitter_for(data, options, "training") as fitter:
-        fitter.numbers = label_numbers(data.labels, number_from_one)
         classifier = fitter.fit(options)
     if _predicts_nothing(classifier, data):
         warn(

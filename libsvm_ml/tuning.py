@@ -37,10 +37,16 @@ class Tuning:
     model: Model
     params: dict[str, Any]
     table: list[dict[str, Any]]  # scale, gamma, C, threshold and score of each point tried
+    metric: str
     score: float  # cross-validated; optimistic, since the same folds chose the options
 
+    def _is_chosen(self, row: dict[str, Any]) -> bool:
+        return all(
+            row[name] == self.params.get(name, row[name]) for name in ("scale", "gamma", "C")
+        )
+
     def __repr__(self) -> str:
-        return f"<Tuning: score {self.score:.4f} with {self.params}>"
+        return f"<Tuning: {self.metric} {self.score:.4f} with {self.params}>"
 
 
 def tune(
@@ -116,7 +122,7 @@ def tuned(
             best = judge.points(replace(options, **params), [best.C])[0]
         params |= {"threshold": best.threshold} if plan.has_virtual else {}
         model = Model(fitter.fit(replace(options, **params)))
-    return Tuning(model, params, [point.row() for point in search.points], best.score)
+    return Tuning(model, params, [point.row() for point in search.points], metric, best.score)
 
 
 @dataclass(frozen=True)
@@ -232,7 +238,9 @@ class _Search:
             spread = 2 * (X[np.arange(len(columns)), columns].mean() - X[:, columns].mean())
         else:
             mean, variance = column_moments(narrowed(X)[0])
-            spread = 2 * variance.sum() if kernel in ("rbf", "linear") else (variance + mean**2).sum()
+            spread = (
+                2 * variance.sum() if kernel in ("rbf", "linear") else (variance + mean**2).sum()
+            )
         return float(f"{1 / spread:.2g}") if spread > 1e-200 else 1.0
 
 
@@ -274,7 +282,9 @@ def _checked_metric(metric: str | None, has_virtual: bool, single_label: bool) -
             "such as micro_f1, macro_f1, hamming_loss, ranking_loss or accuracy"
         )
     if metric == "accuracy" and not single_label:
-        raise ValueError("accuracy is for single-label data; try subset_accuracy or example_accuracy")
+        raise ValueError(
+            "accuracy is for single-label data; try subset_accuracy or example_accuracy"
+        )
     if metric in SET_MEASURES and not (has_virtual or single_label):
         raise ValueError(f"pairwise only ranks labels, so it has no {metric}; use calibrated")
     return metric

@@ -222,7 +222,9 @@ def scale(_):
         ]
     )
     results = (apart(repeated_prediction, times) for times in (0, 10, 100))
-    rows = ((count, f"{seconds * 1e3:.1f} ms", f"{peak:.0f} MB") for (count, seconds), peak in results)
+    rows = (
+        (count, f"{seconds * 1e3:.1f} ms", f"{peak:.0f} MB") for (count, seconds), peak in results
+    )
     print_table(["enron rows predicted", "time", "peak"], rows)
 
 
@@ -237,7 +239,9 @@ def read_time(reader, path, labels):
         with Path(path).open() as stream:
             is_sparse = "\n{" in stream.read(2**20)
             stream.seek(0)
-            arff.load(stream, encode_nominal=True, return_type=arff.COO if is_sparse else arff.DENSE)
+            arff.load(
+                stream, encode_nominal=True, return_type=arff.COO if is_sparse else arff.DENSE
+            )
 
     readers = {
         "ours": lambda: ml.read_dataset(path, labels=labels),
@@ -267,7 +271,9 @@ def read(_):
                 cases[-1][0].write_text(contents)
         for path, labels in cases:
             peer = "liac-arff" if path.suffix == ".arff" else "svm_read_problem"
-            (mine, peak), (theirs, _) = (apart(read_time, r, str(path), labels) for r in ("ours", peer))
+            (mine, peak), (theirs, _) = (
+                apart(read_time, r, str(path), labels) for r in ("ours", peer)
+            )
             yield path.name, f"{mine:.2f} s", f"{peak:.0f} MB", peer, f"{theirs / mine:.1f}x"
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -277,7 +283,9 @@ def read(_):
 def main():
     parts = {part.__name__: part for part in (peers, multiclass, scale, read, delicious)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; default: all but the last")
+    parser.add_argument(
+        "parts", nargs="*", help=f"of {', '.join(parts)}; default: all but the last"
+    )
     parser.add_argument("--sets", default="scene,yeast,enron,bibtex,tmc2007", help="for peers")
     arguments = parser.parse_args()
     for name in [name for name in os.environ if name.startswith("OPENBLAS_")]:

@@ -60,7 +60,9 @@ def parse_header(lines: Lines) -> Header:
         elif keyword == "@data" and attributes and not rest and not bags:
             return Header(relation or "", tuple(attributes.values()), unusable)
         else:
-            cause = f"expected @relation, '@attribute name type' or @data, got {quoted(line.strip())}"
+            cause = (
+                f"expected @relation, '@attribute name type' or @data, got {quoted(line.strip())}"
+            )
             raise LineError(number, cause)
     raise ValueError("the file has no @data line")
 
@@ -170,7 +172,9 @@ class _RowReader:
         if attribute.values is None:
             if _NUMBER.fullmatch(word.strip()) and abs(float(word)) <= MAX_VALUE:
                 return float(word)
-            raise LineError(number, f"attribute {attribute.name!r} {not_a_value(word.lstrip(chr(0)))}")
+            raise LineError(
+                number, f"attribute {attribute.name!r} {not_a_value(word.lstrip(chr(0)))}"
+            )
         try:
             return self._converters[column](word)
         except KeyError:

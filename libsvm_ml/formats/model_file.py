@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import math
 import os
 import zlib
@@ -27,8 +28,8 @@ VERSION = 1
 _PREFIX = "#libsvm_ml="
 
 
-def save(path: FilePath, classifier: Classifier) -> str | None:
-    """Returns the path of the svm-scale range file, if one was written too."""
+def save(path: FilePath, classifier: Classifier) -> None:
+    """A model that scales its input also gets an svm-scale range file."""
     checksum = _Checksum()
     with replacing(path) as stream:
         for line in stock.format_lines(to_blocks(classifier)):
@@ -39,12 +40,15 @@ def save(path: FilePath, classifier: Classifier) -> str | None:
         # No newline follows, so that a file cut anywhere in the trailer is no longer JSON.
         stream.write(f"\n{_PREFIX}{_compact({**trailer, 'checksum': checksum.value})}")
         if classifier.scaler is None:
-            return None
+            return
         stream.flush()  # a full disk must show before the old range file is replaced
         range_path = f"{os.fspath(path)}.range"
         with replacing(range_path) as ranges:
             ranges.write(_range_file(classifier.scaler, classifier.schema.base))
-    return range_path
+    logging.getLogger("libsvm_ml").warning(
+        "wrote %s too: for stock LibSVM, scale the input with `svm-scale -r` and this file",
+        range_path,
+    )
 
 
 def save_stock(path: FilePath, blocks: Blocks) -> None:
@@ -133,7 +137,9 @@ def _trailer(classifier: Classifier) -> dict[str, Any]:
     if plan.pair_weights is not None:
         trailer["rho"] = classifier.machines.rho.tolist()
     if classifier.scatter is not None:
-        trailer["scatter"] = [ratio if math.isfinite(ratio) else None for ratio in classifier.scatter]
+        trailer["scatter"] = [
+            ratio if math.isfinite(ratio) else None for ratio in classifier.scatter
+        ]
     return trailer
 
 

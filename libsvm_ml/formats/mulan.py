@@ -27,7 +27,12 @@ _HOW = "give labels= (--labels): Mulan's XML file, the names, or a count"
 
 
 def read(
-    lines: Lines, source: Any, given: Any, ignore: Collection[str], like: Schema | None, known: Labels
+    lines: Lines,
+    source: Any,
+    given: Any,
+    ignore: Collection[str],
+    like: Schema | None,
+    known: Labels,
 ) -> Dataset:
     """`given` says which attributes are labels. `like` and `known` are the training data's."""
     header = arff.parse_header(lines)
@@ -103,7 +108,9 @@ def read_label_file(path: Any) -> list[str]:
     return names
 
 
-def _label_names(given: Any, source: Any, header: arff.Header, ignored: Collection[str]) -> list[str]:
+def _label_names(
+    given: Any, source: Any, header: arff.Header, ignored: Collection[str]
+) -> list[str]:
     if given is None:
         count = _MEKA_COUNT.search(header.relation)
         given = _label_file_beside(source) or (count and int(count[1]))

@@ -122,4 +122,6 @@ def _parse(text: str, token: re.Pattern[bytes], numbers_each: int) -> Array | No
     if len(shapes) < 1000:
         return np.array(list(map(float, data.translate(_ONE_PER_LINE).split())))
     header = b"%%%%MatrixMarket matrix array real general\n%d 1\n" % (len(shapes) * numbers_each)
-    return np.asarray(mmread(io.BytesIO(header + data.translate(_ONE_PER_LINE, b"+") + b"\n")))[:, 0]
+    return np.asarray(mmread(io.BytesIO(header + data.translate(_ONE_PER_LINE, b"+") + b"\n")))[
+        :, 0
+    ]

@@ -92,7 +92,9 @@ def features(rows: TextRows, like: Schema | None) -> tuple[Sparse, Schema]:
 
 def _labels(head: str, line: int) -> tuple[float, ...]:
     if not _LABELS.fullmatch(head):
-        cause = f"expected numeric labels, separated by commas, then index:value; got {quoted(head)}"
+        cause = (
+            f"expected numeric labels, separated by commas, then index:value; got {quoted(head)}"
+        )
         raise LineError(line, cause)
     labels = tuple(dict.fromkeys(float(label) for label in head.replace(",", " ").split()))
     if any(abs(label) > MAX_VALUE for label in labels):
@@ -102,7 +104,9 @@ def _labels(head: str, line: int) -> tuple[float, ...]:
 
 def _check_claims(line: int, rows: int, width: int, labels: int) -> None:
     if width > MAX_INDEX:
-        raise LineError(line, f"{width:,} features are beyond LibSVM's {MAX_INDEX:,}; renumber them")
+        raise LineError(
+            line, f"{width:,} features are beyond LibSVM's {MAX_INDEX:,}; renumber them"
+        )
     try:
         check_label_count(labels)
     except ValueError as error:

@@ -1,0 +1,39 @@
+"""The `libsvm-ml` command."""
+
+from __future__ import annotations
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from .arguments import PROGRAM, parse
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        arguments = parse(sys.argv[1:] if argv is None else argv)
+        from . import commands  # only now, so that --help need not wait for NumPy
+
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+            getattr(commands, arguments.command)(arguments)
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        print(f"\n{PROGRAM}: interrupted", file=sys.stderr, flush=True)
+        os._exit(130)  # a normal exit would free memory that LibSVM is still reading
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except MemoryError:
+        _say("error", "out of memory; set --memory-mb lower, or use fewer rows or labels")
+        return 1
+    except (ValueError, OSError, ImportError) as error:
+        has_path = isinstance(error, OSError) and error.filename
+        _say("error", f"{error.filename}: {error.strerror}" if has_path else error)  # type: ignore[union-attr]
+        return 1
+    return 0
+
+
+def _say(kind: str, message: object) -> None:
+    print(f"{PROGRAM}: {kind}:", *str(message).splitlines(), file=sys.stderr)

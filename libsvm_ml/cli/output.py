@@ -1,0 +1,102 @@
+"""What the commands print and write."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from ..arrays import Array
+from ..formats.numbers import format_numbers
+from ..labels import Label, Labels
+from ..tuning import Tuning
+
+
+def label_text(label: Label, separators: str = ",") -> str:
+    """A name that could be misread is quoted as in CSV, and backslash escapes keep it on one line."""
+    name = str(label)
+    if name and name == name.strip() and name.isprintable() and not {*name} & {*separators, '"'}:
+        return name
+    escaped = (c if c.isprintable() and c != "\\" else repr(c)[1:-1] for c in name)
+    return '"' + "".join(escaped).replace('"', '""') + '"'
+
+
+def prediction_lines(
+    labels: Labels, predicted: Sequence[Sequence[Label]], probabilities: Array | None
+) -> list[str]:
+    """As svm-predict writes them, with commas between a row's labels."""
+    texts = {label: label_text(label, "," if probabilities is None else ", ") for label in labels}
+    lines = [",".join(map(texts.__getitem__, row)) for row in predicted]
+    if probabilities is None:
+        return lines
+    numbers = (" ".join(map("{:g}".format, row)) for row in probabilities.tolist())
+    return [" ".join(["labels", *texts.values()]), *map(" ".join, zip(lines, numbers, strict=True))]
+
+
+def ranking_lines(
+    labels: Labels, predicted: Sequence[Sequence[Label]], order: Array, confidences: Array
+) -> list[str]:
+    texts = [label_text(label) for label in labels]
+    rows = zip(prediction_lines(labels, predicted, None), order.tolist(), confidences, strict=True)
+    return [
+        f"{chosen}\t{','.join(texts[at] for at in ranked)}\t"
+        + ",".join(map("{:g}".format, confidence[ranked].tolist()))
+        for chosen, ranked, confidence in rows
+    ]
+
+
+def print_measures(report: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(report, indent=2))
+        return
+    _print_table(
+        [
+            [
+                name,
+                f"{value:.4f}",
+                f"+- {report[name + '_std']:.4f}" if name + "_std" in report else "",
+            ]
+            for name, value in report.items()
+            if name != "per_label" and not name.endswith("_std")
+        ]
+    )
+    if per_label := report.get("per_label"):
+        print()
+        rows = [[label_text(label), *map(_cell, row.values())] for label, row in per_label.items()]
+        _print_table([["label", *next(iter(per_label.values()))], *rows])
+
+
+def print_search(result: Tuning) -> None:
+    """Scores with a row for each scaling and gamma, and a column for each C."""
+    costs = sorted({row["C"] for row in result.table})
+    scores: dict[tuple[str, float], dict[float, str]] = {}
+    for row in result.table:
+        mark = "*" if result._is_chosen(row) else ""
+        key = row["scale"] or "none", row["gamma"] or 0
+        scores.setdefault(key, {})[row["C"]] = f"{row['score']:.4f}{mark}"
+    rows = [
+        [
+            scale,
+            f"{gamma:g}" if gamma else "",
+            *(scores[scale, gamma].get(cost, "") for cost in costs),
+        ]
+        for scale, gamma in sorted(scores)
+    ]
+    _print_table([["scale", "gamma", *(f"C={cost:g}" for cost in costs)], *rows])
+    print(f"\ncross-validated {result.metric} of the chosen model: {result.score:.4f}")
+
+
+def option_value(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return ",".join(format_numbers(value if isinstance(value, list) else [value]))
+
+
+def _cell(value: Any) -> str:
+    return "" if value is None else f"{value:.4f}" if isinstance(value, float) else str(value)
+
+
+def _print_table(rows: list[list[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())

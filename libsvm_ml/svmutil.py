@@ -1,0 +1,247 @@
+"""A drop-in for `libsvm.svmutil` that also takes a list of labels for each row."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from libsvm import svmutil as _upstream
+from libsvm.svmutil import (
+    PRINT_STRING_FUN,
+    c_double,
+    csr_find_scale_param,
+    csr_scale,
+    evaluations,
+    gen_svm_nodearray,
+    kernel_names,
+    libsvm,
+    print_null,
+    svm_forms,
+    svm_model,
+    svm_node,
+    toPyModel,
+)
+from scipy import sparse
+
+from . import _svm_objects as _objects
+from . import dropin as _dropin
+from ._svm_objects import svm_parameter, svm_problem
+from .arrays import Array, Sparse
+from .classifier import Classifier
+from .data import Dataset, check_lengths, training_data
+from .evaluation import cross_validated, truth_for
+from .features import from_indexed
+from .formats import model_file, text
+from .formats.files import FilePath, reading
+from .labels import as_indicator, from_collections, is_collection, label_lists
+from .params import STRATEGIES, Options, check_integer
+from .training import train_classifier
+
+__all__ = [
+    "PRINT_STRING_FUN",
+    "c_double",
+    "csr_find_scale_param",
+    "csr_scale",
+    "evaluations",
+    "gen_svm_nodearray",
+    "kernel_names",
+    "libsvm",
+    "print_null",
+    "svm_forms",
+    "svm_load_model",
+    "svm_model",
+    "svm_node",
+    "svm_parameter",
+    "svm_predict",
+    "svm_predict_values",
+    "svm_predict_votevector",
+    "svm_problem",
+    "svm_read_problem",
+    "svm_save_model",
+    "svm_train",
+    "svm_train_multilabel",
+    "toPyModel",
+]
+
+
+def svm_read_problem(data_source: Any, return_scipy: bool = False) -> tuple[Any, Any]:
+    """(y, x) from a path or text stream. Unless every row has one label, y holds label lists."""
+    with reading(data_source) as lines:
+        rows = text.parse(lines)
+        y: Any = [labels[0] for labels in rows.targets] if rows.is_flat else rows.label_sets()
+    y = y if rows.is_flat else list(map(list, y))
+    if not return_scipy:
+        return y, _dropin.as_dicts(rows.indexed)
+    return np.array(y) if rows.is_flat else y, sparse.csr_matrix(text.features(rows, None)[0])
+
+
+def svm_train(arg1: Any, arg2: Any = None, arg3: Any = None) -> Any:
+    """svm_train(y, x [, options]) or svm_train(prob [, options or param]) -> model
+
+    y holds a label or a list of labels for each row. The options are svm-train's, and
+    `--strategy NAME`. With -v the result is the accuracy in percent (of whole label sets, for
+    multilabel data) or, for regression, the mean squared error.
+    """
+    if isinstance(arg1, _upstream.svm_problem):
+        param = _objects.as_parameter(arg2)
+        y, indexed, width = _objects.read_problem(arg1)
+    elif arg2 is None or not (is_collection(arg1) or hasattr(arg1, "shape")):
+        raise TypeError("Wrong types for the arguments")
+    else:
+        y, param = arg1, _objects.as_parameter(arg3)
+        indexed, width = _objects.read_rows(arg2, param.kernel_type == kernel_names.PRECOMPUTED)
+    if param.svm_type > svm_forms.NU_SVC:
+        if hasattr(param, "strategy"):
+            raise ValueError("--strategy applies to classification (-s 0 and -s 1)")
+        return _dropin.train_upstream(y, indexed, width, param)
+
+    flat = _objects.is_flat(y)
+    X, schema = from_indexed(indexed)
+    data = training_data(Dataset(X, *_indicator(_dropin.whole_labels(y) if flat else y), schema), None)  # fmt: skip
+    data, options = _dropin.as_upstream(data, _options(param, width), flat)
+    if flat and param.cross_validation and options.strategy not in STRATEGIES[1:3]:
+        accuracy = _dropin.cross_validation_accuracy(data, options, param.nr_fold)
+        print(f"Cross Validation Accuracy = {accuracy:g}%")
+        return accuracy
+    return _trained(data, options, param, indexed)
+
+
+def svm_train_multilabel(prob: Any, param: Any, y_labels: Any, num_labels: int, mode: int) -> Any:
+    """Train on the rows of `prob`, whose own labels are ignored.
+
+    y_labels lists each row's label indices, from 0. Mode 0 is pairwise, 1 calibrated and 2
+    binary relevance. In the model and for -wi, the labels are 1..k and the virtual one is k + 1.
+    """
+    if not isinstance(prob, _upstream.svm_problem):
+        raise TypeError("prob must be an svm_problem")
+    param = _objects.as_parameter(param)
+    check_integer("svm_type (-s)", param.svm_type, 0, 1)
+    strategy = STRATEGIES[check_integer("mode", mode, 0, 2)]
+    indices = tuple(range(check_integer("num_labels", num_labels, 1, 10**6)))
+    Y, labels = from_collections(_collections(y_labels), indices)
+    if labels != indices:
+        raise ValueError(f"label {labels[-1]!r} is no index from 0 to {num_labels - 1}")
+    _, indexed, width = _objects.read_problem(prob)
+    X, schema = from_indexed(indexed)
+    numbered = Dataset(X, Y, tuple(index + 1 for index in indices), schema)
+    options = replace(_options(param, width), strategy=strategy)
+    data, options = _dropin.as_upstream(training_data(numbered, None), options, flat=False)
+    return _trained(data, options, param, indexed, labels=indices)
+
+
+def svm_predict(y: Any, x: Any, m: Any, options: str = "") -> tuple[Any, Any, Any]:
+    """-> (labels, (accuracy, mean squared error, squared correlation), values)
+
+    Options: -b 1 for probabilities in place of decision values, and -q. Pass y = [] if the true
+    labels are unknown. A multilabel model gives a list of labels for each row; its accuracy
+    counts whole sets, and its mean squared error is the Hamming loss.
+    """
+    model = _objects.as_trained(m)
+    probabilities, quiet = _predict_flags(options)
+    classifier = model._classifier
+    if classifier is None:
+        indexed = _objects.read_rows(x, model.param.kernel_type == kernel_names.PRECOMPUTED)[0]
+        return _dropin.predict_upstream(y, indexed, model, options)  # type: ignore[no-any-return]
+
+    X, info = _rows(classifier, x), print_null if quiet else print
+    if not probabilities:
+        if classifier.machines.sigmoids is not None:
+            info("Model supports probability estimates, but disabled in predicton.")  # sic
+        chosen, values = classifier.choice_and_pair_values(X)
+        values = values if classifier.plan.pairs else np.ones((len(values), 1), dtype=int)
+    else:
+        chosen, values = classifier.choice_and_probabilities(X)
+
+    unknown = not sparse.issparse(y) and len(y) == 0
+    if classifier.single_label and _objects.is_flat(y) and isinstance(classifier.labels[0], int):
+        labels: Any = np.array(classifier.labels, dtype=float)[chosen.argmax(axis=1)].tolist()
+        measures = evaluations([0] * len(labels) if unknown else y, labels)
+        kind = "classification"
+    else:
+        labels = label_lists(chosen, classifier.labels)
+        measures = _set_measures(classifier, [()] * len(labels) if unknown else y, chosen)
+        kind = "whole label sets"
+    info(_dropin.accuracy_line(round(measures[0] * len(labels) / 100), len(labels), kind))
+    return labels, measures, values.tolist()
+
+
+def svm_predict_values(model: Any, x: Any) -> list[float]:
+    """One row's decision values, in LibSVM's order of pairs."""
+    classifier = _objects.as_trained(model)._classifier
+    if classifier is None:
+        return list(svm_predict([], [x], model, "-q")[2][0])
+    return list(classifier.pair_values(_rows(classifier, [x]))[0].tolist())
+
+
+def svm_predict_votevector(model: Any, x: Any) -> list[float]:
+    """One row's votes for each class, the virtual label's last."""
+    classifier = _objects.as_trained(model)._classifier
+    if classifier is None:
+        raise ValueError("only a classifier has votes")
+    return list(classifier.votes(_rows(classifier, [x]))[0].tolist())
+
+
+def svm_load_model(model_file_name: FilePath) -> Any:
+    """A model of any type. A file that cannot be read raises an error."""
+    blocks, classifier = model_file.load(model_file_name)
+    return _objects.TrainedModel(classifier, blocks)
+
+
+def svm_save_model(model_file_name: FilePath, model: Any) -> None:
+    """Write the model with all its digits. A failure raises an error."""
+    model = _objects.as_trained(model)
+    if model._classifier is None:
+        model_file.save_stock(model_file_name, model._blocks)
+    else:
+        model_file.save(model_file_name, model._classifier)
+
+
+def _options(param: Any, width: int) -> Options:
+    param.gamma = param.gamma or 1 / max(1, width)
+    return _objects.options_of(param)
+
+
+def _trained(data: Dataset, options: Options, param: Any, indexed: Sparse, **changes: Any) -> Any:
+    if param.cross_validation:
+        report = cross_validated(data, options, param.nr_fold)
+        accuracy = 100 * report.get("subset_accuracy", 1 - report["one_error"])
+        print(f"Cross Validation Accuracy = {accuracy:g}%")
+        return accuracy
+    classifier = replace(train_classifier(data, options), **changes)
+    kernel_rows = indexed if classifier.schema.is_kernel else None
+    return _objects.TrainedModel(classifier, None, param, kernel_rows)
+
+
+def _collections(y: Any) -> list[Any]:
+    return [row if is_collection(row) else (row,) for row in y]
+
+
+def _indicator(y: Any) -> tuple[Array, Any]:
+    """Here nested lists are always label lists; only an array is a 0/1 matrix."""
+    if isinstance(y, list | tuple):
+        return from_collections(_collections(y))
+    return as_indicator(y)
+
+
+def _rows(classifier: Classifier, x: Any) -> Sparse:
+    indexed = _objects.read_rows(x, classifier.schema.is_kernel)[0]
+    return from_indexed(indexed, classifier.schema)[0]
+
+
+def _set_measures(classifier: Classifier, y: Any, chosen: Array) -> tuple[float, float, float]:
+    truth, labels = truth_for(classifier, *_indicator(y))
+    check_lengths(chosen, truth)
+    chosen = np.pad(chosen, ((0, 0), (0, len(labels) - chosen.shape[1])))
+    _, error, correlation = evaluations(truth.ravel() * 1.0, chosen.ravel() * 1.0)
+    return 100 * float((truth == chosen).all(axis=1).mean()), error, correlation
+
+
+def _predict_flags(options: str) -> tuple[bool, bool]:
+    words, probabilities = iter(options.split()), "0"
+    for word in words:
+        if word == "-b":
+            probabilities = next(words, "")
+        if word not in ("-b", "-q") or probabilities not in ("0", "1"):
+            raise ValueError(f"Wrong options: {options!r}; svm_predict takes -b 0, -b 1 and -q")
+    return probabilities == "1", "-q" in options.split()
