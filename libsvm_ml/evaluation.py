@@ -13,7 +13,7 @@ from .classifier import Classifier
 from .data import Dataset, check_lengths, labels_of, training_data
 from .decomposition import Plan
 from .fitting import fitter_for
-from .folds import assign_folds
+from .folds import assign_folds, fits_in
 from .labels import Labels, is_single_label, rearranged
 from .metrics import CUTOFFS, Measures
 from .model import Model, not_a_model
@@ -106,8 +106,8 @@ def fold_measures(
     data: Dataset, options: Options, fold_of: Array, zero_division: int = 0
 ) -> list[Measures]:
     with fitter_for(data, options, "cross-validating") as fitter:
-        fitter.progress.expect((count := len(np.unique(fold_of))) * (1 - 1 / count) ** 2)
-        results = fitter.held_out(options, fold_of, [options.C])
+        fitter.progress.expect(fits_in([fold_of]))
+        results = fitter.held_out(options, [fold_of], [options.C])
     return [
         measures_of(data.Y[job.held_out][:, job.order], job.plan, tally, zero_division, data)
         for job, (tally,) in results

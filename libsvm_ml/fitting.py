@@ -114,14 +114,18 @@ class Fitter:
         )
 
     def held_out(
-        self, options: Options, fold_of: Array, costs: Sequence[float], prepare_once: bool = False
+        self,
+        options: Options,
+        draws: list[Array],
+        costs: Sequence[float],
+        prepare_once: bool = False,
     ) -> list[tuple[Job, list[Tally]]]:
-        """For each fold, its job and the tally of its rows at each cost.
+        """For each fold of each draw, its job and the tally of its rows at each cost.
 
         Scaling and missing values are fitted inside each fold, unless `prepare_once`.
         Folds that see the same features share one kernel matrix.
         """
-        folds = [np.flatnonzero(fold_of == fold) for fold in np.unique(fold_of)]
+        folds = [np.flatnonzero(each == fold) for each in draws for fold in np.unique(each)]
         if prepare_once or not (options.scale or has_missing(self.data)):
             rounds = [(View(options.scale), folds)]
         else:

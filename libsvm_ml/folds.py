@@ -22,6 +22,11 @@ def assign_folds(Y: Array, folds: Any, seed: int) -> Array:
     return np.unique(folds, return_inverse=True)[1]
 
 
+def fits_in(draws: list[Array]) -> float:
+    """About how many fits on all rows these folds cost."""
+    return sum(float(((1 - np.bincount(each) / len(each)) ** 2).sum()) for each in draws)
+
+
 def stratified_folds(Y: Array, count: int, seed: int) -> Array:
     """Iterative stratification (Sechidis, Tsoumakas and Vlahavas 2011) into equal folds.
 

@@ -1,33 +1,24 @@
-"""The search for scaling, C, gamma and thresholds."""
+"""An accurate model in one call."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from .arrays import Array, column_moments, narrowed
+from .arrays import Array
 from .data import Dataset, training_data
-from .evaluation import measures_of
-from .fitting import Fitter, fitter_for, plan_of
+from .fitting import fitter_for, plan_of
 from .folds import assign_folds
-from .kernels import serial_numbers
-from .metrics import LOSSES, SET_MEASURES, is_measure
+from .metrics import SET_MEASURES, is_measure
 from .model import Model
 from .params import Options, check_choice, number_list
 from .scaling import fit_scaler
-from .thresholds import label_offsets, shared_offset
-from .voting import Tally
+from .search import FEW_ROWS, Judge, Search
 
-# The first grid, in units of the data's own spread, and the step by which each side widens.
-_GAMMAS, _GAMMA_STEP = (1, 2, 0.5, 4), 2
-_COSTS, _COST_STEP = (1, 4, 16), 4
-_WIDEST_GAMMA, _WIDEST_COST = 2**7, 2**10
-_WORTH_WIDENING = 5e-4
+# Scores settle long before the solver does, so the search stops it early.
+_SEARCH_TOLERANCE = 0.05
 _PAIR_COSTS = (0.25, 4)
-_FEW_ROWS = 1000  # below this, folds are cheap and scores noisy
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,14 +27,13 @@ class Tuning:
 
     model: Model
     params: dict[str, Any]
-    table: list[dict[str, Any]]  # scale, gamma, C, threshold and score of each point tried
+    table: list[dict[str, Any]]  # strategy, scale, gamma, C, threshold and score of each try
     metric: str
     score: float  # cross-validated; optimistic, since the same folds chose the options
 
     def _is_chosen(self, row: dict[str, Any]) -> bool:
-        return all(
-            row[name] == self.params.get(name, row[name]) for name in ("scale", "gamma", "C")
-        )
+        names = self.params.keys() & {"strategy", "scale", "gamma", "C"}
+        return all(row[name] == self.params[name] for name in names)
 
     def __repr__(self) -> str:
         return f"<Tuning: {self.metric} {self.score:.4f} with {self.params}>"
@@ -66,9 +56,10 @@ def tune(
 
     metric: any measure of `evaluate`. By default micro_f1, or accuracy for a single-label
         model, or average_precision for a ranking-only one.
-    folds: as in `cross_validate`; by default 5, or 3 from 1,000 rows on.
+    folds: as in `cross_validate`; by default 3, or below 500 rows two draws of 5.
     per_pair: let each subproblem choose its own C around the best one.
-    C, gamma: the values to try. By default a grid centred on the data, which widens as needed.
+    C, gamma: the values to try. By default the search starts at the data's own spread
+        and goes on while scores improve.
     scale: "auto" tries none, minmax and standard, unless `gamma` is given.
     Other options are those of `train`; giving `threshold` keeps it fixed.
     """
@@ -100,175 +91,48 @@ def tuned(
         replace(options, pair_C=1)  # fails now if the options forbid it
     costs = None if C is None else sorted(set(number_list("C", C, above=0)))
     gammas = None if gamma is None else sorted(set(number_list("gamma", gamma, above=0)))
-    if folds is None:
-        folds = max(2, min(len(data.Y), 5 if len(data.Y) < _FEW_ROWS else 3))
-    fold_of = assign_folds(data.Y, folds, options.seed)
+    draws = _draws(data.Y, folds, options.seed)
     choose_scale &= gammas is None and options.kernel != "precomputed"
     scales = _distinct_scalings(data) if choose_scale else [options.scale]
 
     with fitter_for(data, options, "tuning", many_gammas=True) as fitter:
-        judge = _Judge(fitter, fold_of, metric, "threshold" not in fixed)
-        # The virtual label's duels decide how many labels a row gets, and mostly which, at a
-        # fraction of the cost. So they stand in for a calibrated model during the search.
-        stand_in = "binary-relevance" if plan.has_virtual and metric in SET_MEASURES else plan.name
-        search = _Search(judge, replace(options, strategy=stand_in), costs, gammas)
-        best = search.run(scales)
+        judge = Judge(fitter, draws, metric, "threshold" not in fixed)
+        rough = replace(options, probability=False, tol=fixed.get("tol", _SEARCH_TOLERANCE))
+        search = Search(judge, rough, costs, gammas)
+        if plan.has_virtual and plan.duels and metric in SET_MEASURES:
+            # The virtual label's duels decide how many labels a row gets, and mostly which,
+            # at a fraction of the cost. So they stand in for the whole model on the grid.
+            best = search.follow_ridge(search.climb("binary-relevance", scales), plan.name)
+        else:
+            best = search.climb(plan.name, scales)
+        if per_pair:
+            C = best.options.C
+            own = {"pair_C": [C * factor for factor in _PAIR_COSTS], "threshold": options.threshold}
+            best = judge.points(replace(best.options, **own), [C])[0]
 
-        params = {**fixed, "strategy": plan.name, "scale": best.scale}
-        params |= {"C": best.C} if options.nu is None else {}
-        params |= {} if best.gamma is None else {"gamma": best.gamma}
-        params |= {"pair_C": [best.C * factor for factor in _PAIR_COSTS]} if per_pair else {}
-        if per_pair or stand_in != plan.name:
-            best = judge.points(replace(options, **params), [best.C])[0]
-        params |= {"threshold": best.threshold} if plan.has_virtual else {}
+        chosen = {"strategy": True, "scale": True, "C": options.nu is None}
+        chosen |= {"gamma": best.options.gamma is not None, "threshold": plan.has_virtual}
+        chosen |= {"pair_C": per_pair}
+        params = fixed | {name: getattr(best.options, name) for name in chosen if chosen[name]}
         model = Model(fitter.fit(replace(options, **params)))
     return Tuning(model, params, [point.row() for point in search.points], metric, best.score)
 
 
-@dataclass(frozen=True)
-class _Point:
-    scale: str | None
-    gamma: Any
-    C: float
-    threshold: Any
-    score: float
-    gain: float  # the score, with the sign that makes more better
-
-    def row(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "gain"}
-
-
-@dataclass(frozen=True, eq=False)
-class _Judge:
-    """Scores options by cross-validation, each at its best threshold."""
-
-    fitter: Fitter
-    fold_of: Array
-    metric: str
-    choose_threshold: bool
-
-    def points(self, options: Options, costs: Sequence[float]) -> list[_Point]:
-        # Scaling is fitted once, so that one kernel matrix serves all folds.
-        results = self.fitter.held_out(options, self.fold_of, costs, prepare_once=True)
-        data, plan = self.fitter.data, results[0][0].plan
-        truths = [data.Y[job.held_out][:, job.order] for job, _ in results]
-        sign = -1 if self.metric in LOSSES else 1
-
-        def gain(truth: Array, tally: Tally) -> float:
-            return sign * measures_of(truth, plan, tally, 0, data)[self.metric]
-
-        points = []
-        for cost, *tallies in zip(costs, *(tallies for _, tallies in results), strict=True):
-            threshold = options.threshold
-            if plan.is_chain:  # each fold orders the classes in its own way
-                best = float(np.average(list(map(gain, truths, tallies)), None, list(map(len, truths))))  # fmt: skip
-            else:
-                truth, tally = np.vstack(truths), Tally.stacked(tallies)
-                if self.choose_threshold and plan.has_virtual and self.metric in SET_MEASURES:
-                    threshold = self._threshold(truth, tally, gain)
-                    tally = tally.lowered(np.array(threshold))
-                best = gain(truth, tally)
-            if np.isnan(best):
-                raise ValueError(f"{self.metric} is undefined on this data")
-            points.append(_Point(options.scale, options.gamma, cost, threshold, sign * best, best))
-        return points
-
-    def _threshold(self, truth: Array, tally: Tally, gain: Callable[[Array, Tally], float]) -> Any:
-        shared = shared_offset(tally, lambda lowered: gain(truth, lowered))
-        if self.metric != "macro_f1":
-            return shared
-        own = label_offsets(tally, truth, shared)
-        helps = gain(truth, tally.lowered(own)) > gain(truth, tally.lowered(shared))
-        return own.tolist() if helps else shared
-
-
-class _Search:
-    """Goes gamma by gamma, so that each kernel matrix is built once."""
-
-    def __init__(
-        self, judge: _Judge, options: Options, costs: list[float] | None, gammas: list[float] | None
-    ) -> None:
-        self.points: list[_Point] = []
-        self._judge, self._options, self._gammas = judge, options, gammas
-        self._costs = costs if options.nu is None else [options.C]
-        self._has_gamma = options.kernel not in ("linear", "precomputed")
-
-    def run(self, scales: list[str | None]) -> _Point:
-        folds = len(np.unique(self._judge.fold_of))
-        columns = len(self._gammas or _GAMMAS) * self._has_gamma + len(scales)
-        fits = columns * len(self._costs or _COSTS) * (folds - 1) ** 2 / folds
-        self._judge.fitter.progress.expect(fits + folds)
-
-        units = {}
-        for scale in scales:
-            units[scale] = unit = self._unit(scale)
-            self._try(scale, (self._gammas or [unit])[0] if self._has_gamma else None, unit)
-        scale, unit = (best := _best(self.points)).scale, units[best.scale]
-        if self._has_gamma:
-            for gamma in (self._gammas or [unit * factor for factor in _GAMMAS])[1:]:
-                self._try(scale, gamma, unit)
-            while self._gammas is None:
-                points = [point for point in self.points if point.scale == scale]
-                wider = _beyond_edge(points, "gamma", _GAMMA_STEP, unit, _WIDEST_GAMMA)
-                if wider is None:
-                    break
-                self._try(scale, wider, unit)
-        return _best(self.points)
-
-    def _try(self, scale: str | None, gamma: float | None, unit: float) -> None:
-        options = replace(self._options, scale=scale, gamma=gamma)
-        unit = 1.0 if self._has_gamma else unit  # without a gamma, C carries the data's units
-        column = self._judge.points(options, self._costs or [unit * cost for cost in _COSTS])
-        leader = max((point.gain for point in self.points), default=-np.inf)
-        while self._costs is None:
-            wider = _beyond_edge(column, "C", _COST_STEP, unit, _WIDEST_COST)
-            gains = sorted(point.gain for point in column)
-            # Follow a slope only if another step like the last could take the lead.
-            if wider is None or 2 * gains[-1] - gains[-2] < leader:
-                break
-            column += self._judge.points(options, [wider])
-        self.points += column
-
-    def _unit(self, scale: str | None) -> float:
-        """1 / the mean squared distance between rows (or, for products, their squared length)."""
-        X, kernel = self._judge.fitter.features(scale), self._options.kernel
-        if kernel == "precomputed":
-            base = self._judge.fitter.data._schema.base
-            columns = serial_numbers(X, base).astype(int) - base
-            spread = 2 * (X[np.arange(len(columns)), columns].mean() - X[:, columns].mean())
-        else:
-            mean, variance = column_moments(narrowed(X)[0])
-            spread = (
-                2 * variance.sum() if kernel in ("rbf", "linear") else (variance + mean**2).sum()
-            )
-        return float(f"{1 / spread:.2g}") if spread > 1e-200 else 1.0
-
-
-def _best(points: list[_Point]) -> _Point:
-    """Of equals, the first: the grid starts at its centre, with the smallest C."""
-    return max(points, key=lambda point: point.gain)
-
-
-def _beyond_edge(
-    points: list[_Point], axis: str, step: float, unit: float, widest: float
-) -> float | None:
-    """The next value along an axis, if the best lies on an edge and clearly beats the rest."""
-    values = [getattr(point, axis) for point in points]
-    best = _best(points)
-    at = getattr(best, axis)
-    rest = max(point.gain for point, value in zip(points, values, strict=True) if value != at)
-    if min(values) < at < max(values) or best.gain - rest < _WORTH_WIDENING:
-        return None
-    wider = at * step if at == max(values) else at / step
-    return float(wider) if 1 / widest <= wider / unit <= widest else None
+def _draws(Y: Array, folds: Any, seed: int) -> list[Array]:
+    if len(Y) < 2:
+        raise ValueError("tuning needs at least two rows")
+    if folds is not None or len(Y) >= FEW_ROWS:
+        return [assign_folds(Y, 3 if folds is None else folds, seed)]
+    # With few rows, the best threshold moves from one draw of the folds to the next.
+    return [assign_folds(Y, min(len(Y), 5), seed + draw) for draw in range(2)]
 
 
 def _distinct_scalings(data: Dataset) -> list[str | None]:
-    """A scaling that stretches all features alike is only another gamma."""
+    """A scaling that stretches all features about alike is only another gamma."""
     scalings: list[str | None] = [None]
     for name in ("minmax", "standard"):
         spread = fit_scaler(data.X, name).spread
-        if len(spread) and spread.max() > 1.25 * spread.min():
+        if len(spread) and spread.max() > 2 * spread.min():
             scalings.append(name)
     return scalings
 

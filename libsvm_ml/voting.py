@@ -30,6 +30,9 @@ class Tally:
     def __add__(self, other: Tally) -> Tally:
         return Tally(self.lead + other.lead, self.margins + other.margins)
 
+    def __getitem__(self, rows: slice) -> Tally:
+        return Tally(self.lead[rows], self.margins[rows])
+
     def lowered(self, threshold: Array | float) -> Tally:
         return replace(self, margins=self.margins - threshold)
 

@@ -89,7 +89,7 @@ def _tune(parser: argparse.ArgumentParser) -> None:
     svm, ours = _training(parser)
     svm("-c", dest="C", type=_numbers, metavar="C,C,...", help="the values to try (automatic)")
     svm("-g", dest="gamma", type=_numbers, metavar="G,G,...", help="the values to try (automatic)")
-    svm("-v", "--folds", type=int, metavar="N", help="folds (5, or 3 from 1,000 rows on)")
+    svm("-v", "--folds", type=int, metavar="N", help="folds (3; below 500 rows, 5 drawn twice)")
     ours("--scale", choices=("none", *SCALINGS), help="use this scaling (automatic)")
     ours("--metric", help="any measure that evaluate prints (micro_f1, or accuracy)")
     ours("--per-pair", action="store_true", help="let each subproblem choose its own C")

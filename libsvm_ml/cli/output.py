@@ -67,22 +67,18 @@ def print_measures(report: dict[str, Any], as_json: bool) -> None:
 
 
 def print_search(result: Tuning) -> None:
-    """Scores with a row for each scaling and gamma, and a column for each C."""
+    """Scores with a row for each strategy, scaling and gamma, and a column for each C."""
     costs = sorted({row["C"] for row in result.table})
-    scores: dict[tuple[str, float], dict[float, str]] = {}
+    scores: dict[tuple[str, str, float], dict[float, str]] = {}
     for row in result.table:
         mark = "*" if result._is_chosen(row) else ""
-        key = row["scale"] or "none", row["gamma"] or 0
+        key = row["strategy"], row["scale"] or "none", row["gamma"] or 0
         scores.setdefault(key, {})[row["C"]] = f"{row['score']:.4f}{mark}"
     rows = [
-        [
-            scale,
-            f"{gamma:g}" if gamma else "",
-            *(scores[scale, gamma].get(cost, "") for cost in costs),
-        ]
-        for scale, gamma in sorted(scores)
+        [strategy, scale, f"{gamma:g}" if gamma else "", *(cells.get(cost, "") for cost in costs)]
+        for (strategy, scale, gamma), cells in sorted(scores.items())
     ]
-    _print_table([["scale", "gamma", *(f"C={cost:g}" for cost in costs)], *rows])
+    _print_table([["strategy", "scale", "gamma", *(f"C={cost:g}" for cost in costs)], *rows])
     print(f"\ncross-validated {result.metric} of the chosen model: {result.score:.4f}")
 
 

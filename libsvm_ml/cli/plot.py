@@ -11,6 +11,8 @@ from ..metrics import LOSSES
 from ..tuning import Tuning
 
 try:
+    from matplotlib.cm import ScalarMappable
+    from matplotlib.colors import Normalize
     from matplotlib.figure import Figure
     from matplotlib.patches import Rectangle
 except ImportError:
@@ -26,30 +28,32 @@ def draw(result: Tuning, path: str) -> None:
     """The points tried under the chosen scaling. Brighter is better; a frame marks the choice."""
     scale = result.params["scale"]
     points = [point for point in result.table if point["scale"] == scale]
-    costs = sorted({point["C"] for point in points})
-    gammas = sorted({point["gamma"] for point in points})
-    cells = [(costs.index(point["C"]), gammas.index(point["gamma"])) for point in points]
-    scores = np.full((len(gammas), len(costs)), np.nan)
-    for (x, y), point in zip(cells, points, strict=True):
-        scores[y, x] = point["score"]
-
-    size = max(5.5, 2.5 + 0.9 * len(costs)), 1.8 + 0.5 * len(gammas)
-    figure = Figure(figsize=size, dpi=150, layout="constrained")
-    axes = figure.subplots()
+    costs, gammas = (sorted({point[name] for point in points}) for name in ("C", "gamma"))
+    strategies = list(dict.fromkeys(point["strategy"] for point in points))
+    scores = [point["score"] for point in points]
     is_loss = result.metric in LOSSES
-    image = axes.imshow(
-        scores, "viridis_r" if is_loss else "viridis", aspect="auto", origin="lower"
-    )
-    for (x, y), point in zip(cells, points, strict=True):
-        bright = (float(image.norm(point["score"])) > 0.6) != is_loss
-        colour = "black" if bright else "white"
-        axes.text(x, y, f"{point['score']:.3f}", ha="center", va="center", color=colour)
+    colours = ScalarMappable(Normalize(min(scores), max(scores)), "viridis" + "_r" * is_loss)
+
+    size = max(5.5, 2 + len(strategies) * (0.4 + 0.8 * len(costs))), 2 + 0.5 * len(gammas)
+    figure = Figure(figsize=size, dpi=150, layout="constrained")
+    figure.suptitle(f"Cross-validated {result.metric}, scaling: {scale or 'none'}")
+    panels = figure.subplots(1, len(strategies), sharey=True, squeeze=False)[0]
+    for axes, strategy in zip(panels, strategies, strict=True):
+        axes.set(title=strategy, xlabel="C", xlim=(0, len(costs)), ylim=(0, len(gammas)))
+        axes.set_xticks(np.arange(len(costs)) + 0.5, [f"{cost:g}" for cost in costs])
+    names = [f"{gamma:g}" if gamma else "none" for gamma in gammas]
+    panels[0].set_yticks(np.arange(len(gammas)) + 0.5, names)
+    panels[0].set_ylabel("gamma")
+    for point in points:
+        axes = panels[strategies.index(point["strategy"])]
+        x, y = costs.index(point["C"]), gammas.index(point["gamma"])
+        fill = colours.to_rgba(point["score"])
+        axes.add_patch(Rectangle((x, y), 1, 1, facecolor=fill))
+        ink = "black" if fill[1] > 0.6 else "white"
+        axes.text(x + 0.5, y + 0.5, f"{point['score']:.3f}", ha="center", va="center", color=ink)
         if result._is_chosen(point):
-            frame = Rectangle((x - 0.5, y - 0.5), 1, 1, fill=False, edgecolor="red", linewidth=2.5)
+            frame = Rectangle((x, y), 1, 1, fill=False, edgecolor="red", linewidth=2.5, zorder=3)
             axes.add_patch(frame).set_clip_on(False)
-    axes.set_xticks(range(len(costs)), [f"{cost:g}" for cost in costs])
-    axes.set_yticks(range(len(gammas)), [f"{gamma:g}" if gamma else "none" for gamma in gammas])
-    axes.set(xlabel="C", ylabel="gamma", title=f"Cross-validated {result.metric}, scaling: {scale or 'none'}")  # fmt: skip
-    figure.colorbar(image)
+    figure.colorbar(colours, ax=panels)
     with replacing(path) as stream:
-        figure.savefig(stream.buffer, format=Path(path).suffix[1:].lower())  # type: ignore[attr-defined]
+        figure.savefig(stream.buffer, format=Path(path).suffix[1:].lower())

@@ -14,7 +14,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, TextIO, TypeAlias
 
 from ..limits import MAX_LINE_LENGTH
 
@@ -64,7 +64,7 @@ def quoted(text: str) -> str:
 
 
 @contextmanager
-def replacing(path: FilePath) -> Iterator[IO[str]]:
+def replacing(path: FilePath) -> Iterator[TextIO]:
     """A stream that takes the place of `path` only once it is written in full."""
     if Path(path).exists() and not Path(path).is_file():  # such as /dev/stdout
         with Path(path).open("w", encoding="utf-8", newline="\n") as stream:
