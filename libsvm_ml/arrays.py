@@ -97,7 +97,7 @@ def narrowed(X: Matrix) -> tuple[Matrix, Array]:
 
 def squared_norms(X: Matrix) -> Array:
     if sparse.issparse(X):
-        return csr(X.data**2, X.indices, X.indptr, X.shape[1]) @ np.ones(X.shape[1])  # type: ignore[no-any-return]
+        return np.asarray(csr(X.data**2, X.indices, X.indptr, X.shape[1]) @ np.ones(X.shape[1]))
     return np.asarray(np.einsum("ij,ij->i", X, X))
 
 

@@ -115,7 +115,7 @@ class Plan:
         return voting.break_ties(self.scores(tally))
 
     def confidences(self, tally: Tally) -> Array:
-        """As in Mulan, the share of its duels that a label won; without duels, a squashed margin."""
+        """The share of its duels that a label won, as in Mulan, or else a squashed margin."""
         if self.votes is None:
             return np.asarray((1 + np.tanh(tally.margins)) / 2)
         return self.votes(tally) / max(1, self.classes - 1)
@@ -228,5 +228,5 @@ def scatter_ratios(X: Matrix, Y: Array) -> Array:
 
 
 def tree_order(ratios: Array, Y: Array, labels: Sequence[Any]) -> Array:
-    present = Y.any(axis=0)
+    present = Y.sum(axis=0) > 0
     return np.array(sorted(range(len(labels)), key=lambda c: (present[c], -ratios[c], labels[c])))

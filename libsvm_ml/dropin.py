@@ -26,9 +26,7 @@ from .threads import thread_map
 
 def whole_labels(y: Sequence[Any]) -> list[Any]:
     """LibSVM classifies by the integer part of a label."""
-    cut = [
-        math.trunc(v) if isinstance(v, float | np.floating) and math.isfinite(v) else v for v in y
-    ]
+    cut = [int(v) if isinstance(v, float | np.floating) and math.isfinite(v) else v for v in y]
     if any(whole != value for whole, value in zip(cut, y, strict=True) if value == value):
         warn("labels are cut to integers, as in LibSVM; for regression use -s 3 or -s 4")
     return cut
@@ -87,7 +85,7 @@ def train_upstream(y: Any, indexed: Sparse, width: int, param: Any) -> Any:
     return _off_main_thread(partial(upstream.svm_train, problem, _libsvm.copy_parameter(param)))
 
 
-def predict_upstream(y: Any, indexed: Sparse, model: Any, options: str) -> Any:
+def predict_upstream(y: Any, indexed: Sparse, model: Any, options: str) -> tuple[Any, Any, Any]:
     rows: Any
     if _libsvm.kernel_of(model.param).name == "precomputed":
         needed = max((model.SV[at][0].value for at in range(model.l)), default=0)
@@ -96,7 +94,7 @@ def predict_upstream(y: Any, indexed: Sparse, model: Any, options: str) -> Any:
         rows = dense(indexed)
     else:
         rows = as_dicts(indexed)
-    return _off_main_thread(partial(upstream.svm_predict, y, rows, model, options))
+    return tuple(_off_main_thread(partial(upstream.svm_predict, y, rows, model, options)))
 
 
 def as_dicts(indexed: Sparse) -> list[dict[int, float]]:

@@ -88,7 +88,8 @@ class _SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(self.classes_[self.model_.scores(X).argmax(axis=1)])
 
     def _keep(self, arguments: dict[str, Any]) -> None:
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        for name in arguments.keys() - {"self"}:
+            setattr(self, name, arguments[name])
 
 
 class MultilabelSVC(_SVC):
@@ -135,7 +136,7 @@ class MultilabelSVC(_SVC):
         return tags
 
     def _is_multilabel(self, y: Any) -> bool:
-        if y is None or not hasattr(y, "shape") and not isinstance(y, list | tuple):  # noqa: RUF021
+        if not (hasattr(y, "shape") or isinstance(y, list | tuple)):
             return False
         if getattr(y, "ndim", 1) == 2:
             return bool(y.shape[1] > 1)

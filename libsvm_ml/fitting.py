@@ -66,8 +66,8 @@ def fitter_for(
         yield fitter
     if fitter.capped:
         warn(
-            f"LibSVM reached its iteration cap in {fitter.capped} subproblem(s), so their solutions "
-            "are approximate; scale the features (scale='minmax', --scale minmax) or lower C"
+            f"LibSVM reached its iteration cap in {fitter.capped} subproblem(s), which are not "
+            "solved in full; scale the features (scale='minmax', --scale minmax) or lower C"
         )
 
 
@@ -190,7 +190,7 @@ class Fitter:
         tasks = [(job, machines) for machines in pieces for job in jobs]
         fits = len(jobs[0].costs) * (1 - len(jobs[0].held_out) / len(self.data.Y)) ** 2
         self.progress.expect(fits * len(jobs))
-        with closing(self._run(function, tasks, self.progress.advance)) as finished:  # type: ignore[type-var]
+        with closing(self._run(function, tasks, self.progress.advance)) as finished:
             for position, (result, capped) in finished:
                 self.capped += capped
                 self.progress.advance(fits * work[tasks[position][1]].sum() / work.sum())

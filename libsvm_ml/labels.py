@@ -70,7 +70,7 @@ def rearranged(Y: Array, labels: Labels, first: Labels) -> tuple[Array, Labels]:
     if labels == first:
         return Y, labels
     known = set(first)
-    others = [label for label, used in zip(labels, Y.any(axis=0), strict=True) if used]
+    others = [labels[at] for at in np.flatnonzero(Y.any(axis=0))]
     wanted = (*first, *(label for label in others if label not in known))
     column = {label: at for at, label in enumerate(labels)}
     padded = np.hstack([Y, np.zeros((len(Y), 1), dtype=bool)])

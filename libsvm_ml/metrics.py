@@ -168,7 +168,5 @@ def _auc(truth: Array, scores: Array) -> float | None:
     positive, negative = scores[truth], np.sort(scores[~truth])
     if not (len(positive) and len(negative)):
         return None
-    below = np.searchsorted(negative, positive, "left") + np.searchsorted(
-        negative, positive, "right"
-    )
-    return float(below.mean() / 2 / len(negative))
+    below, up_to = (np.searchsorted(negative, positive, side) for side in ("left", "right"))
+    return float((below + up_to).mean() / 2 / len(negative))

@@ -71,9 +71,8 @@ class Model:
             raise ValueError("the dag decoder gives the one label of a single-label pairwise model")
         if one_label:
             return np.array(self.labels)[classifier.best_class(X, dag=decoder == "dag")]
-        return classifier.decode(X, partial(plan.label_choice, top_k=top_k, min_labels=min_labels))[
-            0
-        ]
+        choice = partial(plan.label_choice, top_k=top_k, min_labels=min_labels)
+        return classifier.decode(X, choice)[0]
 
     def predict_proba(self, X: Any) -> Array:
         """Rows x k: each label's own probability if there is a virtual label, else coupled ones."""

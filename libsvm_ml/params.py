@@ -87,7 +87,7 @@ class Options:
 
 
 def check_choice(name: str, value: Any, choices: Collection[Any], other: str = "") -> None:
-    if isinstance(value, Collection) and not isinstance(value, str) or value not in choices:  # noqa: RUF021
+    if (isinstance(value, Collection) and not isinstance(value, str)) or value not in choices:
         listed = ", ".join(map(str, choices))
         raise ValueError(f"unknown {name} {value!r}; choose from {other}{listed}")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from queue import Empty, SimpleQueue
@@ -13,10 +13,9 @@ from typing import Any, TypeAlias
 from .resources import available_memory, core_count
 from .threads import POLL_SECONDS, thread_map
 
+Results: TypeAlias = Generator[tuple[int, Any], None, None]
 # map(function, tasks, waiting) yields (position, function(shared, task)) as tasks finish.
-Map: TypeAlias = Callable[
-    [Callable[[Any, Any], Any], Sequence[Any], Callable[[], object]], Iterator[tuple[int, Any]]
-]
+Map: TypeAlias = Callable[[Callable[[Any, Any], Any], Sequence[Any], Callable[[], object]], Results]
 
 
 class ThreadPool:
@@ -57,7 +56,7 @@ class DaskPool:
 
     def _map(
         self, name: str, function: Any, tasks: Sequence[Any], waiting: Callable[[], object]
-    ) -> Iterator[tuple[int, Any]]:
+    ) -> Results:
         finished: SimpleQueue[Any] = SimpleQueue()
         pending = {}
         try:

@@ -38,8 +38,9 @@ def read_dataset(
     if isinstance(contents, TextRows):
         with naming(path):
             contents = text.to_dataset(contents, *_template(like))
-    # csr_matrix, because upstream's svmutil refuses csr_array.
-    return replace(contents, X=sparse.csr_matrix(contents.X)) if sparse.issparse(contents.X) else contents  # fmt: skip
+    if sparse.issparse(contents.X):  # upstream's svmutil refuses csr_array
+        return replace(contents, X=sparse.csr_matrix(contents.X))
+    return contents
 
 
 def read_file(

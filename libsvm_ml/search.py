@@ -142,13 +142,14 @@ class Search:
         """From the best point for the virtual label's duels, the best for the whole model.
 
         Duels of two labels have few rows, and do better with a smaller gamma and a larger C.
-        While scores stay within a standard error, a clearly better ranking wins.
+        Scores within a standard error count as equal, and then only a clearly better ranking
+        is worth a step.
         """
         best = chosen = self._try(replace(start.options, strategy=strategy), [start.options.C])[0]
         while True:
             point = self._neighbour(chosen, _ALONG_RIDGE)
             ranks_better = point.ranking_loss < (1 - _WORTH_A_RIDGE_STEP) * chosen.ranking_loss
-            if point.gain <= best.gain - ranks_better * best.error:
+            if point.gain <= best.gain + (-best.error if ranks_better else best.error):
                 return chosen
             best, chosen = _best([best, point]), point
 

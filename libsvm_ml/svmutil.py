@@ -98,7 +98,8 @@ def svm_train(arg1: Any, arg2: Any = None, arg3: Any = None) -> Any:
 
     flat = _objects.is_flat(y)
     X, schema = from_indexed(indexed)
-    data = training_data(Dataset(X, *_indicator(_dropin.whole_labels(y) if flat else y), schema), None)  # fmt: skip
+    Y, labels = _indicator(_dropin.whole_labels(y) if flat else y)
+    data = training_data(Dataset(X, Y, labels or (), schema), None)
     data, options = _dropin.as_upstream(data, _options(param, width), flat)
     if flat and param.cross_validation and options.strategy not in STRATEGIES[1:3]:
         accuracy = _dropin.cross_validation_accuracy(data, options, param.nr_fold)
@@ -142,7 +143,7 @@ def svm_predict(y: Any, x: Any, m: Any, options: str = "") -> tuple[Any, Any, An
     classifier = model._classifier
     if classifier is None:
         indexed = _objects.read_rows(x, model.param.kernel_type == kernel_names.PRECOMPUTED)[0]
-        return _dropin.predict_upstream(y, indexed, model, options)  # type: ignore[no-any-return]
+        return _dropin.predict_upstream(y, indexed, model, options)
 
     X, info = _rows(classifier, x), print_null if quiet else print
     if not probabilities:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from queue import Empty, SimpleQueue
@@ -29,7 +29,7 @@ def thread_map(
     tasks: Sequence[Task],
     threads: int,
     waiting: Callable[[], object] = lambda: None,
-) -> Iterator[tuple[int, Result]]:
+) -> Generator[tuple[int, Result], None, None]:
     """Yield (position, result) as tasks finish; they start in the order given."""
     queue = deque(enumerate(tasks))
     finished: SimpleQueue[Any] = SimpleQueue()

@@ -45,7 +45,8 @@ def pair_index(first: Array | int, second: Array | int, classes: int) -> Array:
 
 def ballots(first: Array, second: Array, classes: int) -> Sparse:
     """Classes x duels: times the duels' signs, this gives each class's lead."""
-    entries = np.tile(np.float32([1, -1]), len(first)), np.column_stack([first, second]).ravel()
+    signs = np.tile(np.array([1, -1], dtype=np.float32), len(first))
+    entries = signs, np.column_stack([first, second]).ravel()
     starts = np.arange(0, 2 * len(first) + 1, 2)
     return sparse.csc_array((*entries, starts), shape=(classes, len(first)))
 

@@ -177,10 +177,19 @@ def multiclass(_):
     their_fit, their_peak = apart(upstream_fit, "letter")
     their_predict, _ = apart(upstream_predict, "letter", "pairwise")
     rows = [
-        ("fit", f"{fit:.2f} s, {peak:.0f} MB, {share:.0%} in LibSVM",
-         f"{their_fit:.2f} s, {their_peak:.0f} MB", f"{their_fit / fit:.1f}x"),
-        ("predict", f"{predict:.2f} s", f"{their_predict:.2f} s", f"{their_predict / predict:.1f}x"),
-    ]  # fmt: skip
+        (
+            "fit",
+            f"{fit:.2f} s, {peak:.0f} MB, {share:.0%} in LibSVM",
+            f"{their_fit:.2f} s, {their_peak:.0f} MB",
+            f"{their_fit / fit:.1f}x",
+        ),
+        (
+            "predict",
+            f"{predict:.2f} s",
+            f"{their_predict:.2f} s",
+            f"{their_predict / predict:.1f}x",
+        ),
+    ]
     print_table(["letter", "libsvm_ml", "upstream", "times faster"], rows)
 
 

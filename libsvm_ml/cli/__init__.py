@@ -29,8 +29,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         _say("error", "out of memory; set --memory-mb lower, or use fewer rows or labels")
         return 1
     except (ValueError, OSError, ImportError) as error:
-        has_path = isinstance(error, OSError) and error.filename
-        _say("error", f"{error.filename}: {error.strerror}" if has_path else error)  # type: ignore[union-attr]
+        if isinstance(error, OSError) and error.filename:
+            _say("error", f"{error.filename}: {error.strerror}")
+        else:
+            _say("error", error)
         return 1
     return 0
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -13,6 +13,7 @@ from .. import __version__
 from ..params import SCALINGS, STRATEGIES
 
 PROGRAM = "libsvm-ml"
+_Add = Callable[..., None]
 _EXAMPLES = f"""examples:
   {PROGRAM} tune emotions-train.arff emotions.model
   {PROGRAM} train -c 4 -g 0.25 --scale minmax emotions-train.arff emotions.model
@@ -36,158 +37,137 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     )
     parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    parsers = {}
-    for define in (_train, _predict, _evaluate, _tune):
-        name, summary = define.__name__[1:], _SUMMARIES[define.__name__[1:]]
-        command = parsers[name] = commands.add_parser(
+    for name, (define, operands, summary) in _COMMANDS.items():
+        command = commands.add_parser(
             name,
             help=summary,
             description=summary[0].upper() + summary[1:] + ".",
-            usage=f"%(prog)s [options] {_OPERANDS[name]}",
+            usage=f"%(prog)s [options] {operands}",
             add_help=False,  # -h is LibSVM's flag for shrinking
             allow_abbrev=False,
         )
-        command.add_argument(
-            "data", metavar="DATA", help="LibSVM text or ARFF; - is standard input"
-        )
+        _adder(command)("data", "LibSVM text or ARFF; - is standard input", "DATA")
         define(command)
-        _common(command)
-    if not argv or argv[0] not in parsers:
+        _common(_adder(command.add_argument_group("common options")))
+    if not argv or argv[0] not in _COMMANDS:
         return parser.parse_args(argv or ["--help"])
     words = ["--help"] if list(argv[1:]) == ["-h"] else _joined(argv[1:])
-    return parsers[argv[0]].parse_intermixed_args(words, argparse.Namespace(command=argv[0]))
+    chosen: argparse.ArgumentParser = commands.choices[argv[0]]
+    return chosen.parse_intermixed_args(words, argparse.Namespace(command=argv[0]))
 
 
-_SUMMARIES = {
-    "train": "train a model, with svm-train's flags",
-    "predict": "write each row's predicted labels",
-    "evaluate": "print a model's measures on labelled data",
-    "tune": "choose scaling, C, gamma and thresholds by cross-validation, and train",
-}
-_OPERANDS = {
-    "train": "DATA [MODEL]",
-    "predict": "DATA MODEL OUTPUT",
-    "evaluate": "DATA MODEL",
-    "tune": "DATA [MODEL]",
-}
+def _adder(group: Any) -> _Add:
+    def add(flags: str, text: str, metavar: str | None = None, **keywords: Any) -> None:
+        keywords |= {"metavar": metavar} if metavar else {}
+        group.add_argument(*flags.split(), help=text, **keywords)
+
+    return add
 
 
 def _train(parser: argparse.ArgumentParser) -> None:
-    svm, ours = _training(parser)
-    svm("-c", dest="C", type=float, metavar="COST", help="the C of C-SVC and regression (1)")
-    svm("-g", dest="gamma", type=float, help="gamma in the kernel (1 / features)")
-    svm("-p", dest="epsilon", type=float, help="epsilon in the loss of epsilon-SVR (0.1)")
-    svm("-v", dest="folds", type=int, metavar="N", help="cross-validate in N folds; save nothing")
-    ours("--scale", choices=SCALINGS, help="scale the features, in prediction too")
-    ours("--pair-c", dest="pair_C", type=_numbers, metavar="C,C,...",
-         help="other values of C, among which each subproblem chooses")  # fmt: skip
-    ours("--json", action="store_true", help="with -v, print the measures as JSON")
-    _conventions(ours)
+    svm, add = _training(parser)
+    svm("-c", "the C of C-SVC and regression (1)", "COST", dest="C", type=float)
+    svm("-g", "gamma in the kernel (1 / features)", dest="gamma", type=float)
+    svm("-p", "epsilon in the loss of epsilon-SVR (0.1)", dest="epsilon", type=float)
+    svm("-v", "cross-validate in N folds, and save nothing", "N", dest="folds", type=int)
+    add("--scale", "scale the features, in prediction too", choices=SCALINGS)
+    add("--pair-c", "other Cs for each subproblem to try", "C,...", dest="pair_C", type=_numbers)
+    add("--json", "with -v, print the measures as JSON", action="store_true")
+    _conventions(add)
 
 
 def _tune(parser: argparse.ArgumentParser) -> None:
-    svm, ours = _training(parser)
-    svm("-c", dest="C", type=_numbers, metavar="C,C,...", help="the values to try (automatic)")
-    svm("-g", dest="gamma", type=_numbers, metavar="G,G,...", help="the values to try (automatic)")
-    svm("-v", "--folds", type=int, metavar="N", help="folds (3; below 500 rows, 5 drawn twice)")
-    ours("--scale", choices=("none", *SCALINGS), help="use this scaling (automatic)")
-    ours("--metric", help="any measure that evaluate prints (micro_f1, or accuracy)")
-    ours("--per-pair", action="store_true", help="let each subproblem choose its own C")
-    ours("--plot", metavar="FILE.png", help="draw the scores over C and gamma")
+    svm, add = _training(parser)
+    svm("-c", "the values to try (automatic)", "C,...", dest="C", type=_numbers)
+    svm("-g", "the values to try (automatic)", "GAMMA,...", dest="gamma", type=_numbers)
+    svm("-v --folds", "folds (3; below 500 rows, 5 drawn twice)", "N", type=int)
+    add("--scale", "use this scaling (automatic)", choices=("none", *SCALINGS))
+    add("--metric", "any measure that evaluate prints (micro_f1, or accuracy)")
+    add("--per-pair", "let each subproblem choose its own C", action="store_true")
+    add("--plot", "draw the scores over C and gamma", "FILE.png")
 
 
-def _training(parser: argparse.ArgumentParser) -> tuple[Any, Any]:
-    parser.add_argument(
-        "model",
-        metavar="MODEL",
-        nargs="?",
-        help="by default DATA's name plus .model, in this folder",
+def _training(parser: argparse.ArgumentParser) -> tuple[_Add, _Add]:
+    _adder(parser)("model", "by default DATA's name plus .model, here", "MODEL", nargs="?")
+    svm = _adder(parser.add_argument_group("svm-train's options (default)"))
+    types = "0 C-SVC, 1 nu-SVC, 2 one-class, 3 epsilon-SVR, 4 nu-SVR (0)"
+    svm("-s", types, "TYPE", dest="svm_type", type=int, choices=range(5), default=0)
+    kernels = "0 linear, 1 polynomial, 2 RBF, 3 sigmoid, 4 precomputed (2)"
+    svm("-t", kernels, "KERNEL", dest="kernel_type", type=int, choices=range(5), default=2)
+    svm("-d", "degree of the polynomial (3)", dest="degree", type=int)
+    svm("-r", "coef0 in the kernel (0)", dest="coef0", type=float)
+    svm("-n", "the nu of -s 1, 2 and 4 (0.5)", dest="nu", type=float)
+    svm("-e", "stopping tolerance (0.001)", dest="tol", type=float)
+    svm("-m", "cache of -s 2, 3 and 4 (100); else see --memory-mb", "MB", dest="cache", type=float)
+    svm("-h", "shrinking (by the problem's size)", dest="shrinking", type=int, choices=(0, 1))
+    svm("-b", "fit probabilities (0)", dest="probability", type=int, choices=(0, 1))
+    weights = (
+        "multiply C by WEIGHT for label i, as in -w3 10; the virtual label is the largest plus "
+        "one, and named labels count from 1"
     )
-    svm = parser.add_argument_group("svm-train's options (default)").add_argument
-    svm("-s", dest="svm_type", type=int, choices=range(5), default=0, metavar="TYPE",
-        help="0 C-SVC, 1 nu-SVC, 2 one-class, 3 epsilon-SVR, 4 nu-SVR (0)")  # fmt: skip
-    svm("-t", dest="kernel_type", type=int, choices=range(5), default=2, metavar="KERNEL",
-        help="0 linear, 1 polynomial, 2 RBF, 3 sigmoid, 4 precomputed (2)")  # fmt: skip
-    svm("-d", dest="degree", type=int, help="degree of the polynomial (3)")
-    svm("-r", dest="coef0", type=float, help="coef0 in the kernel (0)")
-    svm("-n", dest="nu", type=float, help="the nu of -s 1, 2 and 4 (0.5)")
-    svm("-e", dest="tol", type=float, help="stopping tolerance (0.001)")
-    svm("-m", dest="cache", type=float, metavar="MB",
-        help="cache for -s 2, 3 and 4 (100); classification uses --memory-mb")  # fmt: skip
-    svm("-h", dest="shrinking", type=int, choices=(0, 1), help="shrinking (by the problem's size)")
-    svm("-b", dest="probability", type=int, choices=(0, 1), help="fit probabilities (0)")
-    svm("-wi", dest="weights", type=_weight, action="append", metavar="WEIGHT",
-        help="multiply C by WEIGHT for label i, as in -w3 10; the virtual label is the largest "
-        "plus one, and named labels count from 1")  # fmt: skip
-    ours = parser.add_argument_group("further options").add_argument
-    ours("--strategy", choices=STRATEGIES, metavar="NAME",
-         help=f"{', '.join(STRATEGIES)} (pairwise if each row has one label, else calibrated)")  # fmt: skip
-    ours("--class-weight", choices=["balanced"], help="weight labels by their rarity")
-    ours("--threshold", type=_numbers, metavar="T[,T,...]",
-         help="what a value against the virtual label must exceed; one, or one for each label")  # fmt: skip
-    ours("--seed", type=int, help="for all folds (0)")
-    ours("--scheduler", metavar="ADDRESS", help="run on this dask.distributed cluster")
-    return svm, ours
+    svm("-wi", weights, "WEIGHT", dest="weights", type=_weight, action="append")
+
+    add = _adder(parser.add_argument_group("further options"))
+    strategies = f"{', '.join(STRATEGIES)} (pairwise if each row has one label, else calibrated)"
+    add("--strategy", strategies, "NAME", choices=STRATEGIES)
+    add("--class-weight", "weight labels by their rarity", choices=["balanced"])
+    threshold = "what a value against the virtual label must exceed; one, or one for each label"
+    add("--threshold", threshold, "T,...", type=_numbers)
+    add("--seed", "for all folds (0)", type=int)
+    add("--scheduler", "run on this dask.distributed cluster", "ADDRESS")
+    return svm, add
 
 
 def _predict(parser: argparse.ArgumentParser) -> None:
     add = _decoding(parser)
-    add("output", metavar="OUTPUT", help="a line for each row; - is standard output")
-    add(
-        "-b", dest="probability", type=int, choices=(0, 1), help="add probabilities, as svm-predict"
-    )
-    add("--ranking", action="store_true",
-        help="add two tab-separated fields: all labels from best to worst, and their confidences")  # fmt: skip
-    add(
-        "--decoder",
-        choices=("vote", "dag"),
-        default="vote",
-        help="for single-label pairwise models",
-    )
+    add("output", "a line for each row; - is standard output", "OUTPUT")
+    add("-b", "add probabilities, as svm-predict", dest="probability", type=int, choices=(0, 1))
+    ranking = "add two tab-separated fields: all labels from best to worst, and their confidences"
+    add("--ranking", ranking, action="store_true")
+    add("--decoder", "for single-label pairwise models", choices=("vote", "dag"), default="vote")
 
 
 def _evaluate(parser: argparse.ArgumentParser) -> None:
     add = _decoding(parser)
-    add("--json", action="store_true", help="print JSON")
-    add("--per-label", action="store_true", help="add each label's own measures")
+    add("--json", "print JSON", action="store_true")
+    add("--per-label", "add each label's own measures", action="store_true")
     _conventions(add)
 
 
-def _decoding(parser: argparse.ArgumentParser) -> Any:
-    add = parser.add_argument
-    add("model", metavar="MODEL", help="from train, tune or svm-train")
-    add("--top-k", type=int, metavar="K", help="predict exactly the K best labels")
-    add("--min-labels", type=int, default=0, metavar="N", help="predict at least N labels")
-    add(
-        "--strategy",
-        choices=STRATEGIES,
-        metavar="NAME",
-        help="of a model that does not name its own",
-    )
+def _decoding(parser: argparse.ArgumentParser) -> _Add:
+    add = _adder(parser)
+    add("model", "from train, tune or svm-train", "MODEL")
+    add("--top-k", "predict exactly the K best labels", "K", type=int)
+    add("--min-labels", "predict at least N labels", "N", type=int, default=0)
+    add("--strategy", "of a model file that does not name its own", "NAME", choices=STRATEGIES)
     return add
 
 
-def _conventions(add: Any) -> None:
-    add("--at", type=_integers, default=[1, 3, 5], metavar="K,K,...",
-        help="cut-offs for precision and nDCG (1,3,5)")  # fmt: skip
-    add("--zero-division", type=int, choices=(0, 1), default=0,
-        help="a rate's value when truth and prediction are both empty (0; Mulan has 1)")  # fmt: skip
+def _conventions(add: _Add) -> None:
+    add("--at", "cut-offs of precision and nDCG (1,3,5)", "K,...", type=_counts, default=[1, 3, 5])
+    empty = "a rate's value when truth and prediction are both empty (0; Mulan has 1)"
+    add("--zero-division", empty, type=int, choices=(0, 1), default=0)
 
 
-def _common(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("common options").add_argument
-    add("--labels", help="the labels of an ARFF file: Mulan's XML, NAME,NAME,..., or a count "
-        "(N: the first N attributes, -N: the last N); by default an XML beside DATA, or MEKA's -C")  # fmt: skip
-    add("--ignore", action="append", default=[], metavar="NAME", help="leave out an ARFF attribute")
-    add("--jobs", dest="n_jobs", type=int, metavar="N", help="cores to use (all)")
-    add(
-        "--memory-mb",
-        type=float,
-        metavar="MB",
-        help="budget for kernel values (60%% of what is free)",
+def _common(add: _Add) -> None:
+    labels = (
+        "the labels of an ARFF file: Mulan's XML, NAME,NAME,..., or a count (N: the first N "
+        "attributes, -N: the last N); by default an XML beside DATA, or MEKA's -C"
     )
-    add("-q", dest="quiet", action="store_true", help="print only results, warnings and errors")
-    add("--help", action="help", help="show this help")
+    add("--labels", labels)
+    add("--ignore", "leave out an ARFF attribute", "NAME", action="append", default=[])
+    add("--jobs", "cores to use (all)", "N", dest="n_jobs", type=int)
+    add("--memory-mb", "budget for kernel values (60%% of what is free)", "MB", type=float)
+    add("-q", "print only results, warnings and errors", dest="quiet", action="store_true")
+    add("--help", "show this help", action="help")
+
+
+_COMMANDS = {
+    "train": (_train, "DATA [MODEL]", "train a model, with svm-train's flags"),
+    "predict": (_predict, "DATA MODEL OUTPUT", "write each row's predicted labels"),
+    "evaluate": (_evaluate, "DATA MODEL", "print a model's measures on labelled data"),
+    "tune": (_tune, "DATA [MODEL]", "choose scaling, C, gamma and thresholds, and train"),
+}
 
 
 def label_choice(text: str | None) -> Any:
@@ -230,5 +210,5 @@ def _numbers(text: str) -> list[float]:
         ) from None
 
 
-def _integers(text: str) -> list[Any]:
+def _counts(text: str) -> list[Any]:
     return [int(number) if number.is_integer() else number for number in _numbers(text)]

@@ -210,7 +210,8 @@ def _training_data(arguments: Namespace, options: Options) -> tuple[Dataset, Opt
         if flat:
             whole = dropin.whole_labels([labels[0] for labels in contents.targets])
             contents = replace(contents, targets=[(label,) for label in whole])
-            options = replace(options, gamma=options.gamma or 1 / max(1, contents.indexed.shape[1] - 1))  # fmt: skip
+            largest_index = max(1, contents.indexed.shape[1] - 1)
+            options = replace(options, gamma=options.gamma or 1 / largest_index)
         with naming(arguments.data):
             contents = text.to_dataset(contents, None, ())
     with naming(arguments.data):

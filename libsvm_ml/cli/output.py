@@ -13,7 +13,7 @@ from ..tuning import Tuning
 
 
 def label_text(label: Label, separators: str = ",") -> str:
-    """A name that could be misread is quoted as in CSV, and backslash escapes keep it on one line."""
+    """A name that could be misread is quoted as in CSV; backslash escapes keep it on one line."""
     name = str(label)
     if name and name == name.strip() and name.isprintable() and not {*name} & {*separators, '"'}:
         return name

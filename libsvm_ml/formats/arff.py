@@ -38,7 +38,7 @@ class Header:
 
 def parse_header(lines: Lines) -> Header:
     """Read up to and including @data."""
-    relation, attributes, unusable = None, dict[str, Attribute](), {}
+    relation, attributes, unusable = None, dict[str, Attribute](), dict[str, tuple[int, str]]()
     bags: list[str] = []  # relational attributes that have yet to @end
     for number, line in lines:
         keyword, *rest = _tokens(line, number) or [""]

@@ -65,7 +65,10 @@ def read(
         labels = label_attributes[0].values or ()
         check_label_count(len(labels))
     if label_columns and not np.isnan(stored(cells)).any():
-        Y = dense(cells) == np.arange(len(labels)) if yes is None else _present(cells, yes, labels, row_lines)  # fmt: skip
+        if yes is None:
+            Y = dense(cells) == np.arange(len(labels))
+        else:
+            Y = _present(cells, yes, labels, row_lines)
     if known:
         Y, labels = (None, known) if Y is None else rearranged(Y, labels, known)
 
@@ -84,7 +87,7 @@ def read(
 
 def read_label_file(path: Any) -> list[str]:
     """The names of all <label> elements, nested or not."""
-    names = []
+    names: list[str] = []
 
     def start(tag: str, attributes: dict[str, str]) -> None:
         if tag.rpartition(":")[2] == "label":

@@ -18,7 +18,7 @@ from ..params import CLASSIFIER_TYPES, KERNELS, SVM_TYPES
 from .files import LineError, Lines, quoted
 from .numbers import VectorReader, format_numbers, format_vectors, parse_numbers
 
-_KERNEL_WORDS = dict(zip(KERNELS, ("linear", "polynomial", *KERNELS[2:]), strict=True))
+_KERNEL_WORDS = ("linear", "polynomial", *KERNELS[2:])
 _KERNEL_FIELDS = {
     "poly": ("degree", "gamma", "coef0"),
     "rbf": ("gamma",),
@@ -34,7 +34,7 @@ _CHUNK = 2**18  # coefficients handled at once
 def format_lines(blocks: Blocks) -> Iterator[str]:
     kernel = blocks.kernel
     yield f"svm_type {blocks.svm_type}"
-    yield f"kernel_type {_KERNEL_WORDS[kernel.name]}"
+    yield f"kernel_type {_KERNEL_WORDS[KERNELS.index(kernel.name)]}"
     header: dict[str, Any] = {f: [getattr(kernel, f)] for f in _KERNEL_FIELDS.get(kernel.name, ())}
     header |= {"nr_class": [blocks.classes], "total_sv": [len(blocks.vector_of)]}
     header |= {"rho": blocks.rho, "label": blocks.labels}
@@ -58,7 +58,7 @@ def parse(lines: Lines, java_rho: bool) -> Blocks:
     """Read up to the last support vector. `java_rho` admits NaN and Infinity for empty pairs."""
     header = _Header(lines)
     svm_type = header.word("svm_type", SVM_TYPES)
-    name = KERNELS[list(_KERNEL_WORDS.values()).index(header.word("kernel_type", _KERNEL_WORDS.values()))]  # fmt: skip
+    name = KERNELS[_KERNEL_WORDS.index(header.word("kernel_type", _KERNEL_WORDS))]
     settings: dict[str, Any] = {
         key: header.count(key) if key == "degree" else float(header.numbers(key, 1)[0])
         for key in _KERNEL_FIELDS.get(name, ())
