@@ -74,6 +74,9 @@ class KernelTable:
         else:
             block[..., 0], block[..., 1] = values[::2], values[1::2]
 
+    def write_diagonal(self, rows: Array, values: Array) -> None:
+        self._cells.ravel()[self._heads[rows] + 2 * self._serials[rows]] = values
+
     def read(self, rows: Array, columns: Array) -> Array:
         cells = self._heads[rows, None] + 2 * self._serials[columns]
         return np.asarray(self._cells.ravel().take(cells))

@@ -62,8 +62,10 @@ class svm_parameter(upstream.svm_parameter):  # type: ignore[misc]
             if name == "--strategy":
                 check_choice("strategy", value, STRATEGIES)
                 ours = value
-            else:
-                theirs += [word, value]
+                continue
+            if word in ("-s", "-t") and value not in tuple("01234"):
+                raise ValueError(f"Wrong options: {word} must be 0, 1, 2, 3 or 4, got {value!r}")
+            theirs += [word, value]
         super().parse_options(theirs)
         if ours:
             self.strategy = ours

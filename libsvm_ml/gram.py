@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -154,7 +155,14 @@ class Gram:
                     table.write(starts[a], starts[b], values)
 
         thread_each(fill, range(len(pieces))[::-1], threads)
+        if isinstance(self.rows, Points):
+            table.write_diagonal(rows, self._diagonal[rows])
         return table
+
+    @cached_property
+    def _diagonal(self) -> Array:
+        assert isinstance(self.rows, Points)
+        return self.kernel.diagonal(self.rows)
 
 
 @dataclass(frozen=True, eq=False)

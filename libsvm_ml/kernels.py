@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,6 +58,20 @@ class Kernel:
             raw += self.coef0
             return _power(raw, self.degree) if self.name == "poly" else np.tanh(raw, out=raw)
         return raw
+
+    def diagonal(self, points: Points) -> Array:
+        """Each row with itself, rounded as LibSVM does it.
+
+        These are the only values that LibSVM keeps in double precision, so their last bits steer
+        its solver. With equal bits it takes the very path that it takes on its own.
+        """
+        if self.name == "rbf":
+            return np.ones(len(points))
+        parts = (sparse.csr_array(points.rows[part]) for part in slices(len(points), 1024))
+        norms = np.concatenate([squared_norms(part) for part in parts])  # summed left to right
+        if self.name == "sigmoid":
+            return np.array([math.tanh(self.gamma * norm + self.coef0) for norm in norms.tolist()])
+        return self.finish(norms)
 
     def bound(self, rows: Rows) -> float:
         """No kernel value among these rows is larger in size."""

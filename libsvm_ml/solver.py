@@ -164,9 +164,7 @@ def _batches(workspace: Workspace, job: Job, machines: Array) -> Iterator[_Batch
     gram = workspace.gram(job)
     members = workspace.members[job.order] if job.plan.is_chain else workspace.members
     for group in [machines] if gram.shared else machines[:, None]:
-        sides = job.plan.sides(members, group)
-        sides[:, job.held_out] = 0
-        batch = _Batch(gram, job, group, sides)
+        batch = _Batch(gram, job, group, members)
         yield batch
         del batch.train  # with its matrix, before the next one is built
 
@@ -174,11 +172,13 @@ def _batches(workspace: Workspace, job: Job, machines: Array) -> Iterator[_Batch
 class _Batch:
     """Machines that read the same kernel values."""
 
-    def __init__(self, gram: Gram, job: Job, machines: Array, sides: Array) -> None:
-        self.gram, self.job, self.machines, self.sides = gram, job, machines, sides
+    def __init__(self, gram: Gram, job: Job, machines: Array, members: Array) -> None:
+        self.gram, self.job, self.machines, self.members = gram, job, machines, members
+        self.sides = job.plan.sides(members, machines)
+        self.sides[:, job.held_out] = 0
         self.capped = 0
         options = job.options
-        source, cache_bytes, threads = gram.source(sides)
+        source, cache_bytes, threads = gram.source(self.sides)
         shrink_from = {None: _SHRINK_FROM_ROWS, True: 0, False: np.inf}[options.shrinking]
         settings = Settings(options.nu, options.tol, cache_bytes, threads, shrink_from)
         self.train = partial(train_binary, source, settings=settings)
@@ -197,6 +197,9 @@ class _Batch:
         else:
             classes = job.plan.first[self.machines], job.plan.second[self.machines]
             weights = job.weights[np.column_stack(classes)]
+            if job.plan.is_chain:  # or the weight of the last class would count nowhere
+                rest, of_row = self.sides < 0, job.weights[self.members.argmax(axis=0)]
+                weights[:, 1] = rest @ of_row / np.maximum(1, rest.sum(axis=1))
         if job.options.pair_C is None:
             return np.asarray(C * weights)
         candidates = np.array(

@@ -15,7 +15,8 @@ from ..tuning import Tuning
 def label_text(label: Label, separators: str = ",") -> str:
     """A name that could be misread is quoted as in CSV; backslash escapes keep it on one line."""
     name = str(label)
-    if name and name == name.strip() and name.isprintable() and not {*name} & {*separators, '"'}:
+    special = {*name} & {*separators, '"', "\\"}
+    if name and name == name.strip() and name.isprintable() and not special:
         return name
     escaped = (c if c.isprintable() and c != "\\" else repr(c)[1:-1] for c in name)
     return '"' + "".join(escaped).replace('"', '""') + '"'

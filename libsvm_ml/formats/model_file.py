@@ -174,6 +174,7 @@ def _read_trailer(lines: Lines, checksum: _Checksum) -> dict[str, Any] | None:
 def _described_classifier(blocks: Blocks, trailer: dict[str, Any]) -> Classifier:
     assert blocks.labels is not None
     labels = tuple(_typed(label, int, str) for label in _typed(trailer["labels"], list))
+    _require(trailer["version"] == VERSION)
     _require(trailer["strategy"] in STRATEGIES and 0 <= blocks.classes - len(labels) <= 1)
     _require(len({type(label) for label in labels}) == 1 and len(set(labels)) == len(labels))
     plan = plan_for(trailer["strategy"], len(labels))

@@ -1,0 +1,121 @@
+"""Our model files in libsvm-official, Debian's C LibSVM and Java LibSVM."""
+
+import ctypes
+import ctypes.util
+
+import numpy as np
+import pytest
+from libsvm import svm
+from libsvm import svmutil as upstream
+from numpy.testing import assert_allclose, assert_array_equal
+from support import (
+    KERNELS,
+    MULTILABEL,
+    ROOT,
+    STRATEGIES,
+    awkward,
+    multiclass,
+    multilabel,
+    read_text,
+    run,
+    write,
+    write_svm,
+)
+
+import libsvm_ml as ml
+
+ROWS = multilabel(seed=9, rows=10)[0]
+
+
+@pytest.fixture
+def saved():
+    """File name -> our decision values, for every strategy and kernel."""
+    values = {}
+    for seed, strategy in enumerate(STRATEGIES):
+        X, y = awkward(seed) if strategy in MULTILABEL else multiclass(features=5)
+        y = [{f"a {at}, \u00e9\n" for at in np.flatnonzero(r)} for r in y] if seed == 1 else y
+        for kernel in KERNELS:
+            model = ml.train(
+                X, y, strategy=strategy, kernel=kernel, coef0=0.5, probability=seed < 3
+            )
+            model.save(f"{strategy}-{kernel}")
+            values[f"{strategy}-{kernel}"] = model.decision_values(ROWS)
+    return values
+
+
+def test_libsvm_official_gives_our_values(saved):
+    for name, expected in saved.items():
+        values = upstream.svm_predict([], ROWS, upstream.svm_load_model(name), "-q")[2]
+        assert_allclose(values, expected, atol=1e-9)
+
+
+def test_debians_library_gives_our_values(saved, stock_tools):
+    library = ctypes.CDLL(ctypes.util.find_library("svm"))
+    library.svm_load_model.restype = ctypes.c_void_p
+    for name, expected in saved.items():
+        model = ctypes.c_void_p(library.svm_load_model(name.encode()))
+        assert model
+        for row, ours in zip(ROWS, expected, strict=True):
+            values = (ctypes.c_double * len(ours))()
+            library.svm_predict_values(model, svm.gen_svm_nodearray(row)[0], values)
+            assert_allclose(values, ours, atol=1e-9)
+
+
+def test_java_gives_our_values(saved, libsvm_jar):
+    np.savetxt("rows", ROWS)
+    printed = run("java", "-cp", libsvm_jar, ROOT / "tests/DecisionValues.java", "rows", *saved)
+    expected = np.concatenate([values.ravel() for values in saved.values()])
+    assert_allclose(np.array(printed.split(), dtype=float), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("strategy", ["pairwise", "one-vs-rest", "tree"])
+@pytest.mark.parametrize("seed", range(3))
+def test_svm_predict_gives_our_labels(strategy, seed, stock_tools):
+    X, y = multiclass(seed, labels=(7, -2, 5, 3, 11, 0))
+    test = np.random.default_rng(seed).normal(size=(400, 4)) * 2
+    model = ml.train(X, y, strategy=strategy, C=4)
+    model.save("model")
+    run("svm-predict", write_svm("test", test, [0] * 400), "model", "out")
+    assert_array_equal(np.loadtxt("out"), model.predict(test))
+
+
+@pytest.mark.parametrize("labels", [(1, 2), (7, 2, 5, 3, 9)])
+def test_svm_predict_gives_our_coupled_probabilities(labels, stock_tools):
+    X, y = multiclass(labels=labels)
+    model = ml.train(X, y, probability=True)
+    model.save("model")
+    run("svm-predict", "-b", 1, write_svm("test", X, y), "model", "out")
+    assert_allclose(np.loadtxt("out", skiprows=1)[:, 1:], model.predict_proba(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("scale", ["minmax", "maxabs", "standard"])
+def test_the_range_file_lets_stock_libsvm_scale_alike(scale, stock_tools, caplog):
+    X, Y = multilabel()
+    X = X * [1, 10, 100, 0, 0.1] + [0, 50, 0, 7, -1]
+    model = ml.train(X, Y, scale=scale)
+    model.save("model")
+    assert "model.range" in caplog.text
+    write("scaled", run("svm-scale", "-r", "model.range", write_svm("test", X, [0] * 60)))
+    rows = upstream.svm_read_problem("scaled")[1]
+    values = upstream.svm_predict([], rows, upstream.svm_load_model("model"), "-q")[2]
+    assert_allclose(values, model.decision_values(X), atol=1e-4)
+
+
+def test_a_zero_based_training_file_keeps_its_indices():
+    data = ml.read_dataset(write("data", "1 0:1 2:1\n2 0:-1 1:3\n1,2 1:1\n"))
+    model = ml.train(data)
+    model.save("model")
+    values = upstream.svm_predict([], [{0: 1, 2: 1}], upstream.svm_load_model("model"), "-q")[2]
+    assert_allclose(values, model.decision_values(data.X[:1]), atol=1e-12)
+    assert "\nlabel 1 2 3\n" in read_text("model")
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_a_file_that_passed_through_upstream_loads_by_its_strategy(strategy):
+    X, y = multilabel() if strategy in MULTILABEL else multiclass()
+    model = ml.train(X, y, strategy=strategy)
+    model.save("ours")
+    upstream.svm_save_model("theirs", upstream.svm_load_model("ours"))
+    loaded = ml.load_model("theirs", strategy=strategy)
+    assert loaded.labels == model.labels
+    assert_array_equal(loaded.predict(X), model.predict(X))
