@@ -62,7 +62,7 @@ class KernelTable:
         self.nbytes = self._cells.nbytes
         place = np.zeros(count, dtype=np.int64)
         place[rows] = np.arange(len(rows))
-        self._serials, self._heads = place + 1, place // 2 * 2 * nodes + place % 2
+        self._serials, self._heads = place + 1, (place >> 1) * (2 * nodes) + (place & 1)
         self._cells.ravel()[self._heads[rows]] = self._serials[rows]
         self.pointers = self._cells.ctypes.data + 8 * self._heads - svm_node.value.offset
 
@@ -73,6 +73,10 @@ class KernelTable:
             block.view(np.complex128)[..., 0] = values.T.view(np.complex128).T
         else:
             block[..., 0], block[..., 1] = values[::2], values[1::2]
+
+    def square(self, start: int, size: int) -> Array:
+        """A view of the cells among `size` rows, to copy between tables as it is."""
+        return self._cells[start // 2 :, start + 1 :][: size // 2, :size]
 
     def write_diagonal(self, rows: Array, values: Array) -> None:
         self._cells.ravel()[self._heads[rows] + 2 * self._serials[rows]] = values

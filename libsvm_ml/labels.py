@@ -50,8 +50,9 @@ def from_collections(rows: Sequence[Any], first: Labels = ()) -> tuple[Array, La
     check_label_count(len(labels))
     column = {label: at for at, label in enumerate(labels)}
     Y = np.zeros((len(rows), len(labels)), dtype=bool)
-    row_of = np.repeat(np.arange(len(rows)), [len(row) for row in rows] or 0)
-    Y[row_of, [column[label_of[value]] for value in flat]] = True
+    column_of = {value: column[label] for value, label in label_of.items()}
+    row_of = np.repeat(np.arange(len(rows)), np.fromiter(map(len, rows), int))
+    Y[row_of, np.fromiter(map(column_of.__getitem__, flat), int)] = True
     return Y, labels
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 # The default budget leaves room for the data, the model and other programs.
@@ -29,7 +30,7 @@ class Resources:
         """In bytes."""
         if self.memory_mb is not None:
             return int(self.memory_mb * 2**20)
-        return int(_DEFAULT_SHARE * (available or available_memory()))
+        return int(_DEFAULT_SHARE * (available or recently_available_memory()))
 
 
 @cache
@@ -37,6 +38,16 @@ def core_count() -> int:
     import joblib  # slow to import, and a single row's prediction never gets here
 
     return int(joblib.cpu_count())
+
+
+def recently_available_memory() -> int:
+    """At most a second old: asking takes milliseconds, which a loop of small fits would feel."""
+    return _available_during(int(time.monotonic()))
+
+
+@lru_cache(maxsize=1)
+def _available_during(second: int) -> int:
+    return available_memory()
 
 
 def available_memory(root: Path = Path("/")) -> int:

@@ -163,8 +163,10 @@ def _stacked(
 def _batches(workspace: Workspace, job: Job, machines: Array) -> Iterator[_Batch]:
     gram = workspace.gram(job)
     members = workspace.members[job.order] if job.plan.is_chain else workspace.members
-    for group in [machines] if gram.shared else machines[:, None]:
-        batch = _Batch(gram, job, group, members)
+    sides = job.plan.sides(members, machines)
+    sides[:, job.held_out] = 0
+    for part in gram.batches(sides):
+        batch = _Batch(gram, job, machines[part], sides[part], members)
         yield batch
         del batch.train  # with its matrix, before the next one is built
 
@@ -172,13 +174,12 @@ def _batches(workspace: Workspace, job: Job, machines: Array) -> Iterator[_Batch
 class _Batch:
     """Machines that read the same kernel values."""
 
-    def __init__(self, gram: Gram, job: Job, machines: Array, members: Array) -> None:
-        self.gram, self.job, self.machines, self.members = gram, job, machines, members
-        self.sides = job.plan.sides(members, machines)
-        self.sides[:, job.held_out] = 0
+    def __init__(self, gram: Gram, job: Job, machines: Array, sides: Array, members: Array) -> None:
+        self.gram, self.job, self.machines = gram, job, machines
+        self.sides, self.members = sides, members
         self.capped = 0
         options = job.options
-        source, cache_bytes, threads = gram.source(self.sides)
+        source, cache_bytes, threads = gram.source(sides)
         shrink_from = {None: _SHRINK_FROM_ROWS, True: 0, False: np.inf}[options.shrinking]
         settings = Settings(options.nu, options.tol, cache_bytes, threads, shrink_from)
         self.train = partial(train_binary, source, settings=settings)

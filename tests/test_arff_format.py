@@ -139,7 +139,7 @@ def test_a_fault_is_named_with_its_line(row, cause):
 def test_labels_must_be_binary():
     with pytest.raises(ValueError, match="label 'colour' takes the values"):
         ml.read_dataset(write("data", CLEAN), labels=-3)
-    with pytest.raises(ValueError, match="line 7: label 'x' is 1.5"):
+    with pytest.raises(ValueError, match=r"line 7: label 'x' is 1.5"):
         ml.read_dataset("data", labels=["x", "p"])
 
 

@@ -13,7 +13,14 @@ from libsvm_ml.scaling import fit_scaler
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize(
-    "options", [{}, {"scale": "standard"}, {"memory_mb": 0.001}, {"class_weight": "balanced"}]
+    "options",
+    [
+        {},
+        {"scale": "standard"},
+        {"memory_mb": 0.001},
+        {"memory_mb": 0.055},
+        {"class_weight": "balanced"},
+    ],
 )
 def test_equals_a_loop_of_train_and_evaluate(strategy, options):
     X, y = problem_for(strategy)

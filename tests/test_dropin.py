@@ -140,7 +140,8 @@ def test_the_examples_in_upstreams_readme(tmp_path, monkeypatch):
     ours.svm_save_model("model_file", ours.svm_train(*multiclass()[::-1]))
     # These lines show a signature or download data.
     not_examples = re.compile(
-        r"\[ ?,|'training_options'|_file_name|idx, val|\(node|useScipy|url|bz2|\(f\)|help|x, param\)"
+        r"\[ ?,|'training_options'|_file_name|idx, val|\(node|useScipy|x, param\)"
+        r"|url|bz2|\(f\)|help"
     )
     lines = [line for line in re.findall(r">>> (.*)", readme) if not not_examples.search(line)]
     names = {}

@@ -60,9 +60,9 @@ def test_huge_claims_are_refused_at_once():
 
 
 def test_too_many_labels_or_pairs_say_what_to_do():
-    with pytest.raises(ValueError, match="10,000.*LIBLINEAR"):
+    with pytest.raises(ValueError, match=r"10,000.*LIBLINEAR"):
         ml.train([[0], [1]], [range(10_001), [0]])
-    with pytest.raises(ValueError, match="pairs.*binary-relevance"):
+    with pytest.raises(ValueError, match=r"pairs.*binary-relevance"):
         ml.train([[0], [1]], [range(5000), [0]])
     model = ml.train([[0], [1]], [range(5000), [0]], strategy="binary-relevance", C=9)
     assert model.predict([[0], [1]]).sum(axis=1).tolist() == [5000, 1]

@@ -137,12 +137,12 @@ def test_a_garbled_stock_file_loads_or_is_refused_but_never_crashes(seed):
 def test_a_forged_trailer_is_refused(change):
     text = small_file()
     assert ml.load_model(write("model", with_trailer(text, len))).labels == ("p", "q")
-    with pytest.raises(ValueError, match="trailer|pairs"):
+    with pytest.raises(ValueError, match=r"trailer|pairs"):
         ml.load_model(write("model", with_trailer(text, lambda trailer: trailer.update(change))))
 
 
 def test_a_newer_version_is_refused():
-    with pytest.raises(ValueError, match="version 2 is newer.*upgrade"):
+    with pytest.raises(ValueError, match=r"version 2 is newer.*upgrade"):
         ml.load_model(write("model", small_file().replace('"version":1', '"version":2')))
 
 

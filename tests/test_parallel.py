@@ -26,7 +26,7 @@ def saved(model, name="model"):
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("memory_mb", [None, 0.05, 0.001])
-def test_the_model_is_the_same_for_any_n_jobs(strategy, memory_mb, monkeypatch):
+def test_the_model_is_the_same_for_any_n_jobs(strategy, memory_mb, monkeypatch, small_tables):
     monkeypatch.setattr("libsvm_ml.pools.core_count", lambda: 8)
     X, y = problem_for(strategy)
     options = {
@@ -58,7 +58,7 @@ def test_a_new_upstream_parameter_does_not_make_us_talk(capfd):
 def test_forking_after_training_does_not_hang():
     code = """
 import multiprocessing, libsvm_ml as ml
-def fit(_): return ml.train([[i] for i in range(99)], [i % 2 for i in range(99)], memory_mb=1e-4).labels
+def fit(_): return ml.train([[i] for i in range(98)], [0, 1] * 49, memory_mb=1e-4).labels
 fit(0)
 with multiprocessing.get_context("fork").Pool(1) as pool: print(pool.map(fit, [0]))
 """

@@ -1,7 +1,9 @@
 import bz2
 import gzip
 import io
+import itertools
 import lzma
+import re
 
 import numpy as np
 import pytest
@@ -11,6 +13,8 @@ from support import label_sets, multilabel, write
 
 import libsvm_ml as ml
 from libsvm_ml.arrays import dense
+from libsvm_ml.formats.numbers import NUMBER
+from libsvm_ml.formats.shapes import Shapes
 
 CLEAN = "1,3 1:0.5 3:-2\n2 2:100\n 1:1\n"
 
@@ -120,6 +124,21 @@ def test_a_fault_is_named_with_its_line(line, cause, padding):
 def test_a_wrong_file_is_refused(text, cause):
     with pytest.raises(ValueError, match=cause):
         ml.read_dataset(write("data", text))
+
+
+@pytest.mark.parametrize("indexed", [False, True])
+def test_the_bulk_check_agrees_with_the_grammar(indexed):
+    token, shapes = re.compile("[0-9]+:" * indexed + NUMBER), Shapes(indexed)
+    short = [
+        "".join(word) for size in range(6) for word in itertools.product("1-.e: ", repeat=size)
+    ]
+    rng = np.random.default_rng(0)
+    pieces = ["1", "23", "4:", "4:5", "-", "+", ".", "e", "E-1", ":", " ", " 7:", "\t", "x"]
+    for text in short + ["1:" + "".join(rng.choice(pieces, 4)) for _ in range(5000)]:
+        for each in (text, text[2:]):
+            valid = all(map(token.fullmatch, each.split()))
+            expected = len(each.split()) * (1 + indexed) if valid else None
+            assert shapes.count_numbers(each.encode()) == expected, each
 
 
 def test_a_header_tells_that_a_blank_line_is_a_row():

@@ -103,7 +103,7 @@ def test_rbf_stays_accurate_far_from_the_origin(form, offsets):
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("memory_mb", [0.001, 0.15, 0.6])
 @pytest.mark.parametrize("density", [1, 0.05])
-def test_every_memory_budget_gives_the_same_answers(strategy, memory_mb, density):
+def test_every_memory_budget_gives_the_same_answers(strategy, memory_mb, density, small_tables):
     make = multilabel if strategy in MULTILABEL[1:] else multiclass
     X, y = make(rows=301, features=30)
     X = sparse.csr_array(X * (np.random.default_rng(0).random(X.shape) < density))
@@ -111,6 +111,20 @@ def test_every_memory_budget_gives_the_same_answers(strategy, memory_mb, density
     expected = ml.train(X, y, **options).decision_values(X)
     values = ml.train(X, y, memory_mb=memory_mb, **options).decision_values(X)
     assert_allclose(values, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "precomputed"])
+def test_duels_of_many_classes_under_a_budget(kernel, small_tables):
+    X, y = multiclass(rows=605, labels=range(1, 9))
+    X = rbf_kernel(X) if kernel == "precomputed" else X
+    Y = y[:, None] == np.arange(9)  # class 0 has no rows
+    tight = {"kernel": kernel, "memory_mb": 1.5, "tol": 1e-8}
+    roomy = tight | {"memory_mb": None}
+    assert_allclose(
+        *(ml.train(X, Y, **each).decision_values(X) for each in (tight, roomy)), atol=1e-5
+    )
+    losses = [ml.cross_validate(X, Y, **each)["ranking_loss"] for each in (tight, roomy)]
+    assert losses[0] == pytest.approx(losses[1])
 
 
 def test_features_in_every_form():
@@ -244,7 +258,7 @@ def test_nu_svc_on_contradictory_rows_is_an_error_not_infinite_coefficients():
 
 def test_the_iteration_cap_is_a_warning():
     rng = np.random.default_rng(0)
-    with pytest.warns(UserWarning, match="iteration cap.*scale"):
+    with pytest.warns(UserWarning, match=r"iteration cap.*scale"):
         ml.train(rng.normal(size=(12, 2)) * 1e4, np.arange(12) % 2, kernel="linear", C=1e4)
 
 

@@ -13,17 +13,18 @@ from scipy.io import mmread
 from ..arrays import Array, Sparse, csr, entry_rows, starts_of
 from ..limits import MAX_INDEX, MAX_VALUE
 from .files import LineError, quoted
+from .shapes import Shapes
 
 NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
-_NUMBER, _ENTRY = re.compile(NUMBER.encode()), re.compile(rf"[0-9]+:{NUMBER}".encode())
-_ZERO_DIGITS = bytes.maketrans(b"123456789", b"000000000")
+_NUMBER = re.compile(NUMBER)
+_NUMBERS, _ENTRIES = Shapes(indexed=False), Shapes(indexed=True)
 _ONE_PER_LINE = bytes.maketrans(b": \t\r\v\f", b"\n\n\n\n\n\n")
-_CHUNK = 2**22  # characters parsed at once
+_CHUNK = 2**19  # characters parsed at once
 
 
 def parse_numbers(text: str) -> Array | None:
     """The finite numbers that white space separates, or None if there is anything else."""
-    numbers = _parse(text, _NUMBER, 1)
+    numbers = _parse(text, _NUMBERS)
     return numbers if numbers is not None and np.isfinite(numbers).all() else None
 
 
@@ -59,7 +60,7 @@ class VectorReader:
         )
 
     def _flush(self) -> None:
-        numbers = _parse(" ".join(self._texts), _ENTRY, 2)
+        numbers = _parse(" ".join(self._texts), _ENTRIES)
         if numbers is None:
             raise self._first_fault()
         indices, values = numbers[::2], numbers[1::2].copy()
@@ -82,11 +83,12 @@ class VectorReader:
                 word = token.decode()
                 index, colon, value = word.partition(":")
                 if not (colon and token.partition(b":")[0].isdigit()):
-                    return LineError(line, f"expected index:value, got {quoted(word)}")
+                    hint = "; labels come first, with commas between" if index.isdigit() else ""
+                    return LineError(line, f"expected index:value, got {quoted(word)}{hint}")
                 if float(index) > MAX_INDEX:
                     cause = f"feature {quoted(index)} is beyond LibSVM's {MAX_INDEX:,}; renumber it"
                     return LineError(line, cause)
-                if not _ENTRY.fullmatch(token) or abs(float(value)) > MAX_VALUE:
+                if not _NUMBER.fullmatch(value) or abs(float(value)) > MAX_VALUE:
                     return LineError(line, f"feature {index} {not_a_value(value)}")
         raise AssertionError("the text was refused, yet every token is fine")
 
@@ -110,18 +112,14 @@ def _encoded(text: str) -> bytes:
     return text.encode(errors="replace")
 
 
-def _parse(text: str, token: re.Pattern[bytes], numbers_each: int) -> Array | None:
-    """SciPy's Matrix Market reader is many times faster than float(), but it skips rubbish.
-
-    So the tokens are checked first. With all digits zeroed they have only a few shapes.
-    """
+def _parse(text: str, shapes: Shapes) -> Array | None:
+    """SciPy's Matrix Market reader is many times faster than float(), but it skips rubbish."""
     data = _encoded(text)
-    shapes = data.translate(_ZERO_DIGITS).split()
-    if not all(map(token.fullmatch, set(shapes))):
+    count = shapes.count_numbers(data)
+    if count is None:
         return None
-    if len(shapes) < 1000:
-        return np.array(list(map(float, data.translate(_ONE_PER_LINE).split())))
-    header = b"%%%%MatrixMarket matrix array real general\n%d 1\n" % (len(shapes) * numbers_each)
-    return np.asarray(mmread(io.BytesIO(header + data.translate(_ONE_PER_LINE, b"+") + b"\n")))[
-        :, 0
-    ]
+    body = data.translate(_ONE_PER_LINE, b"+")
+    if count < 1000:
+        return np.array(list(map(float, body.split())))
+    header = b"%%%%MatrixMarket matrix array real general\n%d 1\n" % count
+    return np.asarray(mmread(io.BytesIO(header + body + b"\n"))).ravel()

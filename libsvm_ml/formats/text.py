@@ -35,13 +35,12 @@ class TextRows:
 
     def label_sets(self) -> list[tuple[int, ...]]:
         whole = {}
-        for labels, line in zip(self.targets, self.lines, strict=True):
-            if labels not in whole:
-                try:
-                    whole[labels] = tuple(int(as_label(label)) for label in labels)
-                except ValueError as error:
-                    raise LineError(line, str(error)) from None
-        return [whole[labels] for labels in self.targets]
+        for labels in dict.fromkeys(self.targets):
+            try:
+                whole[labels] = tuple(int(as_label(label)) for label in labels)
+            except ValueError as error:
+                raise LineError(self.lines[self.targets.index(labels)], str(error)) from None
+        return list(map(whole.__getitem__, self.targets))
 
 
 def parse(lines: Lines) -> TextRows:
@@ -49,6 +48,12 @@ def parse(lines: Lines) -> TextRows:
     targets: list[tuple[float, ...]] = []
     numbers, blanks, header = [], [], None
     for number, line in lines:
+        head, _, rest = line.partition(" ")
+        if head in known and rest[:1].isdigit() and "#" not in rest:  # nearly every line
+            targets.append(known[head])
+            numbers.append(number)
+            vectors.add(rest, number)
+            continue
         text = line.partition("#")[0]
         colon = text.find(":")
         if colon >= 0:
@@ -63,11 +68,10 @@ def parse(lines: Lines) -> TextRows:
             continue
         else:
             cut = len(text)
-        head = text[:cut]
-        labels = known.get(head)
-        if labels is None:
-            labels = known[head] = _labels(head.strip(), number)
-        targets.append(labels)
+        head = text[:cut].strip()
+        targets.append(known.get(head) or _labels(head, number))
+        if head and not head.endswith(","):
+            known[head] = targets[-1]
         numbers.append(number)
         vectors.add(text[cut:], number)
     rows = TextRows(targets, numbers, vectors.matrix())
