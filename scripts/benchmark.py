@@ -6,7 +6,6 @@ Every contestant runs in a process of its own, so that its peak memory is its ow
 the best of up to five runs, and exclude reading the data.
 """
 
-import argparse
 import importlib.util
 import itertools
 import multiprocessing
@@ -21,7 +20,7 @@ from pathlib import Path
 
 import numpy as np
 from libsvm import svmutil as upstream
-from public_data import files, folder, load, print_table
+from public_data import files, folder, load, print_table, run_parts
 from scipy import sparse
 
 import libsvm_ml as ml
@@ -153,7 +152,7 @@ def peers(names):
         return f"{seconds / our_time:.1f}x ({seconds:.2f} s, {peak:.0f} MB)"
 
     def rows():
-        for name in names:
+        for name in names or (*SMALL, "bibtex", "tmc2007"):
             small = name in SMALL
             (fit, predict, share), peak = apart(ours, name, "binary-relevance")
             ours_text = f"{fit:.2f} + {predict:.3f} s, {peak:.0f} MB, {share:.0%} in LibSVM"
@@ -289,19 +288,5 @@ def read(_):
         print_table(["file", "read", "peak", "peer", "times faster"], rows(Path(scratch)))
 
 
-def main():
-    parts = {part.__name__: part for part in (peers, multiclass, scale, read, delicious)}
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument(
-        "parts", nargs="*", help=f"of {', '.join(parts)}; default: all but the last"
-    )
-    parser.add_argument("--sets", default="scene,yeast,enron,bibtex,tmc2007", help="for peers")
-    arguments = parser.parse_args()
-    for name in [name for name in os.environ if name.startswith("OPENBLAS_")]:
-        del os.environ[name]  # such settings can pin BLAS to an older, slower kernel
-    for name in arguments.parts or list(parts)[:-1]:
-        parts[name](arguments.sets.split(","))
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, [peers, multiclass, scale, read], on_request=[delicious])
