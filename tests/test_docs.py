@@ -1,0 +1,58 @@
+"""The manual's examples run, page by page, beside the data files that they name."""
+
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from support import CASES, ROOT, read_text, run, run_python
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+DATA = ("mulan/emotions/emotions*", "libsvm/yeast_*.svm", "uci/glass.svm", "meka/Music.arff")
+
+
+def examples(page, language):
+    return "\n".join(re.findall(rf"(?ms)^```{language}\n(.*?)^```", read_text(page)))
+
+
+@pytest.mark.parametrize(
+    ("page", "language"),
+    [(page, each) for page in PAGES for each in ("python", "sh") if examples(page, each)],
+    ids=lambda value: getattr(value, "name", value),
+)
+def test_examples(page, language, public, stock_tools, monkeypatch):
+    for path in (path for pattern in DATA for path in public.glob(f"data/{pattern}")):
+        shutil.copy(path, path.name)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    if language == "python":
+        run_python(examples(page, language))
+    else:
+        run("bash", "-euo", "pipefail", "-c", examples(page, language))
+
+
+def test_no_example_escapes():
+    """`bash` marks the set-up commands, which the CI script runs itself."""
+    ci = read_text(ROOT / ".ci/run")
+    for page in PAGES:
+        fences = re.findall(r"(?m)^ *```(.*)", read_text(page))
+        assert set(fences[::2]) <= {"python", "sh", "bash", "text"}
+        for line in examples(page, "bash").splitlines():
+            assert line.partition("#")[0].strip() in ci
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", read_text(page)):
+        headings = re.findall(r"(?m)^#+ (.*)", read_text(page.parent / file if file else page))
+        assert not anchor or anchor in [re.sub(r"\W+", "-", each.lower()) for each in headings]
+
+
+def test_the_demo():
+    generated = run(sys.executable, ROOT / "scripts/example.py")
+    assert float(re.search(r"micro_f1 +(\S+)", generated)[1]) > 0.9
+    given = run(
+        sys.executable, ROOT / "scripts/example.py", CASES / "folds.svm", CASES / "folds.svm"
+    )
+    assert "12 rows" in given
