@@ -39,6 +39,9 @@ class Point:
     error: float = 0.0  # the score's standard error and, to settle near ties:
     ranking_loss: float = 0.0
 
+    def dominates(self, other: Point) -> bool:
+        return self.gain > other.gain + other.error and self.ranking_loss <= other.ranking_loss
+
     def row(self) -> dict[str, Any]:
         names = ("strategy", "scale", "gamma", "C", "threshold")
         return {name: getattr(self.options, name) for name in names} | {"score": self.score}
@@ -77,7 +80,7 @@ class Judge:
             groups = range(min(_ERROR_GROUPS, len(truth)))
             gains = [gain(truth[at :: len(groups)], tally[at :: len(groups)]) for at in groups]
             error = float(np.std(gains, ddof=1) / np.sqrt(len(gains)))
-            loss = abs(gain(truth, tally, "ranking_loss")) if plan.duels else 0.0
+            loss = abs(gain(truth, tally, "ranking_loss"))
             return Point(options, sign * (pooled := gain(truth, tally)), pooled, error, loss)
 
         by_cost = zip(*(tallies for _, tallies in results), strict=True)

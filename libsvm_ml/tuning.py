@@ -61,7 +61,8 @@ def tune(
     C, gamma: the values to try. By default the search starts at the data's own spread
         and goes on while scores improve.
     scale: "auto" tries none, minmax and standard, unless `gamma` is given.
-    Other options are those of `train`; giving `threshold` keeps it fixed.
+    Other options are those of `train`; giving `threshold` keeps it fixed. Unless `strategy` is
+    given, binary-relevance replaces calibrated where it scores clearly better and ranks no worse.
     """
     fixed = {**options, "seed": seed}
     checked = Options.from_keywords({**fixed, "scale": None if scale == "auto" else scale})
@@ -82,7 +83,7 @@ def tuned(
 ) -> Tuning:
     """`fixed` holds the keywords that the user gave, which the result repeats."""
     check_choice("per_pair", per_pair, (False, True))
-    plan = plan_of(data, options.strategy)
+    plan, choose_strategy = plan_of(data, options.strategy), options.strategy is None
     options = replace(options, strategy=plan.name)
     metric = _checked_metric(metric, plan.has_virtual, data._single_label)
     if options.probability:
@@ -102,7 +103,10 @@ def tuned(
         if plan.has_virtual and plan.duels and metric in SET_MEASURES:
             # The virtual label's duels decide how many labels a row gets, and mostly which,
             # at a fraction of the cost. So they stand in for the whole model on the grid.
-            best = search.follow_ridge(search.climb("binary-relevance", scales), plan.name)
+            stand_in = search.climb("binary-relevance", scales)
+            best = search.follow_ridge(stand_in, plan.name)
+            if choose_strategy and stand_in.dominates(best):
+                best = stand_in
         else:
             best = search.climb(plan.name, scales)
         if per_pair:

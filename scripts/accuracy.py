@@ -87,14 +87,13 @@ def table(names):
             train, test = load(name)
             result, seconds = timed(ml.tune, train, metric="micro_f1")
             report = ml.evaluate(result.model, test)
-            relevance = ml.tune(train, metric="micro_f1", strategy="binary-relevance").model
             plain, offset, loss = tuned_scikit_learn(train, test, result.params["scale"])
-            f1 = report["micro_f1"], ml.evaluate(relevance, test)["micro_f1"], plain, offset
-            figures = *f1, report["ranking_loss"], loss
-            yield name, f"{seconds:.1f} s", *(f"{figure:.3f}" for figure in figures)
+            f1 = report["micro_f1"], plain, offset
+            figures = (f"{figure:.3f}" for figure in (*f1, report["ranking_loss"], loss))
+            yield name, result.model.strategy, f"{seconds:.1f} s", *figures
 
-    f1 = "micro-F1: tune", "tune, binary relevance", "scikit-learn", "scikit-learn with offset"
-    print_table(["set", "time", *f1, "ranking loss: tune", "scikit-learn"], rows())
+    f1 = "micro-F1: tune", "scikit-learn", "with offset"
+    print_table(["set", "chosen", "time", *f1, "ranking loss: tune", "scikit-learn"], rows())
 
 
 def speed(names):

@@ -76,7 +76,17 @@ def test_both_forms_of_enron_give_the_same_figures(public):
     assert ml.evaluate(ours, meka.X[second], meka.Y[second]) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(("name", "floor"), [("emotions", 0.70), ("scene", 0.765)])
+@pytest.mark.parametrize(
+    ("name", "floor"), [("emotions", 0.70), ("scene", 0.765), ("medical", 0.80)]
+)
 def test_one_call_is_accurate(name, floor, public):
     train, test = split(public, name)
     assert ml.evaluate(ml.tune(train, metric="micro_f1").model, test)["micro_f1"] >= floor
+
+
+def test_tune_drops_duels_that_do_harm_unless_they_are_asked_for(public):
+    train, _ = split(public, "medical")
+    free, named = (ml.tune(train, strategy=strategy) for strategy in (None, "calibrated"))
+    assert (free.model.strategy, named.model.strategy) == ("binary-relevance", "calibrated")
+    assert free.score > named.score
+    assert ml.tune(split(public, "emotions")[0]).model.strategy == "calibrated"
