@@ -1,6 +1,7 @@
 """Speed and memory beside the peers, on all cores, as ratios within one run.
 
-    python scripts/benchmark.py [peers] [multiclass] [scale] [read] [delicious] [--sets scene,yeast]
+    python scripts/benchmark.py [peers] [multiclass] [scale] [read] [--sets scene,yeast]
+    python scripts/benchmark.py [budget] [delicious]
 
 Every contestant runs in a process of its own, so that its peak memory is its own. Times are
 the best of up to five runs, and exclude reading the data.
@@ -192,15 +193,14 @@ def multiclass(_):
     print_table(["letter", "libsvm_ml", "upstream", "times faster"], rows)
 
 
-def large_run(name, strategy, memory_mb=None, rows=None):
+def large_run(name, memory_mb=None, labels=None):
     train, test = load(name)
     C, gamma = SETTINGS[name]
+    Y, truth = train.Y[:, :labels], test.Y[:, :labels]
     start = time.perf_counter()
-    model = ml.train(
-        train.X[:rows], train.Y[:rows], strategy=strategy, C=C, gamma=gamma, memory_mb=memory_mb
-    )
+    model = ml.train(train.X, Y, C=C, gamma=gamma, memory_mb=memory_mb)
     fitted = time.perf_counter()
-    report = ml.evaluate(model, test.X, test.Y)
+    report = ml.evaluate(model, test.X, truth)
     shown = ("micro_f1", "ranking_loss", "average_precision", "precision_at_1")
     measures = ", ".join(f"{measure} {report[measure]:.3f}" for measure in shown)
     return f"{fitted - start:.1f} s", f"{time.perf_counter() - fitted:.1f} s", measures
@@ -212,7 +212,7 @@ def large_runs(cases):
             (fit, predict, measures), peak = apart(large_run, *arguments)
             yield title, fit, predict, f"{peak:.0f} MB", measures
 
-    print_table(["run", "fit", "evaluate", "peak", "test measures"], rows())
+    print_table(["calibrated", "fit", "evaluate", "peak", "test measures"], rows())
 
 
 def repeated_prediction(times):
@@ -223,12 +223,7 @@ def repeated_prediction(times):
 
 
 def scale(_):
-    large_runs(
-        [
-            ("corel5k, calibrated", "corel5k", "calibrated"),
-            ("20,000 rows of tmc2007, memory_mb=300", "tmc2007", "binary-relevance", 300, 20_000),
-        ]
-    )
+    large_runs([("corel5k", "corel5k")])
     results = (apart(repeated_prediction, times) for times in (0, 10, 100))
     rows = (
         (count, f"{seconds * 1e3:.1f} ms", f"{peak:.0f} MB") for (count, seconds), peak in results
@@ -236,8 +231,15 @@ def scale(_):
     print_table(["enron rows predicted", "time", "peak"], rows)
 
 
+def budget(_):
+    """Two labels only, since within the budget LibSVM must compute its own kernel values."""
+    large_runs(
+        [("tmc2007, two labels", "tmc2007", None, 2), ("with memory_mb=300", "tmc2007", 300, 2)]
+    )
+
+
 def delicious(_):
-    large_runs([("delicious, calibrated", "delicious", "calibrated")])
+    large_runs([("delicious", "delicious")])
 
 
 def read_time(reader, path, labels):
@@ -289,4 +291,4 @@ def read(_):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [peers, multiclass, scale, read], on_request=[delicious])
+    run_parts(__doc__, [peers, multiclass, scale, read], on_request=[budget, delicious])
