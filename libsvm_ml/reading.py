@@ -55,8 +55,10 @@ def read_file(
             opening.append((number, line))
             if line.strip():
                 break
+        else:
+            raise ValueError("the file has no rows")
         lines = chain(opening, lines)
-        if opening and opening[-1][1].lstrip().startswith(("@", "%")):
+        if opening[-1][1].lstrip().startswith(("@", "%")):
             return mulan.read(lines, path, labels, ignore, schema, known)
         if labels is not None or ignore:
             raise ValueError("this is LibSVM text, and `labels` and `ignore` apply to ARFF only")

@@ -132,6 +132,7 @@ def test_tune_prints_the_line_that_reproduces_it(problem, flags, cli):
         (["train", "absent"], "absent: No such file"),
         (["train", CASES / "nan.svm"], "nan.svm, line 2"),
         (["train", CASES / "nan.svm", "absent/model"], "absent/model: No such file"),
+        (["train", "--labels", 2, os.devnull], "has no rows"),
         (["train", BASE, BASE], "also an input"),
         (["train", BASE, "."], "is a folder"),
         (["train", "-z", 1, BASE], "unrecognized"),
@@ -157,6 +158,13 @@ def test_standard_input_to_standard_output():
     command = sys.executable, "-m", "libsvm_ml"
     run(*command, "train", "-t", 0, "-c", 10, "-", "model", input=read_text(BASE))
     assert run(*command, "predict", "-", "model", "-", input="1:2 2:2\n") == "0,1\n"
+
+
+def test_label_names_are_printed_in_any_locale():
+    ml.train([[0.0], [1.0]], ["gr\u00f6\u00dfe", "x"], C=9).save("model")
+    command = sys.executable, "-m", "libsvm_ml", "predict", "-", "model", "-"
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert run(*command, input="1:0\n", env=environment, encoding="utf-8") == "gr\u00f6\u00dfe\n"
 
 
 def test_ctrl_c_during_the_progress_bar_leaves_the_old_model():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import sys
 import warnings
@@ -11,6 +12,8 @@ from .arguments import PROGRAM, parse
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # label names come out as they do in files
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         arguments = parse(sys.argv[1:] if argv is None else argv)
         from . import commands  # only now, so that --help need not wait for NumPy
