@@ -12,7 +12,18 @@ import numpy as np
 from libsvm.svm import PRINT_STRING_FUN, libsvm, svm_model, svm_node, svm_parameter
 from scipy import sparse
 
-from .arrays import Array, Matrix, Sparse, csr, dense, entry_rows, slices, starts_of, stored
+from .arrays import (
+    Array,
+    Matrix,
+    Sparse,
+    ascending,
+    csr,
+    dense,
+    entry_rows,
+    slices,
+    starts_of,
+    stored,
+)
 from .blocks import Blocks
 from .kernels import Kernel
 from .params import KERNELS, SVM_TYPES
@@ -98,7 +109,7 @@ class Nodes:
         self.nbytes = self._nodes.nbytes
         self.pointers = self._nodes.ctypes.data + _NODE.itemsize * starts[:-1]
         for part in slices(X.shape[0], max(1, 2**18 * X.shape[0] // max(1, stored(X).size))):
-            rows = sparse.csr_array(X[part])
+            rows = ascending(X[part])
             at = starts[part.start] + np.arange(rows.nnz) + entry_rows(rows)
             self._nodes["index"][at], self._nodes["value"][at] = rows.indices, rows.data
 

@@ -31,6 +31,12 @@ def csr(values: Array, columns: Array, starts: Array, width: int) -> Sparse:
     return sparse.csr_array(parts, shape=(len(starts) - 1, width))
 
 
+def ascending(X: Matrix) -> Sparse:
+    """CSR with sorted indices. LibSVM silently misreads others, which SciPy's products give."""
+    X = sparse.csr_array(X)
+    return X if X.has_sorted_indices else X.sorted_indices()
+
+
 def dense(X: Matrix) -> Array:
     return np.asarray(X.toarray() if sparse.issparse(X) else X)
 
@@ -124,4 +130,5 @@ def shifted(X: Matrix, offset: Array) -> Matrix:
         return X
     if not sparse.issparse(X):
         return X - offset
-    return X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(offset[None])
+    ones = sparse.csr_array(np.ones((X.shape[0], 1)))
+    return ascending(X - ones @ sparse.csr_array(offset[None]))

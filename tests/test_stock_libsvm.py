@@ -8,6 +8,8 @@ import pytest
 from libsvm import svm
 from libsvm import svmutil as upstream
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.preprocessing import minmax_scale
 from support import (
     KERNELS,
     MULTILABEL,
@@ -16,6 +18,7 @@ from support import (
     awkward,
     multiclass,
     multilabel,
+    plain_loop,
     read_text,
     run,
     write,
@@ -88,11 +91,12 @@ def test_svm_predict_gives_our_coupled_probabilities(labels, stock_tools):
     assert_allclose(np.loadtxt("out", skiprows=1)[:, 1:], model.predict_proba(X), atol=1e-5)
 
 
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
 @pytest.mark.parametrize("scale", ["minmax", "maxabs", "standard"])
-def test_the_range_file_lets_stock_libsvm_scale_alike(scale, stock_tools, caplog):
+def test_the_range_file_lets_stock_libsvm_scale_alike(scale, form, stock_tools, caplog):
     X, Y = multilabel()
     X = X * [1, 10, 100, 0, 0.1] + [0, 50, 0, 7, -1]
-    model = ml.train(X, Y, scale=scale)
+    model = ml.train(form(X), Y, scale=scale)
     model.save("model")
     assert "model.range" in caplog.text
     write("scaled", run("svm-scale", "-r", "model.range", write_svm("test", X, [0] * 60)))
@@ -119,3 +123,20 @@ def test_a_file_that_passed_through_upstream_loads_by_its_strategy(strategy):
     loaded = ml.load_model("theirs", strategy=strategy)
     assert loaded.labels == model.labels
     assert_array_equal(loaded.predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize("memory_mb", [None, 1e-5])
+@pytest.mark.parametrize("scale", [None, "minmax"])
+def test_libsvm_gets_ascending_indices_from_sparse_rows_that_we_shift(scale, memory_mb):
+    """With the tiny budget, LibSVM's own kernel reads the rows in training too."""
+    rng = np.random.default_rng(0)
+    X = rng.random((60, 100)) * (rng.random((60, 100)) < 0.04)
+    X[:, [30, 70]] = 5 + rng.random((60, 2))
+    Y = multilabel()[1]
+    model = ml.train(sparse.csr_array(X), Y, gamma=1, tol=1e-8, scale=scale, memory_mb=memory_mb)
+    scaled = minmax_scale(X) if scale else X
+    expected = plain_loop(scaled, Y, scaled, "calibrated", "-g 1 -e 1e-8")
+    assert_allclose(model.decision_values(X), expected, atol=1e-5)
+    model.save("model")
+    values = upstream.svm_predict([], scaled, upstream.svm_load_model("model"), "-q")[2]
+    assert_allclose(values, expected, atol=1e-5)

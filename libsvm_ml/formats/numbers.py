@@ -7,10 +7,9 @@ import re
 from collections.abc import Iterable
 
 import numpy as np
-from scipy import sparse
 from scipy.io import mmread
 
-from ..arrays import Array, Sparse, csr, entry_rows, starts_of
+from ..arrays import Array, Sparse, ascending, csr, entry_rows, starts_of
 from ..limits import MAX_INDEX, MAX_VALUE
 from .files import LineError, quoted
 from .shapes import Shapes
@@ -100,7 +99,7 @@ def not_a_value(text: str) -> str:
 
 def format_vectors(X: Sparse) -> list[str]:
     """The reverse of `VectorReader`."""
-    X = sparse.csr_array(X)
+    X = ascending(X)
     texts = []
     for start, stop in zip(X.indptr[:-1].tolist(), X.indptr[1:].tolist(), strict=True):
         entries = X.indices[start:stop].tolist(), format_numbers(X.data[start:stop].tolist())
