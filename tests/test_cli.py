@@ -92,6 +92,12 @@ def test_rankings_and_label_counts(cli):
     assert cli(*predict, "--ranking") == "\t1,0,2\t0.666667,0.333333,0\n"
 
 
+def test_training_a_tree_shows_its_order(cli):
+    data = write("data", "1 1:0\n1 1:4\n2 1:10\n2 1:12\n")  # centres 9 apart; scatter 2 and 1
+    printed = cli("train", "--strategy", "tree", data).splitlines()
+    assert [line.split() for line in printed[-2:]] == [["2", "9.0000"], ["1", "4.5000"]]
+
+
 def test_awkward_label_names_stay_unambiguous(cli):
     names = ["a,b", 'say "x"', "two\nlines", "back\\n", "\u65e5\u672c", " pad", "007"]
     ml.train([[0.0], [1.0]], [set(names), set(names)]).save("model")
@@ -138,7 +144,7 @@ def test_tune_prints_the_line_that_reproduces_it(problem, flags, cli):
         (["train", "-z", 1, BASE], "unrecognized"),
         (["train", "-c", "nan", BASE], "C must be"),
         (["train", "-s", 3, BASE], "one target"),
-        (["predict", BASE, BASE, "out"], "LibSVM model"),
+        (["predict", BASE, BASE, "out"], "this is no LibSVM model"),
         (["tune", "--plot", "map.doc", BASE], ".png"),
     ],
 )

@@ -255,6 +255,8 @@ def _save(model: Model, path: str, quiet: bool) -> None:
     model.save(path)
     if not quiet:
         print(f"wrote {path}: {repr(model).removeprefix('<Model: ')[:-1]}")
+        if model.scatter_ratios:
+            output.print_tree(model.scatter_ratios)
 
 
 def _with_resources(classifier: Classifier, arguments: Namespace) -> Classifier:

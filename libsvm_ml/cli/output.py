@@ -83,6 +83,11 @@ def print_search(result: Tuning) -> None:
     print(f"\ncross-validated {result.metric} of the chosen model: {result.score:.4f}")
 
 
+def print_tree(ratios: dict[Label, float]) -> None:
+    rows = [[label_text(label), _cell(ratio)] for label, ratio in ratios.items()]
+    _print_table([["tree order", "scatter ratio"], *rows])
+
+
 def option_value(value: Any) -> str:
     if isinstance(value, str):
         return value

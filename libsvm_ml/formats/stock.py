@@ -96,6 +96,8 @@ class _Header:
             key, text = (*line.split(None, 1), "", "")[:2]
             if key == "SV" and not text and line.endswith("\n"):
                 return
+            if key and key not in _KEYS and not self.fields:
+                raise LineError(number, f"this is no LibSVM model: it starts with {quoted(key)}")
             if key in self.fields or (key and key not in _KEYS):
                 raise LineError(number, f"{quoted(key)} does not belong here in a LibSVM model")
             self.fields |= {key: (number, text.strip())} if key else {}
