@@ -8,6 +8,9 @@ from pathlib import Path
 import numpy as np
 from libsvm import svmutil as upstream
 
+import libsvm_ml as ml
+from libsvm_ml.arrays import dense
+
 ROOT = Path(__file__).parent.parent
 CASES = ROOT / "tests/cases"
 MULTILABEL = ("pairwise", "calibrated", "binary-relevance")
@@ -79,8 +82,13 @@ def label_sets(chosen, labels):
     return [{labels[at] for at in np.flatnonzero(row)} for row in chosen]
 
 
-def write(name, contents):
-    Path(name).write_bytes(contents.encode() if isinstance(contents, str) else contents)
+def contents(path, **options):
+    data = ml.read_dataset(path, **options)
+    return dense(data.X).tolist(), label_sets(data.Y, data.labels)
+
+
+def write(name, text):
+    Path(name).write_bytes(text.encode() if isinstance(text, str) else text)
     return name
 
 

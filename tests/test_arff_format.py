@@ -3,7 +3,7 @@ import gzip
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from support import label_sets, write
+from support import contents, write
 
 import libsvm_ml as ml
 from libsvm_ml.arrays import dense
@@ -17,11 +17,6 @@ HEADER = """@relation r
 """
 CLEAN = HEADER + "1.5,red,1,0\n0,'deep blue',1,1\n-2,green,0,0\n"
 EXPECTED = [[1.5, 1, 0, 0], [0, 0, 0, 1], [-2, 0, 1, 0]], [{"p"}, {"p", "q"}, set()]
-
-
-def contents(path, **options):
-    data = ml.read_dataset(path, **options)
-    return dense(data.X).tolist(), label_sets(data.Y, data.labels)
 
 
 @pytest.mark.parametrize(

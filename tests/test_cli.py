@@ -173,6 +173,20 @@ def test_label_names_are_printed_in_any_locale():
     assert run(*command, input="1:0\n", env=environment, encoding="utf-8") == "gr\u00f6\u00dfe\n"
 
 
+def test_ctrl_c_while_scipy_loads_is_not_lost():
+    code = f"""
+import sys, libsvm_ml.cli
+class Interrupt:
+    def find_spec(name, *_):
+        if name == "scipy.sparse":
+            sys.meta_path.remove(Interrupt)
+            raise KeyboardInterrupt
+sys.meta_path.insert(0, Interrupt)
+libsvm_ml.cli.main(["train", {str(BASE)!r}])
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 130
+
+
 def test_ctrl_c_during_the_progress_bar_leaves_the_old_model():
     rng = np.random.default_rng(0)  # noise at a huge scale: one solve takes minutes
     write_svm("data", rng.normal(size=(2000, 3)) * 1e3, rng.integers(0, 2, 2000))

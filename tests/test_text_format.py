@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.datasets import dump_svmlight_file
-from support import label_sets, multilabel, write
+from support import contents, multilabel, write
 
 import libsvm_ml as ml
 from libsvm_ml.arrays import dense
@@ -17,11 +17,6 @@ from libsvm_ml.formats.numbers import NUMBER
 from libsvm_ml.formats.shapes import Shapes
 
 CLEAN = "1,3 1:0.5 3:-2\n2 2:100\n 1:1\n"
-
-
-def contents(path, **options):
-    data = ml.read_dataset(path, **options)
-    return dense(data.X).tolist(), label_sets(data.Y, data.labels)
 
 
 @pytest.mark.parametrize(

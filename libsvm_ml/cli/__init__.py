@@ -16,7 +16,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         arguments = parse(sys.argv[1:] if argv is None else argv)
-        from . import commands  # only now, so that --help need not wait for NumPy
+        # Only now, so that --help need not wait. SciPy comes first, because libsvm imports it
+        # under a bare `except`, which would swallow Ctrl-C.
+        import scipy.sparse  # noqa: F401
+
+        from . import commands
 
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say("warning", message)
