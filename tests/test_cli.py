@@ -194,7 +194,11 @@ def test_ctrl_c_during_the_progress_bar_leaves_the_old_model():
     screen, terminal = pty.openpty()
     command = [sys.executable, "-m", "libsvm_ml", "train", "-t", "0", "-c", "1e4", "data", "model"]
     with subprocess.Popen(
-        command, stderr=terminal, env=os.environ | {"TQDM_NCOLS": "80", "TQDM_NROWS": "24"}
+        command,
+        stderr=terminal,
+        env=os.environ | {"TQDM_NCOLS": "80", "TQDM_NROWS": "24"},
+        # Run as a background job, we would pass on an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         try:
             shown, deadline = b"", time.monotonic() + 60
