@@ -14,7 +14,7 @@ from ..arrays import Array, csr
 from ..limits import MAX_VALUE
 from ..table import Attribute, Table
 from .files import NOT_TEXT, LineError, Lines, quoted
-from .numbers import NUMBER, not_a_value
+from .numbers import is_value, not_a_value
 
 _TOKEN = re.compile(
     r"""(?P<word>[^\x00-\x20,{}%'"][^\x00-\x20,{}%]*)"""  # a quote inside a word is literal
@@ -23,7 +23,6 @@ _TOKEN = re.compile(
 )
 _ESCAPE = re.compile(r"\\([0-3][0-7]{2}|[0-7]{1,2}|.)")
 _ESCAPED = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
-_NUMBER = re.compile(NUMBER)
 _NUMERIC, _UNUSABLE = ("numeric", "real", "integer"), ("string", "date", "relational")
 # Unquoted braces and question marks. No name or value holds a NUL.
 _OPEN, _CLOSE, _MISSING = "\0{", "\0}", "\0?"
@@ -141,7 +140,7 @@ class _RowReader:
         if not words:
             return None
         if len(words) > 3 and words[-3] == _OPEN and words[-1] == _CLOSE:
-            if not (_NUMBER.fullmatch(words[-2]) and float(words[-2]) == 1):
+            if not (is_value(words[-2]) and float(words[-2]) == 1):
                 raise LineError(number, "instance weights are not supported; remove the last {...}")
             words = words[:-3]
         columns = None
@@ -170,7 +169,7 @@ class _RowReader:
         if word == _MISSING:
             return np.nan
         if attribute.values is None:
-            if _NUMBER.fullmatch(word.strip()) and abs(float(word)) <= MAX_VALUE:
+            if is_value(word.strip()):
                 return float(word)
             raise LineError(
                 number, f"attribute {attribute.name!r} {not_a_value(word.lstrip(chr(0)))}"

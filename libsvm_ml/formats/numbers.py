@@ -87,9 +87,13 @@ class VectorReader:
                 if float(index) > MAX_INDEX:
                     cause = f"feature {quoted(index)} is beyond LibSVM's {MAX_INDEX:,}; renumber it"
                     return LineError(line, cause)
-                if not _NUMBER.fullmatch(value) or abs(float(value)) > MAX_VALUE:
+                if not is_value(value):
                     return LineError(line, f"feature {index} {not_a_value(value)}")
         raise AssertionError("the text was refused, yet every token is fine")
+
+
+def is_value(text: str) -> bool:
+    return bool(_NUMBER.fullmatch(text)) and abs(float(text)) <= MAX_VALUE
 
 
 def not_a_value(text: str) -> str:
