@@ -63,8 +63,8 @@ class Judge:
         truths = [data.Y[job.held_out][:, job.order] for job, _ in results]
         sign = -1 if self.metric in LOSSES else 1
 
-        def gain(truth: Array, tally: Tally, metric: str = self.metric) -> float:
-            return sign * measures_of(truth, plan, tally, 0, data)[metric]
+        def gain(truth: Array, tally: Tally) -> float:
+            return sign * measures_of(truth, plan, tally, 0, data)[self.metric]
 
         def point(options: Options, tallies: Sequence[Tally]) -> Point:
             if plan.is_chain:  # each fold orders the classes in its own way
@@ -73,15 +73,17 @@ class Judge:
                 return Point(options, sign * mean, mean)
             truth, tally = np.vstack(truths), Tally.stacked(tallies)
             if not (plan.has_virtual and self.metric in SET_MEASURES):
-                return Point(options, sign * (pooled := gain(truth, tally)), pooled)
+                pooled = gain(truth, tally)
+                return Point(options, sign * pooled, pooled)
             if self.choose_threshold:
                 options = replace(options, threshold=self._threshold(truth, tally, gain))
                 tally = tally.lowered(np.array(options.threshold))
             groups = range(min(_ERROR_GROUPS, len(truth)))
             gains = [gain(truth[at :: len(groups)], tally[at :: len(groups)]) for at in groups]
             error = float(np.std(gains, ddof=1) / np.sqrt(len(gains)))
-            loss = abs(gain(truth, tally, "ranking_loss"))
-            return Point(options, sign * (pooled := gain(truth, tally)), pooled, error, loss)
+            measures = measures_of(truth, plan, tally, 0, data)
+            score = measures[self.metric]
+            return Point(options, score, sign * score, error, measures["ranking_loss"])
 
         by_cost = zip(*(tallies for _, tallies in results), strict=True)
         points = [point(replace(options, C=C), t) for C, t in zip(costs, by_cost, strict=True)]
