@@ -18,6 +18,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC
 
 import libsvm_ml as ml
+from libsvm_ml.arrays import dense
 
 SCALERS = {
     None: preprocessing.FunctionTransformer,
@@ -30,10 +31,6 @@ COSTS, OFFSETS = [1, 4, 16], np.linspace(-1, 0.5, 31)
 def timed(function, *arguments, **keywords):
     start = time.perf_counter()
     return function(*arguments, **keywords), time.perf_counter() - start
-
-
-def dense(X):
-    return X.toarray() if sparse.issparse(X) else X
 
 
 def gammas_for(X):
