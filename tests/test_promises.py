@@ -12,7 +12,7 @@ from support import ROOT, STRATEGIES, multilabel, read_text
 
 import libsvm_ml as ml
 
-MODELS = ROOT / "tests/models/v1"
+MODELS = ROOT / "tests/stored/v1"
 SVM = (
     "kernel='rbf', C=1.0, gamma=None, degree=3, coef0=0.0, nu=None, tol=0.001, class_weight=None, "
     "probability=False, scale=None, pair_C=None, seed=0, n_jobs=None, memory_mb=None"

@@ -1,0 +1,60 @@
+"""What each kind of stored object is asked. A release's folder holds its answers as JSON."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+import libsvm_ml as ml
+from libsvm_ml import svmutil
+
+V1 = Path(__file__).parent / "v1"
+ROWS = np.array([[0.3, 1.1, -0.4], [-1.5, 0.2, 1.0], [0.9, 2.0, 0.1], [-2.0, -1.0, 0.0]])
+
+
+def of_model(model, rows=ROWS):
+    answers = {"strategy": model.strategy, "labels": model.labels}
+    answers["scatter_ratios"] = list((model.scatter_ratios or {}).values())
+    for method in ("predict", "decision_values", "votes", "scores"):
+        answers[method] = getattr(model, method)(rows)
+    with suppress(ValueError):  # trained without probabilities
+        answers["predict_proba"] = model.predict_proba(rows)
+    return answers
+
+
+def of_dataset(data):
+    X = data.X.toarray() if sparse.issparse(data.X) else data.X
+    answers = {"X": X, "Y": data.Y, "labels": data.labels, "form": type(data.X).__name__}
+    # Folds fill gaps from the cells behind X, so this needs all that a Dataset holds.
+    report = ml.cross_validate(data, folds=np.arange(len(X)) % 2, C=10, tol=1e-9)
+    values = ml.train(data, tol=1e-9).decision_values(data)
+    return answers | {"ranking_loss": report["ranking_loss"], "decision_values": values}
+
+
+def of_tuning(result):
+    answers = {"params": repr(result.params), "table": repr(result.table)}
+    return answers | {"metric": result.metric, "score": result.score} | of_model(result.model)
+
+
+def of_estimator(estimator):
+    answers = {"predict": estimator.predict(ROWS), "classes": estimator.classes_}
+    answers |= {"C": estimator.get_params()["C"], "predict_proba": estimator.predict_proba(ROWS)}
+    return answers | {"decision_values": estimator.model_.decision_values(ROWS)}
+
+
+def of_svmutil(model):
+    labels, _, values = svmutil.svm_predict([], ROWS.tolist(), model, "-q")
+    labels = [np.round(label, 6).tolist() for label in labels]
+    return {"labels": repr(labels), "values": values, "coef": model.get_sv_coef()}
+
+
+ASK = {
+    "model": of_model,
+    "named": lambda model: of_model(model, ml.read_dataset(V1 / "boats.arff", like=model)),
+    "kernel": lambda model: of_model(model, ROWS @ np.arange(18).reshape(3, 6) / 9),
+    "dataset": of_dataset,
+    "tuning": of_tuning,
+    "estimator": of_estimator,
+    "svmutil": of_svmutil,
+}
