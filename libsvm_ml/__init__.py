@@ -1,11 +1,12 @@
 """Multilabel and multiclass kernel SVMs on top of LibSVM.
 
 The names in `__all__`, `libsvm_ml.svmutil` and `libsvm_ml.estimators` are public.
-Every other module is private.
 """
 
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from . import _compat
 
 __version__ = "0.1.0"
 __all__ = [
@@ -20,30 +21,24 @@ __all__ = [
 ]
 
 if _TYPE_CHECKING:
-    from .data import Dataset
-    from .evaluation import cross_validate, evaluate
-    from .model import Model, load_model
-    from .reading import read_dataset
-    from .training import train
-    from .tuning import tune
+    from ._api import Model, cross_validate, evaluate, load_model, read_dataset, train, tune
+    from ._data import Dataset
 else:
     # NumPy and SciPy take half a second to import, so they load on first use.
-    _HOMES = {
-        "Dataset": "data",
-        "Model": "model",
-        "cross_validate": "evaluation",
-        "evaluate": "evaluation",
-        "load_model": "model",
-        "read_dataset": "reading",
-        "train": "training",
-        "tune": "tuning",
-    }
-
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
+        if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        globals()[name] = getattr(_import_module(f".{_HOMES[name]}", __name__), name)
+        part = _import_module("._data" if name == "Dataset" else "._api", __name__)
+        globals()[name] = getattr(part, name)
         return globals()[name]
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]
+
+
+def _restore(kind: str, version: int, state: dict[str, object]) -> object:
+    """Every pickle calls this, so it stays here under this name."""
+    return _compat.restore(kind, version, state)
+
+
+_compat.install()

@@ -7,6 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ._api import classifier_of, train
+from ._base import PICKLE_VERSION, Array, check_pickle_version
+from ._data import is_collection
+from ._kernels import Precomputed
+
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin
     from sklearn.utils.metaestimators import available_if
@@ -17,9 +22,6 @@ except ImportError as error:
         "the estimators need scikit-learn 1.6 or later: the `sklearn` extra"
     ) from error
 
-from .arrays import Array
-from .labels import is_collection
-from .training import train
 
 __all__ = ["MulticlassSVC", "MultilabelSVC"]
 
@@ -57,7 +59,7 @@ class _SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         X = self._checked(X)
         if self.multilabel_ or len(self.classes_) != 2:
             return np.asarray(self.model_.scores(X)[:, self._columns])
-        if self.model_._classifier.plan.has_virtual:
+        if classifier_of(self.model_).strategy.has_virtual:
             return np.asarray(np.diff(self.model_.scores(X))[:, 0])
         return np.asarray(self.model_.decision_values(X)[:, 0] * (2 * self._columns[0] - 1))
 
@@ -72,8 +74,16 @@ class _SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.pairwise = self.kernel == Precomputed.name
         return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_libsvm_ml_version": PICKLE_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_pickle_version(state.pop("_libsvm_ml_version", 1))
+        # Arguments that came after the pickle have their defaults.
+        super().__setstate__(type(self)().get_params() | state)
 
     def _is_multilabel(self, y: Any) -> bool:
         return False
@@ -83,7 +93,7 @@ class _SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return validate_data(self, X, accept_sparse="csr", reset=False)
 
     def _best_class(self, X: Any, decoder: str = "vote") -> Array:
-        if self.model_._classifier.single_label:
+        if classifier_of(self.model_).strategy.single_label:
             return np.asarray(self.classes_[self.model_.predict(X, decoder=decoder)])
         return np.asarray(self.classes_[self.model_.scores(X).argmax(axis=1)])
 
@@ -127,7 +137,7 @@ class MultilabelSVC(_SVC):
         X = self._checked(X)
         if not self.multilabel_:
             return self._best_class(X)
-        top_k = self.top_k or (1 if self.model_._classifier.single_label else None)
+        top_k = self.top_k or (1 if classifier_of(self.model_).strategy.single_label else None)
         return self.model_.predict(X, top_k=top_k, min_labels=self.min_labels).astype(int)
 
     def __sklearn_tags__(self) -> Any:

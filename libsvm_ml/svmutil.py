@@ -24,19 +24,44 @@ from libsvm.svmutil import (
 )
 from scipy import sparse
 
-from . import _svm_objects as _objects
-from . import dropin as _dropin
-from ._svm_objects import svm_parameter, svm_problem
-from .arrays import Array, Sparse
-from .classifier import Classifier
-from .data import Dataset, check_lengths, training_data
-from .evaluation import cross_validated, truth_for
-from .features import from_indexed
-from .formats import model_file, text
-from .formats.files import FilePath, reading
-from .labels import as_indicator, from_collections, is_collection, label_lists
-from .params import STRATEGIES, Options, check_integer
-from .training import train_classifier
+from ._api import train_classifier, truth_for
+from ._base import Array, Options, Sparse, check_integer
+from ._data import (
+    Dataset,
+    Origin,
+    Problem,
+    as_indicator,
+    as_problem,
+    check_lengths,
+    from_collections,
+    from_indexed,
+    is_collection,
+    label_lists,
+)
+from ._dropin import (
+    TrainedModel,
+    accuracy_line,
+    as_dicts,
+    as_parameter,
+    as_trained,
+    as_upstream,
+    classifier_in,
+    cross_validation_accuracy,
+    gives_classes,
+    is_flat,
+    options_of,
+    predict_upstream,
+    read_problem,
+    read_rows,
+    save_trained,
+    svm_parameter,
+    svm_problem,
+    train_upstream,
+    whole_labels,
+)
+from ._io import FilePath, load_file, parse_text, reading
+from ._model import Classifier
+from ._selection import Conventions, cross_validated
 
 __all__ = [
     "PRINT_STRING_FUN",
@@ -68,12 +93,12 @@ __all__ = [
 def svm_read_problem(data_source: Any, return_scipy: bool = False) -> tuple[Any, Any]:
     """(y, x) from a path or text stream. Unless every row has one label, y holds label lists."""
     with reading(data_source) as lines:
-        rows = text.parse(lines)
+        rows = parse_text(lines)
         y: Any = [labels[0] for labels in rows.targets] if rows.is_flat else rows.label_sets()
     y = y if rows.is_flat else list(map(list, y))
     if not return_scipy:
-        return y, _dropin.as_dicts(rows.indexed)
-    return np.array(y) if rows.is_flat else y, sparse.csr_matrix(text.features(rows, None)[0])
+        return y, as_dicts(rows.indexed)
+    return np.array(y) if rows.is_flat else y, sparse.csr_matrix(rows.features(None)[0])
 
 
 def svm_train(arg1: Any, arg2: Any = None, arg3: Any = None) -> Any:
@@ -84,25 +109,25 @@ def svm_train(arg1: Any, arg2: Any = None, arg3: Any = None) -> Any:
     multilabel data) or, for regression, the mean squared error.
     """
     if isinstance(arg1, _upstream.svm_problem):
-        param = _objects.as_parameter(arg2)
-        y, indexed, width = _objects.read_problem(arg1)
+        param = as_parameter(arg2)
+        y, indexed, width = read_problem(arg1)
     elif arg2 is None or not (is_collection(arg1) or hasattr(arg1, "shape")):
         raise TypeError("Wrong types for the arguments")
     else:
-        y, param = arg1, _objects.as_parameter(arg3)
-        indexed, width = _objects.read_rows(arg2, param.kernel_type == kernel_names.PRECOMPUTED)
+        y, param = arg1, as_parameter(arg3)
+        indexed, width = read_rows(arg2, param.kernel_type == kernel_names.PRECOMPUTED)
     if param.svm_type > svm_forms.NU_SVC:
         if hasattr(param, "strategy"):
             raise ValueError("--strategy applies to classification (-s 0 and -s 1)")
-        return _dropin.train_upstream(y, indexed, width, param)
+        return train_upstream(y, indexed, width, param)
 
-    flat = _objects.is_flat(y)
+    flat = is_flat(y)
     X, schema = from_indexed(indexed)
-    Y, labels = _indicator(_dropin.whole_labels(y) if flat else y)
-    data = training_data(Dataset(X, Y, labels or (), schema), None)
-    data, options = _dropin.as_upstream(data, _options(param, width), flat)
-    if flat and param.cross_validation and options.strategy not in STRATEGIES[1:3]:
-        accuracy = _dropin.cross_validation_accuracy(data, options, param.nr_fold)
+    Y, labels = _indicator(whole_labels(y) if flat else y)
+    data = as_problem(Dataset(X, Y, labels or (), Origin(schema)))
+    data, options = as_upstream(data, _options(param, width), flat)
+    if flat and param.cross_validation and gives_classes(options.strategy):
+        accuracy = cross_validation_accuracy(data, options, param.nr_fold)
         print(f"Cross Validation Accuracy = {accuracy:g}%")
         return accuracy
     return _trained(data, options, param, indexed)
@@ -116,18 +141,18 @@ def svm_train_multilabel(prob: Any, param: Any, y_labels: Any, num_labels: int, 
     """
     if not isinstance(prob, _upstream.svm_problem):
         raise TypeError("prob must be an svm_problem")
-    param = _objects.as_parameter(param)
+    param = as_parameter(param)
     check_integer("svm_type (-s)", param.svm_type, 0, 1)
-    strategy = STRATEGIES[check_integer("mode", mode, 0, 2)]
+    strategy = ("pairwise", "calibrated", "binary-relevance")[check_integer("mode", mode, 0, 2)]
     indices = tuple(range(check_integer("num_labels", num_labels, 1, 10**6)))
     Y, labels = from_collections(_collections(y_labels), indices)
     if labels != indices:
         raise ValueError(f"label {labels[-1]!r} is no index from 0 to {num_labels - 1}")
-    _, indexed, width = _objects.read_problem(prob)
+    _, indexed, width = read_problem(prob)
     X, schema = from_indexed(indexed)
-    numbered = Dataset(X, Y, tuple(index + 1 for index in indices), schema)
+    numbered = Dataset(X, Y, tuple(index + 1 for index in indices), Origin(schema))
     options = replace(_options(param, width), strategy=strategy)
-    data, options = _dropin.as_upstream(training_data(numbered, None), options, flat=False)
+    data, options = as_upstream(as_problem(numbered), options, flat=False)
     return _trained(data, options, param, indexed, labels=indices)
 
 
@@ -138,24 +163,24 @@ def svm_predict(y: Any, x: Any, m: Any, options: str = "") -> tuple[Any, Any, An
     labels are unknown. A multilabel model gives a list of labels for each row; its accuracy
     counts whole sets, and its mean squared error is the Hamming loss.
     """
-    model = _objects.as_trained(m)
+    model = as_trained(m)
     probabilities, quiet = _predict_flags(options)
-    classifier = model._classifier
+    classifier = classifier_in(model)
     if classifier is None:
-        indexed = _objects.read_rows(x, model.param.kernel_type == kernel_names.PRECOMPUTED)[0]
-        return _dropin.predict_upstream(y, indexed, model, options)
+        indexed = read_rows(x, model.param.kernel_type == kernel_names.PRECOMPUTED)[0]
+        return predict_upstream(y, indexed, model, options)
 
     X, info = _rows(classifier, x), print_null if quiet else print
     if not probabilities:
-        if classifier.machines.sigmoids is not None:
+        if classifier.functions.sigmoids is not None:
             info("Model supports probability estimates, but disabled in predicton.")  # sic
         chosen, values = classifier.choice_and_pair_values(X)
-        values = values if classifier.plan.pairs else np.ones((len(values), 1), dtype=int)
+        values = values if classifier.strategy.pairs else np.ones((len(values), 1), dtype=int)
     else:
         chosen, values = classifier.choice_and_probabilities(X)
 
     unknown = not sparse.issparse(y) and len(y) == 0
-    if classifier.single_label and _objects.is_flat(y) and isinstance(classifier.labels[0], int):
+    if classifier.strategy.single_label and is_flat(y) and isinstance(classifier.labels[0], int):
         labels: Any = np.array(classifier.labels, dtype=float)[chosen.argmax(axis=1)].tolist()
         measures = evaluations([0] * len(labels) if unknown else y, labels)
         kind = "classification"
@@ -163,13 +188,13 @@ def svm_predict(y: Any, x: Any, m: Any, options: str = "") -> tuple[Any, Any, An
         labels = label_lists(chosen, classifier.labels)
         measures = _set_measures(classifier, [()] * len(labels) if unknown else y, chosen)
         kind = "whole label sets"
-    info(_dropin.accuracy_line(round(measures[0] * len(labels) / 100), len(labels), kind))
+    info(accuracy_line(round(measures[0] * len(labels) / 100), len(labels), kind))
     return labels, measures, values.tolist()
 
 
 def svm_predict_values(model: Any, x: Any) -> list[float]:
     """One row's decision values, in LibSVM's order of pairs."""
-    classifier = _objects.as_trained(model)._classifier
+    classifier = classifier_in(model)
     if classifier is None:
         return list(svm_predict([], [x], model, "-q")[2][0])
     return list(classifier.pair_values(_rows(classifier, [x]))[0].tolist())
@@ -177,7 +202,7 @@ def svm_predict_values(model: Any, x: Any) -> list[float]:
 
 def svm_predict_votevector(model: Any, x: Any) -> list[float]:
     """One row's votes for each class, the virtual label's last."""
-    classifier = _objects.as_trained(model)._classifier
+    classifier = classifier_in(model)
     if classifier is None:
         raise ValueError("only a classifier has votes")
     return list(classifier.votes(_rows(classifier, [x]))[0].tolist())
@@ -185,33 +210,29 @@ def svm_predict_votevector(model: Any, x: Any) -> list[float]:
 
 def svm_load_model(model_file_name: FilePath) -> Any:
     """A model of any type. A file that cannot be read raises an error."""
-    blocks, classifier = model_file.load(model_file_name)
-    return _objects.TrainedModel(classifier, blocks)
+    blocks, classifier = load_file(model_file_name)
+    return TrainedModel(classifier, blocks)
 
 
 def svm_save_model(model_file_name: FilePath, model: Any) -> None:
     """Write the model with all its digits. A failure raises an error."""
-    model = _objects.as_trained(model)
-    if model._classifier is None:
-        model_file.save_stock(model_file_name, model._blocks)
-    else:
-        model_file.save(model_file_name, model._classifier)
+    save_trained(model_file_name, model)
 
 
 def _options(param: Any, width: int) -> Options:
     param.gamma = param.gamma or 1 / max(1, width)
-    return _objects.options_of(param)
+    return options_of(param)
 
 
-def _trained(data: Dataset, options: Options, param: Any, indexed: Sparse, **changes: Any) -> Any:
+def _trained(data: Problem, options: Options, param: Any, indexed: Sparse, **changes: Any) -> Any:
     if param.cross_validation:
-        report = cross_validated(data, options, param.nr_fold)
+        report = cross_validated(data, options, param.nr_fold, Conventions())
         accuracy = 100 * report.get("subset_accuracy", 1 - report["one_error"])
         print(f"Cross Validation Accuracy = {accuracy:g}%")
         return accuracy
     classifier = replace(train_classifier(data, options), **changes)
     kernel_rows = indexed if classifier.schema.is_kernel else None
-    return _objects.TrainedModel(classifier, None, param, kernel_rows)
+    return TrainedModel(classifier, param=param, kernel_rows=kernel_rows)
 
 
 def _collections(y: Any) -> list[Any]:
@@ -226,7 +247,7 @@ def _indicator(y: Any) -> tuple[Array, Any]:
 
 
 def _rows(classifier: Classifier, x: Any) -> Sparse:
-    indexed = _objects.read_rows(x, classifier.schema.is_kernel)[0]
+    indexed = read_rows(x, classifier.schema.is_kernel)[0]
     return from_indexed(indexed, classifier.schema)[0]
 
 

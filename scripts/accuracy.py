@@ -10,7 +10,7 @@ import time
 
 import joblib
 import numpy as np
-from public_data import load, print_table, run_parts
+from public_data import dense, load, print_table, run_parts
 from scipy import sparse
 from sklearn import metrics, preprocessing
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
@@ -18,7 +18,6 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC
 
 import libsvm_ml as ml
-from libsvm_ml.arrays import dense
 
 SCALERS = {
     None: preprocessing.FunctionTransformer,

@@ -21,7 +21,7 @@ from pathlib import Path
 
 import numpy as np
 from libsvm import svmutil as upstream
-from public_data import files, folder, load, print_table, run_parts
+from public_data import files, folder, is_tiny, load, print_table, run_parts
 from scipy import sparse
 
 import libsvm_ml as ml
@@ -42,7 +42,7 @@ CACHE_MB = 2000
 
 def best_time(function, patience=6.0):
     times = []
-    while len(times) < 5 and sum(times) < patience:
+    while len(times) < (1 if is_tiny() else 5) and sum(times) < patience:
         start = time.perf_counter()
         function()
         times.append(time.perf_counter() - start)
@@ -60,6 +60,8 @@ def _with_peak(function, *arguments):
 
 def apart(function, *arguments):
     """(result, peak MB) from a fresh process."""
+    if is_tiny():
+        return _with_peak(function, *arguments)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_with_peak, function, *arguments).result()
 
@@ -72,7 +74,7 @@ def problem(name):
 
 def ours(name, strategy):
     """Seconds to fit, to predict, and the share of the fit that the cores spend in LibSVM."""
-    from libsvm_ml import _libsvm
+    from libsvm_ml._libsvm import trainer as _libsvm
 
     X, Y, test, C, gamma = problem(name)
     inside, solve, runs = [], _libsvm._train, []
@@ -275,7 +277,7 @@ def read(_):
         for times in (1, 10):
             for suffix, contents, labels in (
                 ("svm", text * times, None),
-                ("arff", f"{header}@data\n{body * times}", -22),
+                ("arff", f"{header}@data\n{body * times}", -len(data.labels)),
             ):
                 cases.append((scratch / f"tmc2007-x{times}.{suffix}", labels))
                 cases[-1][0].write_text(contents)

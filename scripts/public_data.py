@@ -1,12 +1,26 @@
 """What the measuring scripts share: the public data sets, their tables, their command line."""
 
 import argparse
+import gzip
 import os
 import sys
+import tempfile
 import warnings
 from pathlib import Path
 
+import numpy as np
+from scipy import sparse
+
 import libsvm_ml as ml
+
+MULAN = ("emotions", "scene", "yeast", "medical", "enron", "flags", "bibtex")
+MULAN += ("corel5k", "tmc2007", "delicious")
+UCI = ("zoo", "iris", "wine", "waveform", "segment", "glass", "backup")
+
+
+def is_tiny():
+    """An environment variable, so that child processes see it too."""
+    return "LIBSVM_ML_TINY" in os.environ
 
 
 def folder():
@@ -29,6 +43,29 @@ def load(name):
     return train, ml.read_dataset(test_file, like=train)
 
 
+def fashion_mnist(part):
+    """From Debian's dataset-fashion-mnist: pixels / 255; the classes, "top" and "footwear"."""
+    if is_tiny():
+        X = np.random.default_rng(0).random((60, 10))
+        y = X.argmax(axis=1)
+    else:
+        home = Path("/usr/share/datasets/fashion-mnist")
+        images, y = (
+            np.frombuffer(gzip.decompress((home / name).read_bytes()), np.uint8, offset=offset)
+            for name, offset in (
+                (f"{part}-images-idx3-ubyte.gz", 16),
+                (f"{part}-labels-idx1-ubyte.gz", 8),
+            )
+        )
+        X = images.reshape(-1, 784) / 255
+    groups = np.isin(y, [0, 2, 4, 6]), np.isin(y, [5, 7, 9])
+    return X, np.column_stack([y[:, None] == np.arange(10), *groups])
+
+
+def dense(X):
+    return X.toarray() if sparse.issparse(X) else X
+
+
 def print_table(header, rows):
     """Markdown, a row at a time as they are measured."""
     print("|", " | ".join(header), "|")
@@ -44,6 +81,8 @@ def run_parts(description, parts, on_request=()):
     parser = argparse.ArgumentParser(description=description.splitlines()[0])
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(named)}")
     parser.add_argument("--sets", type=lambda names: names.split(","), help="NAME,NAME,...")
+    tiny = "only show that all parts run, on a few generated rows in place of each set"
+    parser.add_argument("--tiny", action="store_true", help=tiny)
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(named):
         parser.error(f"there is no part {unknown.pop()}")
@@ -52,5 +91,24 @@ def run_parts(description, parts, on_request=()):
         unpinned = {name: value for name, value in os.environ.items() if name not in pinned}
         os.execve(sys.executable, [sys.executable, *sys.argv], unpinned)
     warnings.simplefilter("ignore")
-    for part in [named[name] for name in arguments.parts] or parts:
-        part(arguments.sets)
+    with tempfile.TemporaryDirectory() as scratch:
+        if arguments.tiny:
+            os.environ.update(LIBSVM_ML_TINY="1", LIBSVM_ML_DATA=scratch)
+            _write_stand_ins()
+            parts = named.values()
+        for part in [named[name] for name in arguments.parts] or parts:
+            part(arguments.sets)
+
+
+def _write_stand_ins():
+    X = np.random.default_rng(0).normal(size=(45, 4)).round(2)
+    header = "@relation 'tiny: -C -3'\n" + "".join(f"@attribute x{j} real\n" for j in range(4))
+    header += "".join(f"@attribute y{j} {{0,1}}\n" for j in range(3)) + "@data\n"
+    arff = "".join(",".join(map(str, [*row, *(row[:3] > 0) * 1])) + "\n" for row in X)
+    text = "".join(f"{row[:3].argmax()} 1:{row[0]} 2:{row[1]} 3:{row[2]}\n" for row in X)
+    contents = {f"uci/{name}.svm": text for name in (*UCI, "letter_train", "letter_test")}
+    for part in ("train", "test"):
+        contents |= {f"mulan/{name}/{part}.arff": header + arff for name in MULAN}
+    for name, content in contents.items():
+        (folder() / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder() / name).write_text(content)

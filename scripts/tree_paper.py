@@ -10,11 +10,10 @@ and the milliseconds to classify all rows. "tuned" runs `tune` inside each fold.
 import time
 
 import numpy as np
-from public_data import folder, print_table, run_parts
+from public_data import UCI, folder, print_table, run_parts
 
 import libsvm_ml as ml
 
-SETS = ("zoo", "iris", "wine", "waveform", "segment", "glass", "backup")
 METHODS = {
     "one-vs-rest": ("one-vs-rest", "vote"),
     "one-against-one": ("pairwise", "vote"),
@@ -47,7 +46,7 @@ def cells(X, y, gamma):
 
 def comparison(names):
     def rows():
-        for name in names or SETS:
+        for name in names or UCI:
             data = ml.read_dataset(folder() / f"uci/{name}.svm")
             X, y = data.X.toarray(), np.array(data.labels)[data.Y.argmax(axis=1)]
             for gamma in (0.1, 0.5, 1, "tuned"):

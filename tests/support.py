@@ -7,15 +7,19 @@ from pathlib import Path
 
 import numpy as np
 from libsvm import svmutil as upstream
+from scipy import sparse
 
 import libsvm_ml as ml
-from libsvm_ml.arrays import dense
 
 ROOT = Path(__file__).parent.parent
 CASES = ROOT / "tests/cases"
 MULTILABEL = ("pairwise", "calibrated", "binary-relevance")
 STRATEGIES = (*MULTILABEL, "one-vs-rest", "tree")
 KERNELS = ("linear", "poly", "rbf", "sigmoid")
+
+
+def dense(X):
+    return X.toarray() if sparse.issparse(X) else np.asarray(X)
 
 
 def multilabel(seed=0, rows=60, features=5, labels=4):

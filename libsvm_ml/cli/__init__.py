@@ -24,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say("warning", message)
-            getattr(commands, arguments.command)(arguments)
+            getattr(commands, f"run_{arguments.command}")(arguments)
             sys.stdout.flush()
     except KeyboardInterrupt:
         print(f"\n{PROGRAM}: interrupted", file=sys.stderr, flush=True)

@@ -13,28 +13,44 @@ from typing import Any
 
 import numpy as np
 
-from .. import dropin, evaluation
-from .._svm_objects import TrainedModel, svm_parameter
-from ..classifier import Classifier
-from ..data import Dataset, training_data
-from ..formats import model_file, text
-from ..formats.files import check_writable, naming, replacing
-from ..formats.text import TextRows
-from ..labels import label_lists
-from ..model import Model, load_model
-from ..params import (
-    KERNELS,
-    STRATEGIES,
-    Options,
-    check_integer,
-    check_label_counts,
-    check_resources,
+from .._api import (
+    Model,
+    classifier_of,
+    evaluate,
+    load_model,
+    read_dataset,
+    request_for,
+    train_classifier,
+    tuned,
 )
-from ..reading import read_dataset, read_file
-from ..resources import Resources
-from ..svmutil import svm_save_model
-from ..training import train_classifier
-from ..tuning import tuned
+from .._base import LabelCounts, Options, check_integer, check_resources
+from .._data import Dataset, Problem, as_problem, label_lists
+from .._dropin import (
+    TrainedModel,
+    accuracy_line,
+    as_upstream,
+    cross_validation_accuracy,
+    gives_classes,
+    predict_upstream,
+    save_trained,
+    svm_parameter,
+    train_upstream,
+    whole_labels,
+)
+from .._io import (
+    Request,
+    TextRows,
+    as_dataset,
+    check_writable,
+    load_file,
+    naming,
+    read_file,
+    replacing,
+)
+from .._model import Classifier
+from .._names import KERNELS
+from .._runtime import Resources
+from .._selection import Conventions, Goal, cross_validated
 from . import output
 from .arguments import PROGRAM, label_choice
 
@@ -43,7 +59,7 @@ _FLAGS = {"C": "-c", "gamma": "-g", "degree": "-d", "coef0": "-r", "nu": "-n", "
 _FLAGS |= {"probability": "-b", "shrinking": "-h", "n_jobs": "--jobs", "pair_C": "--pair-c"}
 
 
-def train(arguments: Namespace) -> None:
+def run_train(arguments: Namespace) -> None:
     folds = arguments.folds
     path = _model_path(arguments) if folds is None else ""
     if folds is not None:
@@ -56,15 +72,15 @@ def train(arguments: Namespace) -> None:
         if folds is None:
             _save(Model(train_classifier(data, options)), path, arguments.quiet)
         elif flat and not arguments.json:
-            accuracy = dropin.cross_validation_accuracy(data, options, folds)
+            accuracy = cross_validation_accuracy(data, options, folds)
             print(f"Cross Validation Accuracy = {accuracy:g}%")
         else:
-            conventions = arguments.at, arguments.zero_division
-            report = evaluation.cross_validated(data, options, folds, *conventions)
+            conventions = Conventions(arguments.at, arguments.zero_division)
+            report = cross_validated(data, options, folds, conventions)
             output.print_measures(report, arguments.json)
 
 
-def tune(arguments: Namespace) -> None:
+def run_tune(arguments: Namespace) -> None:
     path = _model_path(arguments)
     if arguments.svm_type > 1:
         raise ValueError("tune is for classification (-s 0 and -s 1)")
@@ -78,9 +94,16 @@ def tune(arguments: Namespace) -> None:
     options = Options(**fixed, scale=None if scale == "none" else scale)
     data, options, _ = _training_data(arguments, options)
     fixed |= {"class_weight": options.class_weight}
-    search = arguments.metric, arguments.folds, arguments.per_pair, costs, gammas, scale is None
+    goal = Goal(
+        metric=arguments.metric,
+        folds=arguments.folds,
+        per_pair=arguments.per_pair,
+        C=costs,
+        gamma=gammas,
+        choose_scale=scale is None,
+    )
     with _cluster(arguments.scheduler):
-        result = tuned(data, options, *search, fixed)
+        result = tuned(data, options, goal, fixed)
     if not arguments.quiet:
         output.print_search(result)
     _save(result.model, path, arguments.quiet)
@@ -89,26 +112,24 @@ def tune(arguments: Namespace) -> None:
         draw(result, arguments.plot)
 
 
-def evaluate(arguments: Namespace) -> None:
+def run_evaluate(arguments: Namespace) -> None:
     model = load_model(arguments.model, strategy=arguments.strategy)
-    model = Model(_with_resources(model._classifier, arguments))
+    model = Model(_with_resources(classifier_of(model), arguments))
     labels = label_choice(arguments.labels)
     data = read_dataset(arguments.data, labels=labels, like=model, ignore=arguments.ignore)
     names = ("zero_division", "per_label", "top_k", "min_labels")
     keywords = {name: getattr(arguments, name) for name in names}
-    output.print_measures(
-        evaluation.evaluate(model, data, k=arguments.at, **keywords), arguments.json
-    )
+    output.print_measures(evaluate(model, data, k=arguments.at, **keywords), arguments.json)
 
 
-def predict(arguments: Namespace) -> None:
+def run_predict(arguments: Namespace) -> None:
     to_stdout = arguments.output == "-"
     if not to_stdout:
         _check_output(arguments.output, arguments.data, arguments.model)
-    check_label_counts(arguments.top_k, arguments.min_labels)
-    blocks, classifier = model_file.load(arguments.model, arguments.strategy)
+    LabelCounts(arguments.top_k, arguments.min_labels)  # fails before any work
+    blocks, classifier = load_file(arguments.model, arguments.strategy)
     like = None if classifier is None else Model(_with_resources(classifier, arguments))
-    contents = read_file(arguments.data, label_choice(arguments.labels), like, arguments.ignore)
+    contents = read_file(arguments.data, _request(arguments, like))
     with redirect_stdout(sys.stderr if to_stdout else sys.stdout):
         if like is None:
             lines = _predict_upstream(arguments, contents, TrainedModel(None, blocks))
@@ -122,10 +143,10 @@ def predict(arguments: Namespace) -> None:
 
 
 def _predict_labels(arguments: Namespace, contents: Dataset | TextRows, model: Model) -> list[str]:
-    classifier, labels = model._classifier, model.labels
+    classifier, labels = classifier_of(model), model.labels
     truth: Any = None
     if isinstance(contents, TextRows):
-        X = text.features(contents, classifier.schema)[0]
+        X = contents.features(classifier.schema)[0]
         truth = contents.targets if isinstance(labels[0], int) else None
     else:
         X = contents.X
@@ -137,18 +158,18 @@ def _predict_labels(arguments: Namespace, contents: Dataset | TextRows, model: M
     if arguments.probability:
         if arguments.decoder == "dag":
             raise ValueError("with -b 1 the probabilities choose the label, so drop --decoder dag")
-        chosen, probabilities = classifier.choice_and_probabilities(X, **counts)
+        chosen, probabilities = classifier.choice_and_probabilities(X, LabelCounts(**counts))
     else:
         chosen = model.predict(X, decoder=arguments.decoder, **counts)
     predicted = label_lists(chosen, labels) if chosen.ndim == 2 else chosen[:, None].tolist()
 
     if not arguments.quiet:
-        if probabilities is None and classifier.machines.sigmoids is not None:
+        if probabilities is None and classifier.functions.sigmoids is not None:
             print("Model supports probability estimates, but disabled in prediction.")
         if truth is not None:
             correct = sum(set(a) == set(b) for a, b in zip(truth, predicted, strict=True))
-            kind = "classification" if classifier.single_label else "whole label sets"
-            print(dropin.accuracy_line(correct, len(predicted), kind))
+            kind = "classification" if classifier.strategy.single_label else "whole label sets"
+            print(accuracy_line(correct, len(predicted), kind))
     if arguments.ranking:
         return output.ranking_lines(labels, predicted, *classifier.ranking(X, probabilities))
     return output.prediction_lines(labels, predicted, probabilities)
@@ -163,16 +184,16 @@ def _train_upstream(arguments: Namespace, path: str) -> None:
     given = {flag: getattr(arguments, name) for name, flag in flags.items()}
     words = [f"{flag} {value}" for flag, value in given.items() if value is not None]
     param = svm_parameter(" ".join(words + ["-q"] * arguments.quiet))
-    rows = read_file(arguments.data, label_choice(arguments.labels), None, arguments.ignore)
+    rows = read_file(arguments.data, _request(arguments))
     y, indexed = _targets_and_rows(rows)
-    model = dropin.train_upstream(y, indexed, indexed.shape[1] - 1, param)
+    model = train_upstream(y, indexed, indexed.shape[1] - 1, param)
     if arguments.folds is None:
-        svm_save_model(path, model)
+        save_trained(path, model)
 
 
 def _predict_upstream(arguments: Namespace, rows: Any, model: TrainedModel) -> list[str]:
     options = f"-b {arguments.probability or 0}" + " -q" * arguments.quiet
-    labels, _, values = dropin.predict_upstream(*_targets_and_rows(rows), model, options)
+    labels, _, values = predict_upstream(*_targets_and_rows(rows), model, options)
     if not (arguments.probability and values[0]):
         return [f"{label:.17g}" for label in labels]
     lines = (f"{label:g} {a:g} {b:g}" for label, (a, b) in zip(labels, values, strict=True))
@@ -199,24 +220,21 @@ def _keywords(arguments: Namespace) -> dict[str, Any]:
     return {name: value for name, value in keywords.items() if value is not None}
 
 
-def _training_data(arguments: Namespace, options: Options) -> tuple[Dataset, Options, bool]:
+def _training_data(arguments: Namespace, options: Options) -> tuple[Problem, Options, bool]:
     """Also whether this is a job that svm-train could do, and is to be done its way."""
-    contents = read_file(arguments.data, label_choice(arguments.labels), None, arguments.ignore)
+    contents = read_file(arguments.data, _request(arguments))
     flat = False
     if isinstance(contents, TextRows):
-        flat = (
-            contents.is_flat and not contents.declared and options.strategy not in STRATEGIES[1:3]
-        )
+        flat = contents.is_flat and not contents.declared and gives_classes(options.strategy)
         if flat:
-            whole = dropin.whole_labels([labels[0] for labels in contents.targets])
+            whole = whole_labels([labels[0] for labels in contents.targets])
             contents = replace(contents, targets=[(label,) for label in whole])
             largest_index = max(1, contents.indexed.shape[1] - 1)
             options = replace(options, gamma=options.gamma or 1 / largest_index)
-        with naming(arguments.data):
-            contents = text.to_dataset(contents, None, ())
+    contents = as_dataset(contents, arguments.data, Request())
     with naming(arguments.data):
-        data = training_data(contents, None)
-    return *dropin.as_upstream(data, options, flat), flat
+        data = as_problem(contents)
+    return *as_upstream(data, options, flat), flat
 
 
 def _train_line(params: dict[str, Any], arguments: Namespace, path: str) -> str:
@@ -231,6 +249,10 @@ def _train_line(params: dict[str, Any], arguments: Namespace, path: str) -> str:
     words += [] if arguments.labels is None else [f"--labels={arguments.labels}"]
     words += [f"--ignore={name}" for name in arguments.ignore]
     return shlex.join([*words, arguments.data, path])
+
+
+def _request(arguments: Namespace, like: Model | None = None) -> Request:
+    return request_for(like, labels=label_choice(arguments.labels), ignore=arguments.ignore)
 
 
 def _flag(keyword: str) -> str:

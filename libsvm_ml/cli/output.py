@@ -6,10 +6,9 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from ..arrays import Array
-from ..formats.numbers import format_numbers
-from ..labels import Label, Labels
-from ..tuning import Tuning
+from .._api import Tuning, is_chosen
+from .._base import Array, format_numbers
+from .._data import Label, Labels
 
 
 def label_text(label: Label, separators: str = ",") -> str:
@@ -72,7 +71,7 @@ def print_search(result: Tuning) -> None:
     costs = sorted({row["C"] for row in result.table})
     scores: dict[tuple[str, str, float], dict[float, str]] = {}
     for row in result.table:
-        mark = "*" if result._is_chosen(row) else ""
+        mark = "*" if is_chosen(row, result) else ""
         key = row["strategy"], row["scale"] or "none", row["gamma"] or 0
         scores.setdefault(key, {})[row["C"]] = f"{row['score']:.4f}{mark}"
     rows = [

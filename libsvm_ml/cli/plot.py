@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..formats.files import replacing
-from ..metrics import LOSSES
-from ..tuning import Tuning
+from .._api import Tuning, is_chosen
+from .._io import replacing
+from .._selection import measure_named
 
 try:
     from matplotlib.cm import ScalarMappable
@@ -31,7 +31,7 @@ def draw(result: Tuning, path: str) -> None:
     costs, gammas = (sorted({point[name] for point in points}) for name in ("C", "gamma"))
     strategies = list(dict.fromkeys(point["strategy"] for point in points))
     scores = [point["score"] for point in points]
-    is_loss = result.metric in LOSSES
+    is_loss = getattr(measure_named(result.metric), "is_loss", False)
     colours = ScalarMappable(Normalize(min(scores), max(scores)), "viridis" + "_r" * is_loss)
 
     size = max(5.5, 2 + len(strategies) * (0.4 + 0.8 * len(costs))), 2 + 0.5 * len(gammas)
@@ -51,7 +51,7 @@ def draw(result: Tuning, path: str) -> None:
         axes.add_patch(Rectangle((x, y), 1, 1, facecolor=fill))
         ink = "black" if fill[1] > 0.6 else "white"
         axes.text(x + 0.5, y + 0.5, f"{point['score']:.3f}", ha="center", va="center", color=ink)
-        if result._is_chosen(point):
+        if is_chosen(point, result):
             frame = Rectangle((x, y), 1, 1, fill=False, edgecolor="red", linewidth=2.5, zorder=3)
             axes.add_patch(frame).set_clip_on(False)
     figure.colorbar(colours, ax=panels)

@@ -1,0 +1,82 @@
+"""An accurate model in one call."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .._base import Options, reduced
+from .._data import Problem, as_problem
+from .._selection import Goal, choose_options
+from .._training import trainer_for
+from .model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    """What `tune` returns. `train(X, y, **params)` gives `model` again."""
+
+    model: Model
+    params: dict[str, Any]
+    table: list[dict[str, Any]]  # strategy, scale, gamma, C, threshold and score of each try
+    metric: str
+    score: float  # cross-validated; optimistic, since the same folds chose the options
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduced("Tuning", **vars(self))
+
+    def __repr__(self) -> str:
+        return f"<Tuning: {self.metric} {self.score:.4f} with {self.params}>"
+
+
+def tune(
+    X: Any,
+    y: Any = None,
+    *,
+    metric: str | None = None,
+    folds: Any = None,
+    seed: int = 0,
+    per_pair: bool = False,
+    C: float | Sequence[float] | None = None,
+    gamma: float | Sequence[float] | None = None,
+    scale: str | None = "auto",
+    **options: Any,
+) -> Tuning:
+    """Choose scaling, C, gamma and thresholds by cross-validation, and train on all rows.
+
+    metric: any measure of `evaluate`. By default micro_f1, or accuracy for a single-label
+        model, or average_precision for a ranking-only one.
+    folds: as in `cross_validate`; by default 3, or below 500 rows two draws of 5.
+    per_pair: let each subproblem choose its own C around the best one.
+    C, gamma: the values to try. By default the search starts at the data's own spread
+        and goes on while scores improve.
+    scale: "auto" tries none, minmax and standard, unless `gamma` is given.
+    Other options are those of `train`; giving `threshold` keeps it fixed. Unless `strategy` is
+    given, binary-relevance replaces calibrated where it scores clearly better and ranks no worse.
+    """
+    fixed = {**options, "seed": seed}
+    checked = Options.from_keywords({**fixed, "scale": None if scale == "auto" else scale})
+    goal = Goal(
+        metric=metric,
+        folds=folds,
+        per_pair=per_pair,
+        C=C,
+        gamma=gamma,
+        choose_scale=scale == "auto",
+    )
+    return tuned(as_problem(X, y), checked, goal, fixed)
+
+
+def tuned(problem: Problem, options: Options, goal: Goal, fixed: dict[str, Any]) -> Tuning:
+    """`fixed` holds the keywords that the user gave, which the result repeats."""
+    found = choose_options(problem, options, goal, fixed.keys())
+    params = fixed | found.params
+    with trainer_for(problem, options, "training") as trainer:
+        model = Model(trainer.fit(replace(options, **params)))
+    return Tuning(model, params, found.table, found.metric, found.score)
+
+
+def is_chosen(row: dict[str, Any], result: Tuning) -> bool:
+    names = result.params.keys() & {"strategy", "scale", "gamma", "C"}
+    return all(row[name] == result.params[name] for name in names)

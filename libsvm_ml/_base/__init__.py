@@ -1,0 +1,37 @@
+"""Array helpers, limits and checked options."""
+
+from .arrays import (
+    Array,
+    Matrix,
+    Sparse,
+    ascending,
+    column_moments,
+    column_ranges,
+    csr,
+    dense,
+    density,
+    entry_rows,
+    format_numbers,
+    keep_entries,
+    narrowed,
+    row_keys,
+    shifted,
+    slices,
+    squared_norms,
+    starts_of,
+    stored,
+    take_columns,
+)
+from .checks import check_choice, check_integer, check_number, check_resources, number_list
+from .limits import (
+    MAX_INDEX,
+    MAX_LABEL_NUMBER,
+    MAX_LABELS,
+    MAX_LINE_LENGTH,
+    MAX_TRAINED_PAIRS,
+    MAX_VALUE,
+    check_label_count,
+    warn,
+)
+from .options import OWN_COUNT, LabelCounts, Options
+from .pickling import PICKLE_VERSION, check_pickle_version, reduced

@@ -1,0 +1,150 @@
+"""Operations that treat dense and CSR matrices alike.
+
+A CSR matrix may be two billion columns wide, so `used_columns` and `take_columns` allocate
+nothing of that size. The others expect a matrix that those two have narrowed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+Array: TypeAlias = NDArray[Any]
+Sparse: TypeAlias = Any  # a CSR array
+Matrix: TypeAlias = Any  # a 2-D ndarray or a CSR array
+
+
+def slices(length: int, step: int) -> list[slice]:
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
+
+
+def starts_of(counts: Any) -> Array:
+    """Where consecutive runs of these lengths start, and where the last one ends."""
+    return np.concatenate(([0], np.cumsum(counts, dtype=np.int64)))
+
+
+def csr(values: Array, columns: Array, starts: Array, width: int) -> Sparse:
+    """A CSR array with 32-bit indices where they suffice."""
+    index = np.int32 if max(width, len(values)) < 2**31 else np.int64
+    parts = values, columns.astype(index, copy=False), starts.astype(index, copy=False)
+    return sparse.csr_array(parts, shape=(len(starts) - 1, width))
+
+
+def ascending(X: Matrix) -> Sparse:
+    """CSR with sorted indices. LibSVM silently misreads others, which SciPy's products give."""
+    X = sparse.csr_array(X)
+    return X if X.has_sorted_indices else X.sorted_indices()
+
+
+def dense(X: Matrix) -> Array:
+    return np.asarray(X.toarray() if sparse.issparse(X) else X)
+
+
+def stored(X: Matrix) -> Array:
+    """The values that X keeps in memory."""
+    return np.asarray(X.data if sparse.issparse(X) else X)
+
+
+def density(X: Matrix) -> float:
+    return float(np.count_nonzero(stored(X)) / max(1, X.shape[0] * X.shape[1]))
+
+
+def entry_rows(X: Sparse) -> Array:
+    """The row of each stored entry."""
+    return np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
+
+
+def keep_entries(X: Sparse, keep: Array) -> Sparse:
+    return csr(X.data[keep], X.indices[keep], starts_of(keep)[X.indptr], X.shape[1])
+
+
+def used_columns(X: Matrix) -> Array:
+    if not sparse.issparse(X):
+        return np.flatnonzero(X.any(axis=0))
+    if X.shape[1] > 8 * X.nnz:
+        return np.asarray(np.unique(X.indices))
+    return np.flatnonzero(np.bincount(X.indices))
+
+
+def take_columns(X: Matrix, columns: Array) -> tuple[Matrix, Array]:
+    """X[:, columns], and each row's sum of squares outside them.
+
+    `columns` is sorted. Those past the end of X are read as zeros.
+    """
+    rows, width = X.shape
+    if len(columns) == width and (width == 0 or columns[-1] == width - 1):
+        return X, np.zeros(rows)
+    if not sparse.issparse(X):
+        inside = columns[columns < width]
+        taken = np.zeros((rows, len(columns)))
+        taken[:, : len(inside)] = X[:, inside]
+        return taken, squared_norms(np.delete(X, inside, axis=1))
+    if width > 8 * X.nnz:
+        position = np.searchsorted(columns, X.indices)
+        position[np.append(columns, -1)[position] != X.indices] = -1
+    else:
+        lookup = np.full(width, -1)
+        inside = columns[columns < width]
+        lookup[inside] = np.arange(len(inside))
+        position = lookup[X.indices]
+    found = position >= 0
+    if found.all():
+        return csr(X.data, position, X.indptr, len(columns)), np.zeros(rows)
+    taken = csr(X.data[found], position[found], starts_of(found)[X.indptr], len(columns))
+    return taken, np.bincount(entry_rows(X)[~found], X.data[~found] ** 2, rows)
+
+
+def narrowed(X: Matrix) -> tuple[Matrix, Array]:
+    """X without its empty columns, and the columns that remain."""
+    columns = used_columns(X)
+    return take_columns(X, columns)[0], columns
+
+
+def squared_norms(X: Matrix) -> Array:
+    if sparse.issparse(X):
+        return np.asarray(csr(X.data**2, X.indices, X.indptr, X.shape[1]) @ np.ones(X.shape[1]))
+    return np.asarray(np.einsum("ij,ij->i", X, X))
+
+
+def column_ranges(X: Matrix) -> tuple[Array, Array]:
+    if 0 in X.shape:
+        return np.zeros(X.shape[1]), np.zeros(X.shape[1])
+    return dense(X.min(axis=0)).ravel(), dense(X.max(axis=0)).ravel()
+
+
+def column_moments(X: Matrix) -> tuple[Array, Array]:
+    """Each column's mean and variance, accurate far from the origin too."""
+    if not sparse.issparse(X):
+        return X.mean(axis=0), X.var(axis=0)
+    rows, width = X.shape
+    mean = np.bincount(X.indices, X.data, width) / rows
+    zeros = rows - np.bincount(X.indices, minlength=width)
+    squares = np.bincount(X.indices, (X.data - mean[X.indices]) ** 2, width) + zeros * mean**2
+    return mean, squares / rows
+
+
+def shifted(X: Matrix, offset: Array) -> Matrix:
+    """X - offset. A sparse X fills up only in the columns that move."""
+    if not offset.any():
+        return X
+    if not sparse.issparse(X):
+        return X - offset
+    ones = sparse.csr_array(np.ones((X.shape[0], 1)))
+    return ascending(X - ones @ sparse.csr_array(offset[None]))
+
+
+def format_numbers(values: Iterable[float]) -> list[str]:
+    """The shortest texts that read back exactly."""
+    return [repr(value).removesuffix(".0") for value in values]
+
+
+def row_keys(X: Matrix, rows: Array) -> Iterable[bytes]:
+    """Equal for equal rows."""
+    if not sparse.issparse(X):
+        return ((X[row] + 0.0).tobytes() for row in rows.tolist())  # -0.0 + 0.0 is 0.0
+    spans = map(slice, X.indptr[rows].tolist(), X.indptr[rows + 1].tolist())
+    return (X.indices[span].tobytes() + X.data[span].tobytes() for span in spans)

@@ -1,0 +1,97 @@
+"""The options of training and of prediction, checked once."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from .._names import KERNELS, SCALINGS, STRATEGIES
+from .checks import check_choice, check_integer, check_number, check_resources, number_list
+from .limits import warn
+
+
+@dataclass(frozen=True)
+class Options:
+    """The keyword arguments of `train`, which documents them."""
+
+    strategy: str | None = None
+    kernel: str = "rbf"
+    C: float = 1.0
+    gamma: float | str | None = None
+    degree: int = 3
+    coef0: float = 0.0
+    nu: float | None = None
+    tol: float = 1e-3
+    class_weight: Mapping[Any, float] | str | None = None
+    probability: bool = False
+    scale: str | None = None
+    threshold: Any = 0.0
+    pair_C: Any = None
+    seed: int = 0
+    n_jobs: int | None = None
+    memory_mb: float | None = None
+    progress: bool | None = None
+    shrinking: bool | None = None  # LibSVM's -h; None decides by the subproblem's size
+
+    @classmethod
+    def from_keywords(cls, keywords: Mapping[str, Any]) -> Options:
+        known = [field.name for field in fields(cls) if field.name != "shrinking"]
+        for name in keywords:
+            check_choice("option", name, known)
+        return cls(**keywords)
+
+    def __post_init__(self) -> None:
+        check_choice("strategy", self.strategy, (None, *STRATEGIES))
+        check_choice("kernel", self.kernel, KERNELS)
+        check_choice("scale", self.scale, (None, *SCALINGS))
+        check_choice("probability", self.probability, (False, True))
+        check_choice("progress", self.progress, (None, False, True))
+        check_number("C", self.C, above=0)
+        check_number("tol", self.tol, above=0)
+        check_number("coef0", self.coef0)
+        check_integer("degree", self.degree, 0)
+        check_integer("seed", self.seed, 0, 2**64 - 1)
+        if isinstance(self.gamma, str):
+            check_choice("gamma", self.gamma, ("auto", "scale"))
+        elif self.gamma is not None and check_number("gamma", self.gamma) < 0:
+            raise ValueError(f"gamma must not be negative, got {self.gamma}")
+        if self.nu is not None and check_number("nu", self.nu, above=0) > 1:
+            raise ValueError(f"nu must be at most 1, got {self.nu}")
+        check_resources(self.n_jobs, self.memory_mb)
+        number_list("threshold", self.threshold)
+        if self.pair_C is not None:
+            number_list("pair_C", self.pair_C, above=0)
+        if isinstance(self.class_weight, Mapping):
+            for label, weight in self.class_weight.items():
+                check_number(f"the weight of label {label!r}", weight, above=0)
+                check_number(f"C times the weight of label {label!r}", self.C * weight, above=0)
+        else:
+            check_choice("class_weight", self.class_weight, (None, "balanced"), "a dict, ")
+        if self.nu is not None and self.pair_C is not None:
+            raise ValueError("nu-SVC has no C to choose for each pair")
+
+    def warn_of_unused(self) -> None:
+        if self.nu is not None and self.class_weight:
+            warn("nu-SVC ignores label weights")
+
+
+@dataclass(frozen=True)
+class LabelCounts:
+    """How many labels to predict in a row: exactly `top_k`, and at least `min_labels`."""
+
+    top_k: int | None = None
+    min_labels: int = 0
+
+    def __post_init__(self) -> None:
+        check_integer("min_labels", self.min_labels, 0)
+        if self.top_k is not None:
+            check_integer("top_k", self.top_k, 1)
+
+    @property
+    def of_ranking(self) -> int:
+        """Where a bare ranking is cut."""
+        return max(self.top_k or 1, self.min_labels)
+
+
+OWN_COUNT = LabelCounts()  # as many as the strategy finds

@@ -1,0 +1,173 @@
+"""Features as users pass them, checked and brought into a model's columns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._base import MAX_INDEX, MAX_VALUE, Matrix, Sparse, csr, entry_rows, starts_of, stored, warn
+from .attributes import Attribute, Table
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What the columns of a feature matrix mean. Column j is LibSVM's feature j + base."""
+
+    width: int | None  # a stock model does not record it
+    base: int = 1
+    attributes: tuple[Attribute, ...] = ()  # empty unless the features have names
+    class_attribute: str | None = None  # of a single-label ARFF file
+    ignored: tuple[str, ...] = ()
+    is_kernel: bool = False  # the columns are kernel values, and feature 0 is a serial number
+
+    @property
+    def vector_base(self) -> int:
+        """LibSVM's feature index for column 0 of a support vector."""
+        return 0 if self.is_kernel else self.base
+
+    def plain(self) -> dict[str, Any]:
+        return vars(self) | {"attributes": tuple(map(asdict, self.attributes))}
+
+    @classmethod
+    def from_plain(cls, state: dict[str, Any]) -> Schema:
+        objects: dict[str, Any] = {"attributes": tuple(Attribute(**a) for a in state["attributes"])}
+        return cls(**state | objects)
+
+
+def as_matrix(X: Any) -> tuple[Matrix, Schema]:
+    """A finite float64 array or canonical CSR array. It may share memory with X: never write."""
+    if _is_dicts(X):
+        return from_indexed(indexed_rows(X))
+    if sparse.issparse(X):
+        matrix = _canonical(X)
+    else:
+        matrix = _numbers(X.to_numpy() if hasattr(X, "to_numpy") else X, _column_names(X))
+    check_values(matrix)
+    attributes = tuple(map(Attribute, _column_names(X)))
+    return matrix, Schema(matrix.shape[1], attributes=attributes)
+
+
+def conform(X: Any, schema: Schema) -> Matrix:
+    """Rows to predict, in the columns of `schema`. Sparse rows may be narrower or wider."""
+    if _is_dicts(X):
+        return from_indexed(indexed_rows(X), schema)[0]
+    matrix, own = as_matrix(X)
+    if own.attributes and schema.attributes:
+        return Table(matrix, own.attributes).encode(schema.attributes, schema.ignored)
+    exact = bool(schema.attributes) or not sparse.issparse(matrix)
+    if exact and schema.width not in (None, own.width):
+        raise ValueError(f"X has {own.width} features, but the model has {schema.width}")
+    return matrix
+
+
+def indexed_rows(rows: Sequence[Mapping[Any, Any]]) -> Sparse:
+    """Rows of {index: value} as a matrix whose column j is LibSVM's feature j."""
+    if not all(isinstance(row, Mapping) for row in rows):
+        raise ValueError("X mixes dicts with other rows")
+    indices = np.array(list(chain.from_iterable(rows)))
+    if len(indices) and not (
+        indices.dtype.kind in "iu" and indices.min() >= 0 and indices.max() <= MAX_INDEX
+    ):
+        raise ValueError(f"feature indices must be integers from 0 to {MAX_INDEX:,}")
+    values = _numbers([list(chain.from_iterable(row.values() for row in rows))], ())[0]
+    starts = starts_of([len(row) for row in rows])
+    matrix = csr(values, indices, starts, int(indices.max(initial=0)) + 1)
+    matrix.sort_indices()
+    check_values(matrix)
+    return matrix
+
+
+def from_indexed(indexed: Sparse, like: Schema | None = None) -> tuple[Sparse, Schema]:
+    """Turn LibSVM's feature indices into columns; `like` fixes the index base."""
+    first = indexed.indices == 0
+    base = like.base if like else int(not first.any())
+    width = indexed.shape[1] - base
+    is_kernel = like is not None and like.is_kernel
+    if like and not is_kernel:
+        width = max(width, like.width or 0)
+    columns = indexed.indices.astype(np.int64) - base
+    if base == 1 and not is_kernel and indexed.data[first].any():
+        warn(
+            "these rows use feature 0, but the training data counts features from 1; "
+            "as in LibSVM, it is taken for a feature that the model never saw"
+        )
+        columns[first] = width
+        width += 1
+    values = np.where(columns < 0, 0.0, indexed.data)
+    matrix = csr(values, columns.clip(0), indexed.indptr.copy(), width)
+    matrix.eliminate_zeros()
+    matrix.sort_indices()
+    return matrix, like or Schema(width, base)
+
+
+def to_indexed(X: Matrix, base: int) -> Sparse:
+    """The reverse of `from_indexed`."""
+    X = sparse.csr_array(X)
+    return csr(X.data, X.indices.astype(np.int64) + base, X.indptr, X.shape[1] + base)
+
+
+def check_values(X: Matrix) -> None:
+    values = stored(X)
+    if values.size == 0 or (values.min() >= -MAX_VALUE and values.max() <= MAX_VALUE):
+        return
+    at = int(np.argmin(np.abs(values) <= MAX_VALUE))
+    row, column = (
+        (entry_rows(X)[at], X.indices[at]) if sparse.issparse(X) else divmod(at, X.shape[1])
+    )
+    raise ValueError(
+        f"X[{row}, {column}] is {values.flat[at]}; features must be finite (no NaN or inf) "
+        f"and at most {MAX_VALUE:g} in size"
+    )
+
+
+def _is_dicts(X: Any) -> bool:
+    return isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], Mapping)
+
+
+def _column_names(X: Any) -> tuple[str, ...]:
+    names = tuple(getattr(X, "columns", ()))
+    if not any(isinstance(name, str) for name in names):
+        return ()
+    names = tuple(map(str, names))
+    if len(set(names)) < len(names):
+        raise ValueError(f"X has two columns named {max(names, key=names.count)!r}")
+    return names
+
+
+def _numbers(rows: Any, names: tuple[str, ...]) -> Matrix:
+    if np.ma.is_masked(rows):
+        raise ValueError("X has masked values; fill them first")
+    try:
+        array = np.asarray(rows)
+    except ValueError:
+        raise ValueError("the rows of X differ in length") from None
+    if array.ndim != 2:
+        raise ValueError(
+            "X has no rows"
+            if array.size == 0
+            else f"X must be a batch of rows (2-D), not {array.ndim}-D; pass one row as [row]"
+        )
+    if array.dtype.kind not in "biuf":
+        real = int | float | np.integer | np.floating | np.bool_
+        for (_, column), value in np.ndenumerate(array):
+            if not isinstance(value, real):
+                name = f" (column {names[column]!r})" if names else ""
+                raise ValueError(f"features must be real numbers, not {value!r}{name}")
+    return np.ascontiguousarray(array, dtype=np.float64)
+
+
+def _canonical(X: Any) -> Sparse:
+    if X.ndim != 2 or X.dtype.kind not in "biuf" or X.shape[1] > MAX_INDEX + 1:
+        raise ValueError(f"sparse X must be 2-D, real and at most {MAX_INDEX:,} columns wide")
+    matrix = sparse.csr_array(X, dtype=np.float64)
+    matrix.check_format()
+    if not (matrix.has_canonical_format and matrix.data.all()):
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+    return matrix

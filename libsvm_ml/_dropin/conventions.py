@@ -1,0 +1,70 @@
+"""LibSVM's own conventions, which `svmutil` and the command line both keep."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._base import Options, warn
+from .._data import Problem
+from .._selection import Conventions, held_out_outcomes, splits_of
+from .._strategies import strategy_class, strategy_for
+from .folds import libsvm_folds
+
+
+def whole_labels(y: Sequence[Any]) -> list[Any]:
+    """LibSVM classifies by the integer part of a label."""
+    cut = [int(v) if isinstance(v, float | np.floating) and math.isfinite(v) else v for v in y]
+    if any(whole != value for whole, value in zip(cut, y, strict=True) if value == value):
+        warn("labels are cut to integers, as in LibSVM; for regression use -s 3 or -s 4")
+    return cut
+
+
+def as_upstream(problem: Problem, options: Options, flat: bool) -> tuple[Problem, Options]:
+    """A weight for an absent label only warns, and flat labels take upstream's very steps."""
+    strategy = strategy_for(problem, options.strategy)
+    if isinstance(options.class_weight, Mapping):
+        known = {*problem.numbers[: strategy.classes], *problem.labels}
+        for label in options.class_weight.keys() - known:
+            warn(f"class label {label} specified in weight is not found")
+        weights = {label: w for label, w in options.class_weight.items() if label in known}
+        options = replace(options, class_weight=weights)
+    if flat and strategy.is_one_against_one and isinstance(problem.labels[0], int):
+        return _in_libsvm_order(problem), replace(options, shrinking=options.shrinking is not False)
+    return problem, options
+
+
+def gives_classes(strategy: str | None) -> bool:
+    """Whether a model of flat labels predicts one of them, as svm-train's does."""
+    return strategy is None or not strategy_class(strategy).has_virtual
+
+
+def _in_libsvm_order(problem: Problem) -> Problem:
+    """With the classes by first occurrence, but +1 before -1."""
+    order = np.argsort(problem.Y.argmax(axis=0), kind="stable")
+    if [problem.labels[at] for at in order] == [-1, 1]:
+        order = order[::-1]
+    return replace(problem, Y=problem.Y[:, order], labels=tuple(problem.labels[at] for at in order))
+
+
+def cross_validation_accuracy(data: Problem, options: Options, folds: int) -> float:
+    """The percentage that `svm-train -v` prints."""
+    if len(data.Y) < 2:
+        raise ValueError("cross-validation needs at least two rows")
+    if folds > len(data.Y):
+        warn(f"{folds} folds exceed the {len(data.Y)} rows, so each row is its own fold")
+    fold_of = libsvm_folds(data.Y, folds, options.seed)
+    sizes = np.unique(fold_of, return_counts=True)[1]
+    if len(sizes) < 2:
+        raise ValueError("every class has a single row, so there is nothing to cross-validate")
+    outcomes = held_out_outcomes(data, options, splits_of(fold_of), Conventions())
+    accuracies = [outcome["accuracy"] for outcome in outcomes]
+    return 100 * round(float(sizes @ accuracies)) / len(data.Y)
+
+
+def accuracy_line(correct: int, rows: int, kind: str = "classification") -> str:
+    return f"Accuracy = {100 * correct / rows:g}% ({correct}/{rows}) ({kind})"

@@ -1,0 +1,224 @@
+"""Weka's ARFF syntax: a header of attributes, then dense or sparse rows."""
+
+from __future__ import annotations
+
+import re
+from array import array
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._base import MAX_VALUE, Array, csr
+from .._data import Attribute, Table
+from .files import NOT_TEXT, LineError, Lines, quoted
+from .numbers import is_value, not_a_value
+
+_TOKEN = re.compile(
+    r"""(?P<word>[^\x00-\x20,{}%'"][^\x00-\x20,{}%]*)"""  # a quote inside a word is literal
+    r"""|'(?P<single>[^'\\]*(?:\\.[^'\\]*)*)'"""
+    r"""|"(?P<double>[^"\\]*(?:\\.[^"\\]*)*)"|(?P<comment>%)|(?P<gap>,\s*,)|(?P<mark>[{}'"])"""
+)
+_ESCAPE = re.compile(r"\\([0-3][0-7]{2}|[0-7]{1,2}|.)")
+_ESCAPED = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
+_NUMERIC, _UNUSABLE = ("numeric", "real", "integer"), ("string", "date", "relational")
+# Unquoted braces and question marks. No name or value holds a NUL.
+_OPEN, _CLOSE, _MISSING = "\0{", "\0}", "\0?"
+
+
+@dataclass(frozen=True)
+class Header:
+    relation: str
+    attributes: tuple[Attribute, ...]
+    unusable: dict[str, tuple[int, str]]  # name -> (line, type)
+
+
+def parse_header(lines: Lines) -> Header:
+    """Read up to and including @data."""
+    relation, attributes, unusable = None, dict[str, Attribute](), dict[str, tuple[int, str]]()
+    bags: list[str] = []  # relational attributes that have yet to @end
+    for number, line in lines:
+        keyword, *rest = _tokens(line, number) or [""]
+        keyword = keyword.lower()
+        if not keyword:
+            continue
+        if keyword == "@relation" and relation is None:
+            relation = " ".join(rest)
+        elif keyword == "@attribute" and len(rest) >= 2 and not rest[0].startswith("\0"):
+            name, kind = rest[0], rest[1].lower()
+            if not bags:
+                if name in attributes:
+                    raise LineError(number, f"attribute {name!r} is declared twice")
+                attributes[name] = Attribute(name, _values(name, rest[1:], number))
+                unusable |= {name: (number, kind)} if kind in _UNUSABLE else {}
+            bags += [name] if kind == "relational" else []
+        elif keyword == "@end" and bags:
+            bags.pop()
+        elif keyword == "@data" and attributes and not rest and not bags:
+            return Header(relation or "", tuple(attributes.values()), unusable)
+        else:
+            cause = (
+                f"expected @relation, '@attribute name type' or @data, got {quoted(line.strip())}"
+            )
+            raise LineError(number, cause)
+    raise ValueError("the file has no @data line")
+
+
+def parse_rows(lines: Lines, header: Header, ignored: Collection[str]) -> tuple[Table, Array]:
+    """The cells of all attributes (those of ignored ones mean nothing), and each row's line."""
+    for name, (number, kind) in header.unusable.items():
+        if name not in ignored:
+            hint = f"leave it out with ignore=[{name!r}] or --ignore"
+            raise LineError(number, f"attribute {name!r} is of type {kind}; {hint}")
+    reader = _RowReader(header.attributes, ignored)
+    values, columns, starts, numbers = array("d"), array("i"), array("q", [0]), array("q")
+    every_column = array("i", range(len(header.attributes)))
+    all_dense = True
+    for number, line in lines:
+        row = reader.plain(line.strip()) or reader.general(line, number)
+        if row is None:
+            continue
+        all_dense &= row[0] is None
+        columns.extend(every_column if row[0] is None else row[0])
+        values.fromlist(row[1])
+        starts.append(len(values))
+        numbers.append(number)
+    if not numbers:
+        raise ValueError("the file has no rows")
+    cells: Any = np.frombuffer(values)
+    if all_dense:
+        cells = cells.reshape(len(numbers), -1)
+    else:
+        cells = csr(cells, np.asarray(columns), np.asarray(starts), len(every_column))
+        cells.eliminate_zeros()
+        cells.sort_indices()
+    return Table(cells, header.attributes), np.asarray(numbers)
+
+
+_Row = tuple[list[int] | None, list[float]]  # the columns, if sparse, and their values
+
+
+class _RowReader:
+    def __init__(self, attributes: tuple[Attribute, ...], ignored: Collection[str]) -> None:
+        self._attributes, self._ignored = attributes, ignored
+        self._converters: list[Callable[[str], float]] = [
+            (lambda _: 0.0)
+            if attribute.name in ignored
+            else float
+            if attribute.values is None
+            else {value: float(at) for at, value in enumerate(attribute.values)}.__getitem__
+            for attribute in attributes
+        ]
+
+    def plain(self, line: str) -> _Row | None:
+        """The fast way, for a row without quotes, comments or faults. None for any other."""
+        is_sparse = line.startswith("{") and line.endswith("}")
+        line = line[1:-1] if is_sparse else line
+        if not line or not line.isascii() or any(mark in line for mark in "'\"%?{}_"):
+            return None
+        converters, columns = self._converters, None
+        try:
+            if is_sparse:
+                words = line.replace(",", " ").split()
+                columns = list(map(int, words[::2]))
+                if len(words) != 2 * line.count(",") + 2 or min(columns) < 0:
+                    return None
+                if len(set(columns)) < len(columns):
+                    return None
+                values = [converters[c](w) for c, w in zip(columns, words[1::2], strict=True)]
+            else:
+                words = line.replace(", ", ",").split(",")
+                values = [convert(w) for convert, w in zip(converters, words, strict=True)]
+        except (ValueError, LookupError):
+            return None
+        return (columns, values) if sum(map(abs, values)) <= MAX_VALUE else None
+
+    def general(self, line: str, number: int) -> _Row | None:
+        words, width = _tokens(line, number), len(self._attributes)
+        if not words:
+            return None
+        if len(words) > 3 and words[-3] == _OPEN and words[-1] == _CLOSE:
+            if not (is_value(words[-2]) and float(words[-2]) == 1):
+                raise LineError(number, "instance weights are not supported; remove the last {...}")
+            words = words[:-3]
+        columns = None
+        if words[0] == _OPEN:
+            if words[-1] != _CLOSE or len(words) % 2:
+                raise LineError(number, "a sparse row must be {index value, index value, ...}")
+            columns, words = [self._column(word, number) for word in words[1:-1:2]], words[2:-1:2]
+            if len(set(columns)) < len(columns):
+                name = self._attributes[max(columns, key=columns.count)].name
+                raise LineError(number, f"attribute {name!r} is given twice")
+        elif len(words) != width:
+            raise LineError(number, f"expected {width} comma-separated values, got {len(words)}")
+        cells = zip(range(width) if columns is None else columns, words, strict=True)
+        return columns, [self._cell(column, word, number) for column, word in cells]
+
+    def _column(self, word: str, number: int) -> int:
+        last = len(self._attributes) - 1
+        if not (word.isascii() and word.isdigit() and float(word) <= last):
+            raise LineError(number, f"{_shown(word)} is no attribute index from 0 to {last}")
+        return int(float(word))
+
+    def _cell(self, column: int, word: str, number: int) -> float:
+        attribute = self._attributes[column]
+        if attribute.name in self._ignored:
+            return 0.0
+        if word == _MISSING:
+            return np.nan
+        if attribute.values is None:
+            if is_value(word.strip()):
+                return float(word)
+            raise LineError(
+                number, f"attribute {attribute.name!r} {not_a_value(word.lstrip(chr(0)))}"
+            )
+        try:
+            return self._converters[column](word)
+        except KeyError:
+            cause = f"attribute {attribute.name!r} does not declare the value {_shown(word)}"
+            raise LineError(number, cause) from None
+
+
+def _tokens(line: str, number: int) -> list[str]:
+    """As in Weka, commas and white space both separate, and % starts a comment."""
+    tokens = []
+    for match in _TOKEN.finditer(line):
+        kind = match.lastgroup
+        text = match[kind or 0]
+        if kind == "comment":
+            break
+        if "\ufffd" in text:
+            raise LineError(number, NOT_TEXT)
+        if kind == "gap":
+            raise LineError(number, "a value is empty; write ? for a missing one")
+        if kind == "mark" and text in "'\"":
+            raise LineError(number, f"a {text} quote is never closed")
+        if kind == "mark" or (kind == "word" and text == "?"):
+            tokens.append("\0" + text)
+        else:
+            tokens.append(text if kind == "word" else _ESCAPE.sub(_unescape, text))
+    return tokens
+
+
+def _unescape(match: re.Match[str]) -> str:
+    code = match[1]
+    return chr(int(code, 8) or 0xFFFD) if code[0] in "01234567" else _ESCAPED.get(code, code)
+
+
+def _shown(word: str) -> str:
+    return quoted(word.lstrip("\0"))
+
+
+def _values(name: str, words: list[str], number: int) -> tuple[str, ...] | None:
+    kind = words[0].lower()
+    # Weka lets a range such as [0, 1] follow a numeric type.
+    if kind in _UNUSABLE or (kind in _NUMERIC and (len(words) == 1 or words[1][:1] in "[(\0")):
+        return None
+    values = tuple("?" if word == _MISSING else word for word in words[1:-1])
+    if (words[0], words[-1]) != (_OPEN, _CLOSE) or not values or {_OPEN, _CLOSE} & set(values):
+        cause = "needs the type numeric or {value, ...}; quote names that hold spaces"
+        raise LineError(number, f"attribute {name!r} {cause}")
+    if len(set(values)) < len(values):
+        raise LineError(number, f"attribute {name!r} declares a value twice")
+    return values

@@ -1,0 +1,101 @@
+"""What a model file's last line says about its classifier."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._base import MAX_INDEX
+from .._data import Attribute, Scaler, Schema
+from .._model import Blocks, Classifier, from_blocks
+from .._names import STRATEGIES
+from .._strategies import strategy_class, strategy_named
+
+VERSION = 1
+
+
+def trailer_of(classifier: Classifier) -> dict[str, Any]:
+    schema, scaler, strategy = classifier.schema, classifier.scaler, classifier.strategy
+    trailer: dict[str, Any] = {
+        "version": VERSION,
+        "strategy": strategy.name,
+        "single_label": strategy.single_label,
+        "labels": classifier.labels,
+        "schema": {
+            "width": schema.width,
+            "base": schema.base,
+            "attributes": [[each.name, each.values, each.fill] for each in schema.attributes],
+            "class_attribute": schema.class_attribute,
+            "ignored": schema.ignored,
+        },
+        "scaling": scaler and {name: array.tolist() for name, array in vars(scaler).items()},
+    }
+    if (rho := strategy.extra_rho(classifier.functions.rho)) is not None:
+        trailer["rho"] = rho.tolist()
+    if classifier.scatter is not None:
+        trailer["scatter"] = [
+            ratio if math.isfinite(ratio) else None for ratio in classifier.scatter
+        ]
+    return trailer
+
+
+def described_classifier(blocks: Blocks, trailer: dict[str, Any]) -> Classifier:
+    assert blocks.labels is not None
+    labels = tuple(typed(label, int, str) for label in typed(trailer["labels"], list))
+    _require(trailer["version"] == VERSION)
+    _require(trailer["strategy"] in STRATEGIES and 0 <= blocks.classes - len(labels) <= 1)
+    _require(len({type(label) for label in labels}) == 1 and len(set(labels)) == len(labels))
+    single_label = typed(trailer["single_label"], bool)
+    _require(strategy_class(trailer["strategy"]).has_virtual == blocks.classes - len(labels))
+    strategy = strategy_named(trailer["strategy"], len(labels), single_label)
+    _require(strategy.single_label == single_label)
+    schema = _schema(trailer["schema"], not blocks.kernel.has_features)
+    rho = _floats(trailer["rho"]) if "rho" in trailer else None
+    scatter = None
+    if "scatter" in trailer:
+        scatter = tuple(math.inf if r is None else typed(r, float) for r in trailer["scatter"])
+        _require(len(scatter) == len(labels))
+    scaler = None if trailer["scaling"] is None else _scaler(trailer["scaling"])
+    return from_blocks(blocks, strategy, schema, rho, labels=labels, scaler=scaler, scatter=scatter)
+
+
+def _scaler(fields: dict[str, Any]) -> Scaler:
+    columns = np.array([typed(column, int) for column in fields["columns"]], dtype=np.int64)
+    arrays = {"offset": _floats(fields["offset"]), "spread": _floats(fields["spread"])}
+    return Scaler.from_plain({"kind": "affine", "columns": columns, **arrays})
+
+
+def _schema(fields: dict[str, Any], is_kernel: bool) -> Schema:
+    attributes = []
+    for name, values, fill in fields["attributes"]:
+        values = None if values is None else tuple(typed(value, str) for value in values)
+        attributes.append(Attribute(typed(name, str), values, typed(fill, float)))
+        _require(values is None or 0 <= fill < len(values))
+    width, base = typed(fields["width"], int, type(None)), typed(fields["base"], int)
+    _require(base in (0, 1) and 0 <= (width or 0) <= MAX_INDEX + 1)
+    _require(not attributes or width == sum(attribute.width for attribute in attributes))
+    class_attribute = typed(fields["class_attribute"], str, type(None))
+    ignored = tuple(typed(name, str) for name in fields["ignored"])
+    named = {
+        "attributes": tuple(attributes),
+        "class_attribute": class_attribute,
+        "ignored": ignored,
+    }
+    return Schema(width, base, is_kernel=is_kernel, **named)
+
+
+def _floats(values: Any) -> Any:
+    return np.array([typed(value, float) for value in values], dtype=np.float64)
+
+
+def typed(value: Any, *types: type) -> Any:
+    if type(value) not in types:
+        raise TypeError(f"unexpected {type(value).__name__}")
+    return value
+
+
+def _require(holds: bool) -> None:
+    if not holds:
+        raise ValueError("its trailer disagrees with itself or with the model")

@@ -1,0 +1,92 @@
+"""LibSVM's kernels."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from .._base import Array, Matrix, column_moments, narrowed
+from .kernel import Kernel, Space
+from .points import Coordinates, Points, squared_distances
+from .precomputed import Precomputed
+
+
+class Linear(Kernel):
+    name = "linear"
+    is_linear = True
+
+    def bound(self, rows: Points) -> float:
+        return float(rows.norms.max(initial=0))
+
+
+class RBF(Kernel):
+    name = "rbf"
+    parameters = ("gamma",)
+
+    def raw(self, a: Points, b: Points, largest_gamma: float) -> Array:
+        return squared_distances(a, b, largest_gamma)
+
+    def finish(self, raw: Array) -> Array:
+        raw *= -self.gamma
+        return np.exp(raw, out=raw)
+
+    def diagonal(self, rows: Points) -> Array:
+        return np.ones(len(rows))
+
+    def space(self, vectors: Matrix, base: int) -> Space:
+        return Coordinates(vectors, movable=True)
+
+
+class _OfProducts(Kernel):
+    """A function of gamma * <a, b> + coef0."""
+
+    def spread(self, X: Matrix, base: int) -> float:
+        mean, variance = column_moments(narrowed(X)[0])
+        return float((variance + mean**2).sum())
+
+    def _argument(self, raw: Array) -> Array:
+        raw *= self.gamma
+        raw += self.coef0
+        return raw
+
+
+class Polynomial(_OfProducts):
+    name = "poly"
+    parameters = ("degree", "gamma", "coef0")
+
+    def finish(self, raw: Array) -> Array:
+        return self._power(self._argument(raw))
+
+    def bound(self, rows: Points) -> float:
+        largest = self.gamma * rows.norms.max(initial=0) + abs(self.coef0)
+        return float(self._power(np.array([largest]))[0])
+
+    def _power(self, base: Array) -> Array:
+        """By repeated squaring, many times faster than `base ** degree`. Overwrites `base`."""
+        result, degree = np.ones_like(base), self.degree
+        with np.errstate(over="ignore", invalid="ignore"):
+            while degree:
+                if degree & 1:
+                    result *= base
+                degree >>= 1
+                base *= base
+        return result
+
+
+class Sigmoid(_OfProducts):
+    name = "sigmoid"
+    parameters = ("gamma", "coef0")
+
+    def finish(self, raw: Array) -> Array:
+        return np.tanh(self._argument(raw), out=raw)
+
+    def diagonal(self, rows: Points) -> Array:
+        return np.array(list(map(math.tanh, self._argument(rows.norms_as_libsvm()).tolist())))
+
+
+_KINDS = {kind.name: kind for kind in (Linear, Polynomial, RBF, Sigmoid, Precomputed)}
+
+
+def kernel_named(name: str, gamma: float = 0.0, degree: int = 3, coef0: float = 0.0) -> Kernel:
+    return _KINDS[name](gamma, degree, coef0)

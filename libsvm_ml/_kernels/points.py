@@ -1,0 +1,114 @@
+"""Rows of features, and their products and distances as matrix products."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from .._base import (
+    Array,
+    Matrix,
+    column_ranges,
+    csr,
+    dense,
+    density,
+    narrowed,
+    shifted,
+    slices,
+    squared_norms,
+    stored,
+    take_columns,
+)
+
+# Above this share of non-zeros, BLAS on the dense matrix beats the sparse product.
+DENSE_ABOVE = 0.08
+# |a|^2 + |b|^2 - 2ab keeps 11 digits while the result is at least this share of the norms.
+_CANCELLATION = 1e-5
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Rows in some `Coordinates`."""
+
+    rows: Matrix
+    norms: Array  # squared, including `outside`
+    outside: Array  # the sum of squares of features that the coordinates lack
+
+    def __len__(self) -> int:
+        return len(self.norms)
+
+    def __getitem__(self, index: slice | Array) -> Points:
+        return Points(self.rows[index], self.norms[index], self.outside[index])
+
+    @property
+    def nbytes(self) -> int:
+        return stored(self.rows).nbytes
+
+    def norms_as_libsvm(self) -> Array:
+        """Squared, and summed from left to right."""
+        parts = (sparse.csr_array(self.rows[part]) for part in slices(len(self), 1024))
+        return np.concatenate([squared_norms(part) for part in parts])
+
+
+class Coordinates:
+    """Those in which other rows are compared with the rows of X: `reference`.
+
+    Only the columns that X uses are kept, dense or sparse by their density. If the rows are
+    `movable`, columns that lie away from the origin go there, so that distances keep their digits.
+    """
+
+    def __init__(self, X: Matrix, movable: bool = False) -> None:
+        X, self.columns = narrowed(X)
+        self.is_dense = density(X) > DENSE_ABOVE
+        X = self._contained(X)
+        self.centre = np.zeros(X.shape[1])
+        if movable and (self.is_dense or _has_full_column(X)):
+            self.centre = np.clip(self.centre, *column_ranges(X))
+        self.reference = self._points(X, np.zeros(X.shape[0]))
+
+    def place(self, X: Matrix) -> Points:
+        inside, outside = take_columns(X, self.columns)
+        return self._points(self._contained(inside), outside)
+
+    def _contained(self, X: Matrix) -> Matrix:
+        return dense(X) if self.is_dense else sparse.csr_array(X)
+
+    def _points(self, X: Matrix, outside: Array) -> Points:
+        X = shifted(X, self.centre)
+        norms = squared_norms(X)
+        # Products of small integers, such as word counts, are exact in single precision.
+        whole = norms.max(initial=0) < 2**23 and not (norms % 1).any()
+        if whole and (np.rint(stored(X)) == stored(X)).all():
+            single = stored(X).astype(np.float32)
+            X = single if self.is_dense else csr(single, X.indices, X.indptr, X.shape[1])
+        return Points(X, norms + outside, outside)
+
+
+def _has_full_column(X: Matrix) -> bool:
+    return bool(X.nnz and np.bincount(X.indices).max() == X.shape[0])
+
+
+def products(a: Points, b: Points) -> Array:
+    other = b.rows.T
+    if sparse.issparse(other) and other.shape[0] <= min(a.rows.nnz, 2**21 // max(1, len(b))):
+        other = other.toarray(order="C")
+    return dense(a.rows @ other).astype(np.float64, copy=False)
+
+
+def squared_distances(a: Points, b: Points, gamma: float) -> Array:
+    distances = products(a, b)
+    distances *= -2
+    distances += a.norms[:, None]
+    distances += b.norms
+    if a.rows.dtype == b.rows.dtype == np.float32:
+        return distances
+    if a.norms.max(initial=0) > 1 / _CANCELLATION / max(gamma, 1e-300):
+        # Close rows that are still far from the centre, as in a distant cluster.
+        rows, columns = np.nonzero(distances < 2 * _CANCELLATION * a.norms[:, None])
+        for part in slices(len(rows), 4096):
+            i, j = rows[part], columns[part]
+            difference = a.rows[i].astype(np.float64) - b.rows[j]
+            distances[i, j] = squared_norms(difference) + b.outside[j]
+    return distances

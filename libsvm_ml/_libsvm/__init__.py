@@ -1,0 +1,13 @@
+"""The only ctypes: LibSVM's binary trainer, and its structs."""
+
+from .memory import KernelTable, Nodes
+from .structs import (
+    copy_parameter,
+    from_node_arrays,
+    from_problem,
+    from_struct,
+    is_node_array,
+    kernel_of,
+    to_struct,
+)
+from .trainer import Settings, Solved, train_binary

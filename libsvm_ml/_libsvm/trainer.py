@@ -1,0 +1,125 @@
+"""LibSVM's binary trainer."""
+
+from __future__ import annotations
+
+import ctypes as c
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from libsvm.svm import PRINT_STRING_FUN, libsvm, svm_model
+from scipy import sparse
+
+from .._base import Array, Sparse, csr, starts_of
+from .._runtime import check_cancelled
+from .memory import KernelTable, Nodes
+from .structs import new_parameter
+
+
+class _Problem(c.Structure):
+    _fields_ = (("l", c.c_int), ("y", c.c_void_p), ("x", c.c_void_p))
+
+
+# Training releases the GIL. The short calls keep it, as handing it over costs more than they do.
+_train = c.CFUNCTYPE(c.c_void_p, c.c_void_p, c.c_void_p)(("svm_train", libsvm))
+_free = c.PYFUNCTYPE(None, c.POINTER(c.c_void_p))(("svm_free_and_destroy_model", libsvm))
+_set_print_hook = c.PYFUNCTYPE(None, PRINT_STRING_FUN)(("svm_set_print_string_function", libsvm))
+_copy = c.PYFUNCTYPE(c.c_void_p, c.c_void_p, c.c_void_p, c.c_size_t)(
+    c.cast(c.memmove, c.c_void_p).value or 0
+)
+_heard = threading.local()
+
+
+def _listen(text: bytes) -> None:
+    if text.startswith(b"\noptimization finished"):
+        _heard.report = text
+
+
+_PRINT_HOOK = PRINT_STRING_FUN(_listen)
+
+
+@dataclass(frozen=True)
+class Settings:
+    nu: float | None
+    tol: float
+    shrink_from: float  # the number of rows from which shrinking is on
+    cache_bytes: float = 0
+    threads: int = 1  # OpenMP's, for LibSVM's own kernels
+
+
+class Solved(NamedTuple):
+    coef: Sparse  # subproblems x rows
+    rho: Array
+    capped: int  # how many reached LibSVM's iteration cap
+
+    @classmethod
+    def stacked(cls, parts: Sequence[Solved]) -> Solved:
+        if len(parts) == 1:
+            return parts[0]
+        coefs, rhos, capped = zip(*parts, strict=True)
+        return cls(sparse.vstack(coefs, format="csr"), np.concatenate(rhos), sum(capped))
+
+
+def train_binary(
+    source: KernelTable | Nodes, sides: Array, costs: Array, settings: Settings
+) -> Solved:
+    """Solve one problem for each row of `sides` (+1, -1 or 0 for each row of `source`).
+
+    `costs` holds C for the +1 and the -1 side. Call this from a worker thread.
+    """
+    count, width = sides.shape
+    entries = np.flatnonzero(sides != 0)
+    starts = np.searchsorted(entries, np.arange(count + 1) * width)
+    sizes = np.diff(starts)
+    rows = entries - np.repeat(np.arange(count) * width, sizes)
+    signs, pointers = sides.ravel()[entries].astype(np.float64), source.pointers[rows]
+    positives = np.diff(starts_of(signs > 0)[starts])
+    smaller_side = np.minimum(positives, sizes - positives)
+
+    # LibSVM gives no rho for one class, so there the side that is present wins outright.
+    rho = np.sign(sizes - 2.0 * positives)
+    found = np.zeros(count, dtype=np.int64)
+    coef, serials = np.empty(len(rows)), np.empty(len(rows), dtype=np.intc)
+    coef_at, serials_at = coef.ctypes.data, serials.ctypes.data
+    signs_at, pointers_at = signs.ctypes.data, pointers.ctypes.data
+
+    param = new_parameter("c_svc" if settings.nu is None else "nu_svc", source.kernel)
+    param.eps, param.cache_size = settings.tol, max(1, min(settings.cache_bytes / 2**20, 2**30))
+    weights = (c.c_double * 2)()
+    param.nr_weight, param.weight_label, param.weight = 2, (c.c_int * 2)(1, -1), weights
+    problem, handle = _Problem(), c.c_void_p()
+    _set_openmp_threads(settings.threads)
+    done = capped = 0
+    solvable = np.flatnonzero(smaller_side)
+    columns = (array[solvable].tolist() for array in (starts, sizes, smaller_side, costs))
+    for at, start, size, smaller, cost in zip(solvable.tolist(), *columns, strict=True):
+        check_cancelled()
+        problem.l, problem.y, problem.x = size, signs_at + 8 * start, pointers_at + 8 * start
+        weights[:] = cost
+        param.shrinking = size >= settings.shrink_from
+        if settings.nu is not None:
+            # nu was feasible for all rows, but a fold may have lost some of the smaller side.
+            limit = 2 * smaller / size
+            param.nu = settings.nu if settings.nu < limit else 0.99 * limit
+        _heard.report = b"= 0"
+        _set_print_hook(_PRINT_HOOK)  # global, and reset by every new svm_parameter
+        handle.value = address = _train(c.addressof(problem), c.addressof(param))
+        model = svm_model.from_address(address)
+        found[at] = vectors = model.l
+        rho[at] = model.rho[0]
+        _copy(coef_at + 8 * done, model.sv_coef[0], 8 * vectors)
+        _copy(serials_at + 4 * done, model.sv_indices, 4 * vectors)
+        _free(handle)
+        done += vectors
+        capped += int(_heard.report.rpartition(b"=")[2]) >= max(10**7, 100 * size)
+    support = rows[np.repeat(starts[:-1], found) + serials[:done] - 1]
+    return Solved(csr(coef[:done].copy(), support, starts_of(found), width), rho, capped)
+
+
+def _set_openmp_threads(count: int) -> None:
+    """For the calling thread only."""
+    with suppress(AttributeError):  # built without OpenMP
+        libsvm.omp_set_num_threads(count)

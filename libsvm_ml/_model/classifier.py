@@ -1,0 +1,150 @@
+"""Everything that a trained model consists of, and its predictions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from .._base import OWN_COUNT, Array, LabelCounts, Matrix, check_choice
+from .._data import Labels, Scaler, Schema, features_of
+from .._kernels import Kernel, kernel_named
+from .._runtime import Resources
+from .._strategies import Strategy, Tally, full_votes, ranking, strategy_named
+from .batches import map_batches
+from .functions import DecisionFunctions
+from .predictor import Predictor
+from .sigmoids import sigmoid
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Classifier:
+    strategy: Strategy
+    functions: DecisionFunctions
+    svm_type: str
+    kernel: Kernel
+    labels: Labels
+    numbers: tuple[int, ...]  # LibSVM's label of each class, the virtual one included
+    schema: Schema
+    scaler: Scaler | None = None
+    scatter: tuple[float, ...] | None = None  # of a tree's classes
+    resources: Resources = Resources()
+
+    def plain(self) -> dict[str, Any]:
+        return {
+            "strategy": self.strategy.name,
+            "single_label": self.strategy.single_label,
+            "functions": dict(vars(self.functions)),
+            "svm_type": self.svm_type,
+            "kernel": self.kernel.plain(),
+            "labels": self.labels,
+            "numbers": self.numbers,
+            "schema": self.schema.plain(),
+            "scaler": self.scaler and self.scaler.plain(),
+            "scatter": self.scatter,
+            "resources": dict(vars(self.resources)),
+        }
+
+    @classmethod
+    def from_plain(cls, state: dict[str, Any]) -> Classifier:
+        state = dict(state)
+        single_label = state.pop("single_label")
+        objects: dict[str, Any] = {
+            "strategy": strategy_named(state["strategy"], len(state["labels"]), single_label),
+            "functions": DecisionFunctions(**state["functions"]),
+            "kernel": kernel_named(**state["kernel"]),
+            "schema": Schema.from_plain(state["schema"]),
+            "scaler": state["scaler"] and Scaler.from_plain(state["scaler"]),
+            "resources": Resources(**state["resources"]),
+        }
+        return cls(**state | objects)
+
+    def with_threshold(self, threshold: Any) -> Classifier:
+        """With each label's value against the virtual label lower by this much."""
+        by = self.strategy.thresholds(threshold)
+        if not by.any():
+            return self
+        return replace(self, functions=self.functions.lowered(by, self.strategy.duels))
+
+    def pair_values(self, X: Any) -> Array:
+        return self._map(X, lambda rows: [self._pair_values(rows)], self.strategy.pairs)[0]
+
+    def choice_and_pair_values(self, X: Any) -> list[Array]:
+        def both(rows: Matrix) -> list[Array]:
+            values = self._predictor.values(rows)
+            chosen = self.strategy.choice(self._predictor.tally_of(values))
+            return [chosen, (self.strategy.expansion @ values).T]
+
+        return self._map(X, both, self.strategy.pairs)
+
+    def votes(self, X: Any) -> Array:
+        def count(rows: Matrix) -> list[Array]:
+            return [full_votes(self._pair_values(rows), self.strategy.classes)]
+
+        return self._map(X, count, self.strategy.pairs)[0]
+
+    def decode(self, X: Any, *readings: Callable[[Tally], Array]) -> list[Array]:
+        """Several readings of the same votes, in one pass over the rows."""
+
+        def read(rows: Matrix) -> list[Array]:
+            tally = self._predictor.tally(rows)
+            return [reading(tally) for reading in readings]
+
+        return self._map(X, read)
+
+    def choice(self, X: Any, counts: LabelCounts = OWN_COUNT) -> Array:
+        return self.decode(X, partial(self.strategy.choice, counts=counts))[0]
+
+    def best_column(self, X: Any, decoder: str = "vote") -> Array:
+        check_choice("decoder", decoder, ("vote", "dag"))
+        strategy = self.strategy
+        if decoder == "vote":
+            return self.decode(X, lambda tally: strategy.scores(tally).argmax(axis=1))[0]
+        return self._map(
+            X, lambda rows: [strategy.dag(self._predictor.values(rows))], len(strategy)
+        )[0]
+
+    def probabilities(self, X: Any) -> Array:
+        strategy, first = self.strategy, self.strategy.probable_from()
+        if self.functions.sigmoids is None:
+            raise ValueError(
+                "the model has no probabilities; train it with probability=True (-b 1)"
+            )
+        slope, intercept = self.functions.sigmoids[first:].T
+
+        def estimate(rows: Matrix) -> list[Array]:
+            wins = sigmoid(self._predictor.values(rows, first).T, slope, intercept)
+            return [strategy.probabilities(wins)]
+
+        return self._map(X, estimate, 2 * len(slope))[0]
+
+    def choice_and_probabilities(self, X: Any, counts: LabelCounts = OWN_COUNT) -> list[Array]:
+        probabilities = self.probabilities(X)
+        chosen = self.strategy.probable_choice(probabilities, counts)
+        return [self.choice(X, counts) if chosen is None else chosen, probabilities]
+
+    def ranking(self, X: Any, probabilities: Array | None = None) -> tuple[Array, Array]:
+        """Each row's columns from best to worst, and each label's confidence from 0 to 1."""
+        if probabilities is not None and not self.strategy.has_virtual:
+            return ranking(probabilities), probabilities
+        scores, confidences = self.decode(X, self.strategy.scores, self.strategy.confidences)
+        return ranking(scores), confidences if probabilities is None else probabilities
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(self.strategy, self.functions, self.kernel, self.schema.base)
+
+    def _pair_values(self, rows: Matrix) -> Array:
+        return np.asarray((self.strategy.expansion @ self._predictor.values(rows)).T)
+
+    def _map(
+        self, X: Any, function: Callable[[Matrix], list[Array]], row_size: int = 0
+    ) -> list[Array]:
+        def run(rows: Matrix) -> list[Array]:
+            return function(self.scaler.apply(rows) if self.scaler else rows)
+
+        X = features_of(X, self.schema)
+        return map_batches(run, X, max(row_size, self._predictor.row_size), self.resources)

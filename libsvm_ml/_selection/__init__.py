@@ -1,0 +1,7 @@
+"""Folds, measures, thresholds and the search."""
+
+from .choosing import Goal, choose_options
+from .folds import splits_of
+from .measures.outcome import CUTOFFS, Conventions, Outcome, measure_named
+from .measures.per_label import per_label_report
+from .validation import cross_validated, held_out_outcomes

@@ -1,0 +1,75 @@
+"""Guo and Wang's (2009) binary tree, ordered by the classes' scatter."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._base import Array, Matrix, dense, narrowed, slices, squared_norms
+from .._data import Labels
+from .._kernels import Kernel
+from .one_per_class import OnePerClass
+from .strategy import ClassOrder
+from .voting import Tally
+
+
+class Tree(OnePerClass):
+    """Node i separates class i from all later classes, and the first yes decides."""
+
+    name = "tree"
+    pair_weights = 1.0, 0.0
+
+    def subproblems(self) -> tuple[Array, Array]:
+        return np.arange(self.labels - 1), np.full(self.labels - 1, self.labels)
+
+    def sides(self, signs: Array, which: Array) -> Array:
+        later = signs.argmax(axis=0) > which[:, None]
+        return np.asarray((signs[which] > 0).view(np.int8) - later.view(np.int8))
+
+    def sizes(self, signs: Array) -> tuple[Array, Array]:
+        counts = (signs > 0).sum(axis=1)
+        return counts[:-1], counts.sum() - np.cumsum(counts)[:-1]
+
+    def side_weights(self, weights: Array, which: Array, sides: Array, signs: Array) -> Array:
+        """The rest has the mean weight of its rows, or that of the last class counted nowhere."""
+        rest, of_row = sides < 0, weights[signs.argmax(axis=0)]
+        return np.column_stack([weights[which], rest @ of_row / np.maximum(1, rest.sum(axis=1))])
+
+    def arrange(self, X: Matrix, Y: Array, labels: Labels, kernel: Kernel) -> ClassOrder:
+        kernel.require_features("the tree orders classes by their features")
+        ratios, present = _scatter_ratios(X, Y), Y.sum(axis=0) > 0
+        order = sorted(range(self.labels), key=lambda c: (present[c], -ratios[c], labels[c]))
+        return ClassOrder(np.array(order), tuple(ratios[order].tolist()))
+
+    def scores(self, tally: Tally) -> Array:
+        """Votes: node i decides every pair (i, j), so the first that says yes has the most."""
+        yes = tally.margins > 0
+        later = np.arange(self.labels)[::-1]
+        return np.asarray(yes * later + np.cumsum(~yes, axis=1) - ~yes, dtype=np.float64)
+
+    def confidences(self, tally: Tally) -> Array:
+        return self.scores(tally) / max(1, self.labels - 1)
+
+
+def _scatter_ratios(X: Matrix, Y: Array) -> Array:
+    """Each class's between / within scatter (Guo and Wang 2009); infinite without scatter.
+
+    A class without rows is infinite too: its node always says no, and must come early to lose.
+    """
+    X = narrowed(X)[0]
+    present = np.flatnonzero(Y.any(axis=0))
+    means, within = np.zeros((len(present), X.shape[1])), np.zeros(len(present))
+    step = max(1, 2**22 // max(1, X.shape[1]))
+    for at, label in enumerate(present):
+        rows = X[np.flatnonzero(Y[:, label])]
+        parts = slices(rows.shape[0], step)
+        # Offsets from one of the rows, so that identical rows have exactly no scatter.
+        anchor = dense(rows[:1])[0]
+        offsets = sum((dense(rows[part]) - anchor).sum(axis=0) for part in parts)
+        means[at] = anchor + offsets / rows.shape[0]
+        lengths = [np.sqrt(squared_norms(dense(rows[part]) - means[at])) for part in parts]
+        within[at] = np.concatenate(lengths).mean()
+    between = np.array([np.sqrt(squared_norms(means - mean)).sum() for mean in means])
+    ratios = np.full(Y.shape[1], np.inf)
+    scattered = within > 0
+    ratios[present[scattered]] = between[scattered] / max(1, len(present) - 1) / within[scattered]
+    return ratios

@@ -1,0 +1,103 @@
+"""From the decision values of subproblems to votes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+from scipy import sparse
+
+from .._base import Array, Sparse
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """All that a decision needs, as rows x labels. Tallies of disjoint subproblems add up."""
+
+    lead: Array  # duels won minus duels lost against real labels
+    margins: Array  # of each label against the rest; infinite for a label never or always seen
+
+    @classmethod
+    def empty(cls, rows: int, labels: int) -> Tally:
+        return cls(np.zeros((rows, labels), dtype=np.float32), np.zeros((rows, labels)))
+
+    @classmethod
+    def stacked(cls, tallies: Sequence[Tally]) -> Tally:
+        return cls(np.vstack([t.lead for t in tallies]), np.vstack([t.margins for t in tallies]))
+
+    def __add__(self, other: Tally) -> Tally:
+        return Tally(self.lead + other.lead, self.margins + other.margins)
+
+    def __getitem__(self, rows: slice) -> Tally:
+        return Tally(self.lead[rows], self.margins[rows])
+
+    def lowered(self, threshold: Array | float) -> Tally:
+        return replace(self, margins=self.margins - threshold)
+
+
+def pair_index(first: Array | int, second: Array | int, classes: int) -> Array:
+    """The position of pair (first, second), first < second, in LibSVM's order."""
+    i, j = np.asarray(first, dtype=np.int64), np.asarray(second, dtype=np.int64)
+    return np.asarray(i * (2 * classes - i - 1) // 2 + j - i - 1)
+
+
+def _ballots(first: Array, second: Array, classes: int) -> Sparse:
+    """Classes x duels: times the duels' signs, this gives each class's lead."""
+    signs = np.tile(np.array([1, -1], dtype=np.float32), len(first))
+    entries = signs, np.column_stack([first, second]).ravel()
+    starts = np.arange(0, 2 * len(first) + 1, 2)
+    return sparse.csc_array((*entries, starts), shape=(classes, len(first)))
+
+
+def _outcomes(values: Array, split_ties: bool) -> Array:
+    """+1 or -1 for each duel. A zero is a draw or, as in LibSVM, a win for the second class."""
+    won = (values > 0).view(np.int8)
+    lost = (values < 0).view(np.int8) if split_ties else 1 - won
+    return np.asarray(won - lost, dtype=np.float32)
+
+
+@lru_cache(maxsize=2)
+def _all_ballots(classes: int) -> Sparse:
+    return _ballots(*np.triu_indices(classes, 1), classes)
+
+
+def full_votes(pair_values: Array, classes: int) -> Array:
+    """Rows x classes from rows x pairs."""
+    lead = _all_ballots(classes) @ _outcomes(pair_values.T, split_ties=True)
+    return np.asarray((classes - 1 + lead.T) / 2, dtype=np.float64)
+
+
+def duel_votes(tally: Tally) -> Array:
+    return np.asarray((tally.lead.shape[1] - 1 + tally.lead) / 2, dtype=np.float64)
+
+
+def margin_scores(tally: Tally) -> Array:
+    """The margins, with infinite ones just outside their row's range."""
+    finite = np.isfinite(tally.margins)
+    if finite.all():
+        return tally.margins
+    trained = np.where(finite, tally.margins, 0)
+    low = trained.min(axis=1, keepdims=True, initial=0)
+    high = trained.max(axis=1, keepdims=True, initial=0)
+    return np.asarray(np.clip(tally.margins, 2 * low - 1, 2 * high + 1))
+
+
+class VoteCounter:
+    """Counts the values of some subproblems, given in ascending order, into a `Tally`."""
+
+    def __init__(self, first: Array, second: Array, labels: int, split_ties: bool) -> None:
+        self._labels, self._split_ties = labels, split_ties
+        self._duels = duels = int((second < labels).sum())
+        self._ballots = _ballots(first[:duels], second[:duels], labels)
+        self._own = first[duels:]
+
+    def count(self, values: Array, constant: Array) -> Tally:
+        """`values` is subproblems x rows. The `constant` ones had rows on one side at most."""
+        margins = np.zeros((self._labels, values.shape[1]))
+        margins[self._own] = values[self._duels :]
+        if len(certain := self._own[constant[self._duels :]]):
+            margins[certain] = np.copysign(np.where(margins[certain], np.inf, 0), margins[certain])
+        lead = self._ballots @ _outcomes(values[: self._duels], self._split_ties)
+        return Tally(lead.T, margins.T)

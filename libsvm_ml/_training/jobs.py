@@ -1,0 +1,110 @@
+"""Options, resolved for one fit on one set of rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._base import Array, Matrix, Options, column_moments, narrowed
+from .._data import Labels, Problem
+from .._kernels import Kernel, kernel_named
+from .._libsvm import Settings
+from .._strategies import ClassOrder, Strategy, strategy_for
+from .splits import Preparation, Split
+
+_SHRINK_FROM_ROWS = 300  # below this, shrinking typically costs a tenth more than it saves
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Job:
+    options: Options
+    strategy: Strategy
+    kernel: Kernel
+    preparation: Preparation
+    split: Split | None  # None trains on all rows
+    order: ClassOrder
+    label_weights: Array | None  # and the rest's; None balances each subproblem's sides
+
+    @property
+    def settings(self) -> Settings:
+        shrink_from = {None: _SHRINK_FROM_ROWS, True: 0, False: np.inf}[self.options.shrinking]
+        return Settings(self.options.nu, self.options.tol, shrink_from)
+
+    def signs(self, problem: Problem) -> Array:
+        """`Problem.signs` in the order of the model's classes."""
+        is_sorted = (np.diff(self.order.columns) > 0).all()
+        return problem.signs if is_sorted else problem.signs[self.order.columns]
+
+    def labels(self, problem: Problem) -> Labels:
+        return tuple(problem.labels[column] for column in self.order.columns)
+
+
+def make_job(
+    problem: Problem, options: Options, X: Matrix, preparation: Preparation, split: Split | None
+) -> Job:
+    """`X` holds the prepared features."""
+    strategy = strategy_for(problem, options.strategy)
+    strategy.thresholds(options.threshold)
+    if options.probability:
+        strategy.probable_from()
+    kernel = kernel_named(options.kernel, _gamma(options.gamma, X), options.degree, options.coef0)
+    if options.scale:
+        kernel.require_features("scaling needs features")
+    Y = problem.Y
+    if split is not None:
+        X, Y = X[split.train], Y[split.train]
+    order = strategy.arrange(X, Y, problem.labels, kernel)
+    weights = _label_weights(options.class_weight, problem, strategy, Y.sum(axis=0))
+    job = Job(
+        options=options,
+        strategy=strategy,
+        kernel=kernel,
+        preparation=preparation,
+        split=split,
+        order=order,
+        label_weights=None if weights is None else weights[np.append(order.columns, -1)],
+    )
+    if options.nu is not None:
+        _check_nu(options.nu, job, problem)
+    return job
+
+
+def _gamma(gamma: float | str | None, X: Matrix) -> float:
+    width = max(1, int(X.shape[1]))
+    if gamma == "scale":
+        mean, variance = column_moments(narrowed(X)[0])
+        overall = mean.sum() / width
+        spread = (variance + (mean - overall) ** 2).sum() + (width - len(mean)) * overall**2
+        return float(1 / spread) if spread > 0 else 1.0
+    return 1 / width if not gamma or gamma == "auto" else float(gamma)
+
+
+def _label_weights(given: Any, problem: Problem, strategy: Strategy, counts: Array) -> Array | None:
+    if given == "balanced":
+        balanced = strategy.balanced_weights(counts)
+        return None if balanced is None else np.append(balanced, 1)
+    weights = np.ones(strategy.labels + 1)
+    position: dict[Any, int] = {n: at for at, n in enumerate(problem.numbers[: strategy.classes])}
+    position |= dict.fromkeys(["virtual"][: strategy.classes - strategy.labels], strategy.labels)
+    position |= {label: at for at, label in enumerate(problem.labels)}
+    for label, weight in (given or {}).items():
+        if label not in position:
+            raise ValueError(f"a weight is given for {label!r}, but there is no such label")
+        weights[position[label]] *= weight
+    return weights
+
+
+def _check_nu(nu: float, job: Job, problem: Problem) -> None:
+    positives, negatives = job.strategy.sizes(job.signs(problem))
+    smaller = np.minimum(positives, negatives)
+    limits = np.where(smaller > 0, 2 * smaller / np.maximum(positives + negatives, 1), np.inf)
+    # LibSVM lets the limit itself pass, and then returns NaN.
+    if nu >= limits.min(initial=np.inf):
+        worst = int(limits.argmin())
+        raise ValueError(
+            f"nu = {nu:g} is infeasible: {job.strategy.describe(worst, job.labels(problem))} has "
+            f"{positives[worst]} rows against {negatives[worst]}, so nu must be below "
+            f"{limits[worst]:.6g}"
+        )

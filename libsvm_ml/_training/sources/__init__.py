@@ -1,0 +1,1 @@
+"""Where LibSVM gets its kernel values: one file for each source, and one for the choice."""

@@ -1,0 +1,72 @@
+"""Fills kernel tables, tile by tile."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from ..._base import Array, starts_of
+from ..._kernels import Kernel, Rows
+from ..._libsvm import KernelTable
+from ..._runtime import check_cancelled, thread_each
+
+TILE = 256  # rows; a tile stays in the processor's cache between passes
+
+# Distances or products that are carried over to the next gamma, by their tiles' first rows.
+RawTiles: TypeAlias = dict[tuple[int, int], Array]
+
+
+class TableBuilder:
+    def __init__(self, rows: Rows, kernel: Kernel, raw_tiles: RawTiles | None = None) -> None:
+        self._rows, self._kernel, self._raw_tiles = rows, kernel, raw_tiles
+
+    def build(
+        self, groups: Sequence[Array], threads: int, skip: Collection[int] = ()
+    ) -> KernelTable:
+        """A table of these groups of rows. The squares within the groups `skip` stay empty."""
+        parts = [(at, part) for at, rows in enumerate(groups) for part in _even_parts(rows)]
+        starts = starts_of([len(part) for _, part in parts]).tolist()
+        pieces = [self._rows[part] for _, part in parts]
+        order = np.concatenate([part for _, part in parts] or groups)
+        table = KernelTable(order, len(self._rows))
+        symmetric = self._kernel.has_features  # given values are taken as they are
+
+        def fill(b: int) -> None:
+            for a in range(b + 1 if symmetric else len(parts)):
+                check_cancelled()
+                if parts[a][0] == parts[b][0] in skip:
+                    continue
+                values = self._tile(pieces[a], pieces[b], (parts[a][1][0], parts[b][1][0]))
+                table.write(starts[b], starts[a], values.T)
+                if symmetric and a != b:
+                    table.write(starts[a], starts[b], values)
+
+        thread_each(fill, range(len(parts))[::-1], threads)
+        table.write_diagonal(order, self._diagonal[order])
+        return table
+
+    def _tile(self, a: Rows, b: Rows, key: tuple[int, int]) -> Array:
+        if self._raw_tiles is None:
+            return self._kernel.between(a, b)
+        if key not in self._raw_tiles:
+            self._raw_tiles[key] = self._kernel.raw(a, b, np.inf)
+        return self._kernel.finish(self._raw_tiles[key].copy())
+
+    @cached_property
+    def _diagonal(self) -> Array:
+        return self._kernel.diagonal(self._rows)
+
+
+def by_side(sides: Array) -> Array:
+    """One subproblem's rows in the order in which LibSVM reads them."""
+    return np.append(np.flatnonzero(sides > 0), np.flatnonzero(sides < 0))
+
+
+def _even_parts(rows: Array) -> list[Array]:
+    """Runs of about a tile's length, each of an even count; the last row may stand twice."""
+    pairs = np.append(rows, rows[-1:])[: (len(rows) + 1) // 2 * 2].reshape(-1, 2)
+    parts = np.array_split(pairs, max(1, round(len(rows) / TILE)))
+    return [part.ravel() for part in parts if len(part)]

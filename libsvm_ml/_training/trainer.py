@@ -1,0 +1,120 @@
+"""Fits one problem any number of times: on all rows, or on the training rows of splits."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .._base import Array, Matrix, Options, warn
+from .._data import Problem
+from .._model import Classifier, merge
+from .._runtime import Progress, Resources, active_pool
+from .._strategies import Strategy, Tally
+from .jobs import Job, make_job
+from .scheduler import Scheduler
+from .sources.source import Budget
+from .splits import Preparation, Split
+from .tasks import solve_task, validate_task
+from .workspace import Workspace
+
+
+class HeldOut(NamedTuple):
+    """What the fits on one split say about its test rows."""
+
+    split: Split
+    strategy: Strategy
+    columns: Array  # of Y, in the order of the tallies
+    tallies: list[Tally]  # for each cost
+
+
+@contextmanager
+def trainer_for(
+    problem: Problem, options: Options, title: str, many_gammas: bool = False
+) -> Iterator[Trainer]:
+    options.warn_of_unused()
+    pool, resources = active_pool(), Resources(options.n_jobs, options.memory_mb)
+    threads = resources.threads(pool.cores)
+    budget = Budget(nbytes=resources.budget(pool.memory), cores=pool.cores, threads=threads)
+    workspace = Workspace(problem, budget, many_gammas)
+    with (
+        closing(Progress(title, options.progress)) as progress,
+        pool.sharing(workspace, threads) as run,
+    ):
+        scheduler = Scheduler(problem, run, pool.processes * threads, progress)
+        yield Trainer(workspace, scheduler)
+    if scheduler.capped:
+        warn(
+            f"LibSVM reached its iteration cap in {scheduler.capped} subproblem(s), which are not "
+            "solved in full; scale the features (scale='minmax', --scale minmax) or lower C"
+        )
+
+
+class Trainer:
+    def __init__(self, workspace: Workspace, scheduler: Scheduler) -> None:
+        self.problem, self.progress = workspace.problem, scheduler.progress
+        self._workspace, self._scheduler = workspace, scheduler
+
+    def features(self, scale: str | None) -> Matrix:
+        return self._workspace.features(Preparation(scale))[0]
+
+    def fit(self, options: Options) -> Classifier:
+        problem, job = self.problem, self._job(options, Preparation(options.scale), None)
+        X, scaler = self._workspace.features(job.preparation)
+        vectors = job.kernel.vectors(X, problem.schema.base)
+        parts = [part for _, part in self._scheduler.map(solve_task, [job], [options.C])]
+        numbers = np.array(problem.numbers)[np.append(job.order.columns, -1)]
+        return Classifier(
+            strategy=job.strategy,
+            functions=merge(job.strategy, parts, vectors, options.probability),
+            svm_type="c_svc" if options.nu is None else "nu_svc",
+            kernel=job.kernel,
+            labels=job.labels(problem),
+            numbers=tuple(numbers[: job.strategy.classes].tolist()),
+            schema=replace(problem.schema, is_kernel=not job.kernel.has_features),
+            scaler=scaler,
+            scatter=job.order.scatter,
+            resources=Resources(options.n_jobs, options.memory_mb),
+        ).with_threshold(options.threshold)
+
+    def held_out(
+        self,
+        options: Options,
+        splits: list[Split],
+        costs: Sequence[float],
+        prepare_once: bool = False,
+    ) -> list[HeldOut]:
+        """Scaling and missing values are fitted inside each split, unless `prepare_once`.
+
+        Splits that see the same features share their kernel values.
+        """
+
+        def preparation_of(split: Split) -> Preparation:
+            return Preparation.of(self.problem, options.scale, None if prepare_once else split)
+
+        results = []
+        for preparation, group in itertools.groupby(splits, preparation_of):
+            results += self._validate([self._job(options, preparation, s) for s in group], costs)
+        return results
+
+    def _validate(self, jobs: list[Job], costs: Sequence[float]) -> list[HeldOut]:
+        results = []
+        for job in jobs:
+            assert job.split is not None
+            empty = Tally.empty(len(job.split.test), job.strategy.labels)
+            start = empty.lowered(job.strategy.thresholds(job.options.threshold))
+            results.append(
+                HeldOut(job.split, job.strategy, job.order.columns, [start] * len(costs))
+            )
+        for at, tallies in self._scheduler.map(validate_task, jobs, costs):
+            totals = results[at].tallies
+            totals[:] = [old + new for old, new in zip(totals, tallies, strict=True)]
+        return results
+
+    def _job(self, options: Options, preparation: Preparation, split: Split | None) -> Job:
+        X = self._workspace.features(preparation)[0]
+        return make_job(self.problem, options, X, preparation, split)

@@ -1,0 +1,59 @@
+"""What the workers of one process share: the problem, its features, and their kernel values."""
+
+from __future__ import annotations
+
+import threading
+from typing import Any
+
+import numpy as np
+
+from .._base import Matrix
+from .._data import Problem, Scaler
+from .._kernels import Kernel, Rows
+from .jobs import Job
+from .sources.choice import Workload, choose_source
+from .sources.source import Budget, Source
+from .sources.tables import RawTiles
+from .splits import Preparation
+
+
+class Workspace:
+    """Keeps what was last asked for. Only the problem is pickled."""
+
+    def __init__(self, problem: Problem, budget: Budget, many_gammas: bool) -> None:
+        self.problem, self._budget, self._many_gammas = problem, budget, many_gammas
+        self._lock = threading.RLock()
+        self._preparation: Preparation | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Workspace, (self.problem, self._budget, self._many_gammas)
+
+    def features(self, preparation: Preparation) -> tuple[Matrix, Scaler | None]:
+        with self._lock:
+            if preparation != self._preparation:
+                self._rows: Rows = None
+                self._source: Source | None = None
+                self._raw_tiles: RawTiles = {}
+                self._features = preparation.apply(self.problem)
+                self._preparation = preparation
+            return self._features
+
+    def source(self, job: Job) -> Source:
+        problem, repeated = self.problem, job.split is not None
+        with self._lock:
+            X = self.features(job.preparation)[0]
+            if self._rows is None:
+                self._rows = job.kernel.training_rows(X, problem.schema.base)
+            if self._source is None or self._purpose != (job.kernel, repeated):
+                self._source = None  # free the old table first
+                if not repeated:
+                    self._raw_tiles.clear()
+                work = Workload(
+                    sizes=np.add(*job.strategy.sizes(job.signs(problem))),
+                    repeated=repeated,
+                    classes=problem.Y.argmax(axis=1) if job.strategy.is_one_against_one else None,
+                    raw_tiles=self._raw_tiles if self._many_gammas and repeated else None,
+                )
+                self._source = choose_source(self._rows, job.kernel, self._budget, work)
+                self._purpose: tuple[Kernel, bool] = job.kernel, repeated
+            return self._source

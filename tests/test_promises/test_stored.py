@@ -1,0 +1,83 @@
+"""What users stored with a release gives the answers that it gave then. Only ever add to it."""
+
+import io
+import json
+import pickle
+
+import joblib
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from stored.answers import ASK
+from support import ROOT, read_text, run_python
+
+import libsvm_ml as ml
+from libsvm_ml import svmutil
+
+STORED = ROOT / "tests/stored"
+LOADERS = {
+    ".pickle": lambda path: pickle.loads(path.read_bytes()),
+    ".joblib": joblib.load,
+    ".model": ml.load_model,
+}
+FILES = [
+    path
+    for answers in sorted(STORED.glob("*/answers.json"))
+    for path in sorted(answers.parent.iterdir())
+    if path.suffix in LOADERS
+]
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+def assert_frozen_answers(stored, path):
+    expected = json.loads(read_text(path.with_name("answers.json")))[path.stem]
+    answers = ASK[path.stem.partition("-")[0]](stored)
+    assert answers.keys() == expected.keys()
+    for name, value in expected.items():
+        if np.asarray(value).dtype.kind == "f":
+            assert_allclose(answers[name], value, atol=1e-7, err_msg=name)
+        else:
+            assert np.asarray(answers[name]).tolist() == value, name
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_it_opens_whole_and_can_be_stored_again(path):
+    stored = LOADERS[path.suffix](path)
+    assert_frozen_answers(stored, path)
+    assert_frozen_answers(pickle.loads(pickle.dumps(stored)), path)
+
+
+def test_a_pickle_opens_before_anything_is_imported():
+    path = STORED / "999bdbf/tuning-calibrated.pickle"
+    code = f"""
+import pickle
+model = pickle.load(open({str(path)!r}, "rb")).model
+import libsvm_ml
+print(type(model) is libsvm_ml.Model)
+"""
+    assert run_python(code) == "True\n"
+
+
+def test_pickled_references_to_public_names():
+    names = "Dataset Model cross_validate evaluate load_model read_dataset train tune"
+    expected = [getattr(ml, name) for name in names.split()]
+    expected += [svmutil.svm_train, svmutil.svm_parameter, svmutil.svm_problem]
+    assert pickle.loads((STORED / "999bdbf/functions.bin").read_bytes()) == expected
+
+
+@pytest.mark.parametrize("path", STORED.glob("999bdbf/*.pickle"), ids=lambda path: path.name)
+def test_a_new_pickle_names_no_private_module(path):
+    class Strict(pickle.Unpickler):
+        def find_class(self, module, name):
+            assert not module.startswith("libsvm_ml._"), name
+            return super().find_class(module, name)
+
+    stored = pickle.loads(path.read_bytes())
+    assert type(Strict(io.BytesIO(pickle.dumps(stored))).load()) is type(stored)
+
+
+def test_a_pickle_of_a_later_release_is_refused():
+    function, (kind, version, state) = ml.load_model(STORED / "v1/tree.model").__reduce__()
+    with pytest.raises(ValueError, match="upgrade"):
+        function(kind, version + 1, state)
