@@ -220,7 +220,7 @@ def large_runs(cases):
 def repeated_prediction(times):
     X, Y, test, C, gamma = problem("enron")
     model = ml.train(X, Y, C=C, gamma=gamma)
-    batch = sparse.vstack([test] * times, format="csr") if times else test[:1]
+    batch = sparse.vstack([sparse.csr_matrix(test)] * times, format="csr") if times else test[:1]
     return batch.shape[0], best_time(lambda: model.predict(batch))
 
 
