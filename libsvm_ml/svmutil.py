@@ -25,7 +25,7 @@ from libsvm.svmutil import (
 from scipy import sparse
 
 from ._api import train_classifier, truth_for
-from ._base import Array, Options, Sparse, check_integer
+from ._base import Array, Options, Sparse, as_list, check_integer, column_names, warn
 from ._data import (
     Dataset,
     Origin,
@@ -37,6 +37,7 @@ from ._data import (
     from_indexed,
     is_collection,
     label_lists,
+    looks_like_matrix,
 )
 from ._dropin import (
     TrainedModel,
@@ -123,7 +124,7 @@ def svm_train(arg1: Any, arg2: Any = None, arg3: Any = None) -> Any:
 
     flat = is_flat(y)
     X, schema = from_indexed(indexed)
-    Y, labels = _indicator(whole_labels(y) if flat else y)
+    Y, labels = _indicator(whole_labels(as_list(y)) if flat else y)
     data = as_problem(Dataset(X, Y, labels or (), Origin(schema)))
     data, options = as_upstream(data, _options(param, width), flat)
     if flat and param.cross_validation and gives_classes(options.strategy):
@@ -236,14 +237,20 @@ def _trained(data: Problem, options: Options, param: Any, indexed: Sparse, **cha
 
 
 def _collections(y: Any) -> list[Any]:
-    return [row if is_collection(row) else (row,) for row in y]
+    return [as_list(row) if is_collection(row) else (row,) for row in y]
 
 
 def _indicator(y: Any) -> tuple[Array, Any]:
     """Here nested lists are always label lists; only an array is a 0/1 matrix."""
-    if isinstance(y, list | tuple):
-        return from_collections(_collections(y))
-    return as_indicator(y)
+    if getattr(y, "ndim", 1) != 1 or column_names(y) is not None:
+        return as_indicator(y)
+    rows = as_list(y)
+    if looks_like_matrix(rows):
+        warn(
+            "these lists look like the rows of a label matrix, but svmutil reads them as lists "
+            "of labels; for a matrix, pass numpy.array(y)"
+        )
+    return from_collections(_collections(rows))
 
 
 def _rows(classifier: Classifier, x: Any) -> Sparse:

@@ -270,7 +270,7 @@ def read(_):
         data = ml.read_dataset(tmc)
         text = "".join(
             f"{label} {' '.join(f'{index + 1}:1' for index in row.indices)}\n"
-            for label, row in zip(data.Y.argmax(axis=1), data.X, strict=True)
+            for label, row in zip(data.Y.argmax(axis=1), sparse.csr_matrix(data.X), strict=True)
         )
         cases = [(folder() / "uci/letter_train.svm", None), (folder() / "uci/waveform.svm", None)]
         cases += [(files("scene")[0], None), (files("bibtex")[0], None)]

@@ -33,6 +33,14 @@ def libsvm_jar():
     return jar
 
 
+@pytest.fixture(scope="session")
+def openmp_blas():
+    found = list(Path("/usr/lib").glob("*/openblas-openmp/libopenblas.so.0"))
+    if not found:
+        unavailable("install libopenblas0-openmp")
+    return found[0]
+
+
 @pytest.fixture(autouse=True)
 def _scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

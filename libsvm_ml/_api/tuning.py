@@ -13,6 +13,13 @@ from .._training import trainer_for
 from .model import Model
 
 
+class _Default(str):
+    """Equal to the word, but known not to have been typed."""
+
+
+UNLESS_GAMMA = _Default("auto")
+
+
 @dataclass(frozen=True, eq=False)
 class Tuning:
     """What `tune` returns. `train(X, y, **params)` gives `model` again."""
@@ -39,8 +46,8 @@ def tune(
     seed: int = 0,
     per_pair: bool = False,
     C: float | Sequence[float] | None = None,
-    gamma: float | Sequence[float] | None = None,
-    scale: str | None = "auto",
+    gamma: float | str | Sequence[float] | None = None,
+    scale: str | None = UNLESS_GAMMA,
     **options: Any,
 ) -> Tuning:
     """Choose scaling, C, gamma and thresholds by cross-validation, and train on all rows.
@@ -51,7 +58,7 @@ def tune(
     per_pair: let each subproblem choose its own C around the best one.
     C, gamma: the values to try. By default the search starts at the data's own spread
         and goes on while scores improve.
-    scale: "auto" tries none, minmax and standard, unless `gamma` is given.
+    scale: "auto" tries none, minmax and standard. With a given `gamma` the default is none.
     Other options are those of `train`; giving `threshold` keeps it fixed. Unless `strategy` is
     given, binary-relevance replaces calibrated where it scores clearly better and ranks no worse.
     """
@@ -63,7 +70,7 @@ def tune(
         per_pair=per_pair,
         C=C,
         gamma=gamma,
-        choose_scale=scale == "auto",
+        choose_scale=scale == "auto" and (gamma is None or scale is not UNLESS_GAMMA),
     )
     return tuned(as_problem(X, y), checked, goal, fixed)
 

@@ -11,10 +11,10 @@ from .arrays import (
     dense,
     density,
     entry_rows,
+    first_twins,
     format_numbers,
     keep_entries,
     narrowed,
-    row_keys,
     shifted,
     slices,
     squared_norms,
@@ -22,7 +22,16 @@ from .arrays import (
     stored,
     take_columns,
 )
-from .checks import check_choice, check_integer, check_number, check_resources, number_list
+from .checks import check_choice, check_integer, check_number, check_resources, is_real, number_list
+from .containers import (
+    are_positions,
+    as_list,
+    by_label,
+    column_names,
+    has_names,
+    most_common,
+    plain_values,
+)
 from .limits import (
     MAX_INDEX,
     MAX_LABEL_NUMBER,
@@ -33,5 +42,5 @@ from .limits import (
     check_label_count,
     warn,
 )
-from .options import OWN_COUNT, LabelCounts, Options
+from .options import OWN_COUNT, LabelCounts, Options, checked_threshold
 from .pickling import PICKLE_VERSION, check_pickle_version, reduced

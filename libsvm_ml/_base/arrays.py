@@ -142,9 +142,19 @@ def format_numbers(values: Iterable[float]) -> list[str]:
     return [repr(value).removesuffix(".0") for value in values]
 
 
-def row_keys(X: Matrix, rows: Array) -> Iterable[bytes]:
-    """Equal for equal rows."""
-    if not sparse.issparse(X):
-        return ((X[row] + 0.0).tobytes() for row in rows.tolist())  # -0.0 + 0.0 is 0.0
-    spans = map(slice, X.indptr[rows].tolist(), X.indptr[rows + 1].tolist())
-    return (X.indices[span].tobytes() + X.data[span].tobytes() for span in spans)
+def first_twins(X: Matrix, rows: Array) -> Array:
+    """For each of these rows, the position among them of the first one that is equal to it."""
+
+    def contents(row: int) -> bytes:
+        if not sparse.issparse(X):
+            return bytes((X[row] + 0.0).tobytes())  # -0.0 + 0.0 is 0.0
+        span = slice(*X.indptr[row : row + 2])
+        return bytes(X.indices[span].tobytes() + X.data[span].tobytes())
+
+    seen: dict[int, int] = {}  # by hash, since the contents would be a copy of X
+    twins = np.arange(len(rows))
+    for at, row in enumerate(rows.tolist()):
+        first = seen.setdefault(hash(own := contents(row)), at)
+        if first != at and contents(rows[first]) == own:
+            twins[at] = first
+    return twins

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
+from .containers import plain_values
 from .limits import MAX_INDEX
 
 
@@ -32,8 +35,11 @@ def check_integer(name: str, value: Any, low: int, high: int = MAX_INDEX) -> int
 
 def number_list(name: str, values: Any, above: float = -math.inf) -> list[float]:
     """One number or several, as a list."""
-    several = isinstance(values, Collection) and not isinstance(values, str | Mapping)
-    numbers = [check_number(name, value, above) for value in (values if several else [values])]
+    values = plain_values(name, values)
+    values = list(values.values()) if isinstance(values, dict) else values
+    numbers = [
+        check_number(name, v, above) for v in (values if isinstance(values, list) else [values])
+    ]
     if not numbers:
         raise ValueError(f"{name} must hold at least one number")
     return numbers
@@ -44,3 +50,8 @@ def check_resources(n_jobs: Any, memory_mb: Any) -> None:
         raise ValueError(f"n_jobs must be a number of cores, or -1 for all, got {n_jobs!r}")
     if memory_mb is not None:
         check_number("memory_mb", memory_mb, above=0)
+
+
+def is_real(value: Any) -> bool:
+    """NumPy counts a time span, and its NaT, among the integers."""
+    return isinstance(value, Real | np.bool_) and not isinstance(value, np.timedelta64)

@@ -8,6 +8,7 @@ from typing import Any
 
 from .._names import KERNELS, SCALINGS, STRATEGIES
 from .checks import check_choice, check_integer, check_number, check_resources, number_list
+from .containers import plain_values
 from .limits import warn
 
 
@@ -23,7 +24,7 @@ class Options:
     coef0: float = 0.0
     nu: float | None = None
     tol: float = 1e-3
-    class_weight: Mapping[Any, float] | str | None = None
+    class_weight: Any = None
     probability: bool = False
     scale: str | None = None
     threshold: Any = 0.0
@@ -59,21 +60,34 @@ class Options:
         if self.nu is not None and check_number("nu", self.nu, above=0) > 1:
             raise ValueError(f"nu must be at most 1, got {self.nu}")
         check_resources(self.n_jobs, self.memory_mb)
-        number_list("threshold", self.threshold)
         if self.pair_C is not None:
-            number_list("pair_C", self.pair_C, above=0)
-        if isinstance(self.class_weight, Mapping):
-            for label, weight in self.class_weight.items():
-                check_number(f"the weight of label {label!r}", weight, above=0)
-                check_number(f"C times the weight of label {label!r}", self.C * weight, above=0)
-        else:
-            check_choice("class_weight", self.class_weight, (None, "balanced"), "a dict, ")
+            object.__setattr__(self, "pair_C", number_list("pair_C", self.pair_C, above=0))
+        object.__setattr__(self, "threshold", checked_threshold(self.threshold))
+        object.__setattr__(self, "class_weight", self._checked_class_weight())
         if self.nu is not None and self.pair_C is not None:
             raise ValueError("nu-SVC has no C to choose for each pair")
+
+    def _checked_class_weight(self) -> Any:
+        weights = plain_values("class_weight", self.class_weight)
+        if not isinstance(weights, dict | list):
+            check_choice("class_weight", weights, (None, "balanced"), "a dict, ")
+            return weights
+        for label, weight in weights.items() if isinstance(weights, dict) else enumerate(weights):
+            check_number(f"the weight of label {label!r}", weight, above=0)
+            check_number(f"C times the weight of label {label!r}", self.C * weight, above=0)
+        return weights
 
     def warn_of_unused(self) -> None:
         if self.nu is not None and self.class_weight:
             warn("nu-SVC ignores label weights")
+
+
+def checked_threshold(threshold: Any) -> Any:
+    """A number, a list or a dict."""
+    threshold = plain_values("threshold", threshold)
+    if threshold != {}:
+        number_list("threshold", threshold)
+    return threshold[0] if isinstance(threshold, list) and len(threshold) == 1 else threshold
 
 
 @dataclass(frozen=True)

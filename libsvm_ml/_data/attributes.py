@@ -13,6 +13,8 @@ from scipy import sparse
 from .._base import Array, Matrix, csr, dense, stored
 
 _YES = {"1", "+1", "1.0", "true", "t", "yes", "y"}
+# Nominal values may widen dense cells by this factor, and by a few columns more.
+_WIDEST_DENSE, _FEW_COLUMNS = 4, 200
 _NO = {"0", "-1", "0.0", "false", "f", "no", "n"}
 
 
@@ -96,7 +98,8 @@ class Table:
             pieces += [columns[:, start:at], _recode(codes, found[at], wanted[at])]
             start = at + 1
         encoded = sparse.csr_array(sparse.hstack([*pieces, columns[:, start:]]))
-        return encoded if sparse.issparse(cells) else encoded.toarray()
+        is_mostly_empty = encoded.shape[1] > _WIDEST_DENSE * len(wanted) + _FEW_COLUMNS
+        return encoded if sparse.issparse(cells) or is_mostly_empty else encoded.toarray()
 
     def _positions(self, wanted: Sequence[Attribute], ignored: Collection[str]) -> list[int]:
         position = {attribute.name: at for at, attribute in enumerate(self.attributes)}

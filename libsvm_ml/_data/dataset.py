@@ -5,9 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from .._base import Matrix, reduced
 from .attributes import Table
-from .features import Schema, conform, from_indexed, to_indexed
+from .features import Schema, conform, from_indexed, share_names, to_indexed
 from .labels import Labels
 
 
@@ -49,15 +51,21 @@ def restore_dataset(X: Matrix, Y: Any, labels: Labels, schema: Any, table: Any) 
 
 
 def origin_of(data: Dataset) -> Origin:
-    return data._origin
+    """Nothing is known of an X that a user replaced with one of another shape."""
+    origin, shape = data._origin, np.shape(data.X)
+    if origin.schema.attributes and shape[1:] != (origin.schema.width,):
+        return Origin()
+    if origin.table is not None and shape[0] != origin.table.cells.shape[0]:
+        return Origin(origin.schema)
+    return origin
 
 
 def features_of(X: Any, schema: Schema) -> Matrix:
     """Rows to predict in the columns of `schema`, even of a Dataset read without `like`."""
     if not isinstance(X, Dataset):
         return conform(X, schema)
-    own, table = X._origin.schema, X._origin.table
-    if table and schema.attributes and own.attributes != schema.attributes:
+    own, table = origin_of(X).schema, origin_of(X).table
+    if table and share_names(own, schema) and own.attributes != schema.attributes:
         return conform(table.encode(schema.attributes, schema.ignored), schema)
     if not own.attributes and own.base != schema.base:
         return conform(from_indexed(to_indexed(X.X, own.base), schema)[0], schema)

@@ -4,13 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .._base import MAX_INDEX, MAX_VALUE, Matrix, Sparse, csr, entry_rows, starts_of, stored, warn
+from .._base import (
+    MAX_INDEX,
+    MAX_VALUE,
+    Matrix,
+    Sparse,
+    are_positions,
+    column_names,
+    csr,
+    entry_rows,
+    is_real,
+    most_common,
+    starts_of,
+    stored,
+    warn,
+)
 from .attributes import Attribute, Table
 
 
@@ -25,13 +40,17 @@ class Schema:
     ignored: tuple[str, ...] = ()
     is_kernel: bool = False  # the columns are kernel values, and feature 0 is a serial number
 
+    @cached_property
+    def is_named(self) -> bool:
+        return not are_positions(attribute.name for attribute in self.attributes)
+
     @property
     def vector_base(self) -> int:
         """LibSVM's feature index for column 0 of a support vector."""
         return 0 if self.is_kernel else self.base
 
     def plain(self) -> dict[str, Any]:
-        return vars(self) | {"attributes": tuple(map(asdict, self.attributes))}
+        return asdict(self)
 
     @classmethod
     def from_plain(cls, state: dict[str, Any]) -> Schema:
@@ -43,10 +62,7 @@ def as_matrix(X: Any) -> tuple[Matrix, Schema]:
     """A finite float64 array or canonical CSR array. It may share memory with X: never write."""
     if _is_dicts(X):
         return from_indexed(indexed_rows(X))
-    if sparse.issparse(X):
-        matrix = _canonical(X)
-    else:
-        matrix = _numbers(X.to_numpy() if hasattr(X, "to_numpy") else X, _column_names(X))
+    matrix = _canonical(X) if sparse.issparse(X) else _numbers(X, _column_names(X))
     check_values(matrix)
     attributes = tuple(map(Attribute, _column_names(X)))
     return matrix, Schema(matrix.shape[1], attributes=attributes)
@@ -57,12 +73,21 @@ def conform(X: Any, schema: Schema) -> Matrix:
     if _is_dicts(X):
         return from_indexed(indexed_rows(X), schema)[0]
     matrix, own = as_matrix(X)
-    if own.attributes and schema.attributes:
+    if share_names(own, schema):
         return Table(matrix, own.attributes).encode(schema.attributes, schema.ignored)
-    exact = bool(schema.attributes) or not sparse.issparse(matrix)
+    exact = schema.is_named or not sparse.issparse(matrix)
     if exact and schema.width not in (None, own.width):
         raise ValueError(f"X has {own.width} features, but the model has {schema.width}")
     return matrix
+
+
+def share_names(one: Schema, other: Schema) -> bool:
+    """Whether columns go by name. pandas' 0, 1, 2 are names only beside other numbers."""
+
+    def is_numbered(schema: Schema) -> bool:
+        return any(attribute.name.isdigit() for attribute in schema.attributes)
+
+    return (one.is_named and other.is_named) or (is_numbered(one) and is_numbered(other))
 
 
 def indexed_rows(rows: Sequence[Mapping[Any, Any]]) -> Sparse:
@@ -130,17 +155,18 @@ def _is_dicts(X: Any) -> bool:
 
 
 def _column_names(X: Any) -> tuple[str, ...]:
-    names = tuple(getattr(X, "columns", ()))
-    if not any(isinstance(name, str) for name in names):
-        return ()
-    names = tuple(map(str, names))
+    names = tuple(map(str, column_names(X) or ()))
     if len(set(names)) < len(names):
-        raise ValueError(f"X has two columns named {max(names, key=names.count)!r}")
+        raise ValueError(f"X has two columns named {most_common(names)!r}")
     return names
 
 
 def _numbers(rows: Any, names: tuple[str, ...]) -> Matrix:
-    if np.ma.is_masked(rows):
+    if hasattr(rows, "to_list"):  # a series of rows
+        rows = rows.to_list()
+    elif isinstance(rows, np.ndarray) and rows.dtype == object and rows.ndim == 1:
+        rows = list(rows)
+    if any(map(np.ma.is_masked, rows if isinstance(rows, list | tuple) else [rows])):
         raise ValueError("X has masked values; fill them first")
     try:
         array = np.asarray(rows)
@@ -153,9 +179,8 @@ def _numbers(rows: Any, names: tuple[str, ...]) -> Matrix:
             else f"X must be a batch of rows (2-D), not {array.ndim}-D; pass one row as [row]"
         )
     if array.dtype.kind not in "biuf":
-        real = int | float | np.integer | np.floating | np.bool_
         for (_, column), value in np.ndenumerate(array):
-            if not isinstance(value, real):
+            if not is_real(value):
                 name = f" (column {names[column]!r})" if names else ""
                 raise ValueError(f"features must be real numbers, not {value!r}{name}")
     return np.ascontiguousarray(array, dtype=np.float64)

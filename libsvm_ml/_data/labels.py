@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-from .._base import MAX_LABEL_NUMBER, Array, check_label_count
+from .._base import MAX_LABEL_NUMBER, Array, as_list, check_label_count, column_names, is_real, warn
 
 Label: TypeAlias = int | str
 Labels: TypeAlias = tuple[Label, ...]
@@ -18,21 +18,22 @@ Labels: TypeAlias = tuple[Label, ...]
 def as_indicator(y: Any) -> tuple[Array, Labels | None]:
     """Rows x labels. A matrix without column names has no labels of its own: None."""
     if sparse.issparse(y):
-        check_label_count(y.shape[-1])
+        check_label_count(y.shape[-1] if y.ndim == 2 else 0)
         y = y.toarray()
-    names = getattr(y, "columns", None)
-    y = y.to_numpy() if hasattr(y, "to_numpy") else y
-    if isinstance(y, str | bytes | Mapping | set) or not isinstance(y, Iterable):
+    if isinstance(y, str | bytes | Mapping | set) or not isinstance(y, Iterable | Sized):
         raise ValueError("y must hold a label, or a collection of labels, for each row")
-    if not isinstance(y, np.ndarray):
-        y = list(y)
-        y = np.array(y) if _is_nested_matrix(y) else y
-    if isinstance(y, np.ndarray) and y.ndim != 1:
-        if y.ndim == 2 and y.shape[1] == 1 and not _is_binary(y):
-            return from_collections(y.tolist())
-        return _matrix(y), None if names is None else _distinct(names)
-    rows = y.tolist() if isinstance(y, np.ndarray) else y
-    return from_collections([row if is_collection(row) else (row,) for row in rows])
+    names = column_names(y)
+    if names is not None or getattr(y, "ndim", 1) != 1:
+        matrix = np.asanyarray(y)
+        if matrix.ndim != 2 or matrix.shape[1] != 1 or _is_among(matrix, (0, 1)):
+            return _matrix(matrix), None if names is None else distinct_labels(names)
+        y = np.ma.ravel(matrix)
+    rows = as_list(y)
+    if looks_like_matrix(rows):
+        return _matrix(np.ma.array([as_list(row) for row in rows])), None
+    if not any(map(is_collection, rows)):
+        return _classes(rows)
+    return from_collections([as_list(row) if is_collection(row) else (row,) for row in rows])
 
 
 def from_collections(rows: Sequence[Any], first: Labels = ()) -> tuple[Array, Labels]:
@@ -58,7 +59,7 @@ def from_collections(rows: Sequence[Any], first: Labels = ()) -> tuple[Array, La
 def as_label(value: Any) -> Label:
     if isinstance(value, str):
         return str(value)
-    if not isinstance(value, int | float | np.integer | np.floating | np.bool_) or value % 1 != 0:
+    if not is_real(value) or value % 1 != 0:
         raise ValueError(f"label {value!r} is fractional or no number; use integers or strings")
     if abs(int(value)) > MAX_LABEL_NUMBER:
         raise ValueError(f"label {value!r} is beyond LibSVM's {MAX_LABEL_NUMBER:,}; renumber it")
@@ -86,36 +87,54 @@ def is_single_label(Y: Array) -> bool:
 
 
 def is_collection(value: Any) -> bool:
-    return isinstance(value, list | tuple | set | frozenset | range | np.ndarray)
+    return isinstance(value, Sized) and not isinstance(value, str | bytes | Mapping)
 
 
-def _is_nested_matrix(rows: list[Any]) -> bool:
+def looks_like_matrix(rows: Sequence[Any]) -> bool:
     """Equally long lists of two or more flags are a matrix, not label collections."""
-    if not all(isinstance(row, list | tuple | np.ndarray) for row in rows):
+    if not all(is_collection(row) and not isinstance(row, set | frozenset | range) for row in rows):
         return False
     if len({len(row) for row in rows}) != 1 or len(rows[0]) < 2:
         return False
-    return all(np.isscalar(value) and value in (-1, 0, 1) for row in rows for value in row)
+    return all(np.isscalar(value) and value in (-1, 0, 1) for row in rows for value in as_list(row))
 
 
-def _is_binary(y: Array) -> bool:
+def _classes(rows: list[Any]) -> tuple[Array, Labels]:
+    Y, labels = from_collections([(row,) for row in rows])
+    names = [label for label in labels if isinstance(label, str)]
+    for separator in ";|,":
+        parts = [part.strip() for name in names for part in set(name.split(separator))]
+        # A comma is also common within one name.
+        if len(parts) > len(names) and (separator != "," or len(set(parts)) < len(parts)):
+            example = next(name for name in names if separator in name)
+            warn(
+                f"each string in y is one class, {example!r} too; if {separator!r} separates "
+                f"tags, pass each row's tags as a list, from text.split({separator!r})"
+            )
+            break
+    return Y, labels
+
+
+def _is_among(y: Array, values: tuple[int, int]) -> bool:
     try:
-        return bool(((y == 0) | (y == 1)).all())
+        return not np.ma.is_masked(y) and bool(((y == values[0]) | (y == values[1])).all())
     except TypeError:  # pandas' NA refuses comparison
         return False
 
 
 def _matrix(y: Array) -> Array:
-    if y.ndim != 2 or not _is_binary(y):
+    if np.ma.is_masked(y):
+        raise ValueError("y has masked labels")
+    if y.ndim != 2 or not (_is_among(y, (0, 1)) or _is_among(y, (-1, 1))):
         raise ValueError(
-            "a label matrix must be 2-D and hold only 0 and 1; "
+            "a label matrix must be 2-D and hold only 0 and 1, or only -1 and 1; "
             "to list each row's labels instead, pass a list of sets"
         )
     check_label_count(y.shape[1])
-    return np.array(y, dtype=bool)
+    return np.array(y == 1, dtype=bool)
 
 
-def _distinct(names: Iterable[Any]) -> Labels:
+def distinct_labels(names: Iterable[Any]) -> Labels:
     labels = tuple(map(as_label, names))
     if len(set(labels)) < len(labels) or len({type(label) for label in labels}) > 1:
         raise ValueError("label columns need distinct names, all strings or all integers")

@@ -12,7 +12,7 @@ from .._base import Array, Matrix
 from .attributes import Table
 from .dataset import Dataset, origin_of
 from .features import Schema, as_matrix
-from .labels import Labels, as_indicator, is_single_label
+from .labels import Labels, as_indicator, distinct_labels, is_single_label
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -77,7 +77,10 @@ def labels_of(X: Any, y: Any) -> tuple[Array, Labels | None]:
         raise ValueError("a Dataset brings its own labels; pass it without y, or pass its .X")
     if X.Y is None:
         raise ValueError("the data has unknown ('?' or absent) labels, so it can only be predicted")
-    return as_indicator(X.Y)[0], tuple(X.labels)
+    Y, labels = as_indicator(X.Y)[0], distinct_labels(X.labels)
+    if len(labels) not in (0, Y.shape[1]):
+        raise ValueError(f"the Dataset has {len(labels)} labels for {Y.shape[1]} columns of Y")
+    return Y, labels
 
 
 def check_lengths(X: Matrix, Y: Array) -> None:

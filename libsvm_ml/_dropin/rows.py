@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._base import Array, Sparse
+from .._base import Array, Sparse, column_names
 from .._data import as_matrix, indexed_rows, is_collection, to_indexed
 from .._libsvm import from_node_arrays, from_problem, is_node_array
 
@@ -35,7 +35,7 @@ def read_rows(x: Any, is_kernel: bool) -> tuple[Sparse, int]:
 
 
 def is_flat(y: Any) -> bool:
-    if hasattr(y, "ndim") and y.ndim != 1:
+    if getattr(y, "ndim", 1) != 1 or column_names(y) is not None:
         return False
     return not any(map(is_collection, y))
 

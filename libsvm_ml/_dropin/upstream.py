@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import threading
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -12,12 +14,16 @@ from scipy import sparse
 
 from .._base import MAX_VALUE, Sparse, check_number, dense
 from .._kernels import serial_numbers
-from .._libsvm import copy_parameter, kernel_of
-from .._runtime import thread_map
+from .._libsvm import copy_parameter, kernel_of, seed_libsvm, set_openmp_threads
+from .._runtime import Resources, thread_map
 from .rows import as_dicts
 
+_RAND = threading.Lock()  # LibSVM draws its folds from C's one generator
 
-def train_upstream(y: Any, indexed: Sparse, width: int, param: Any) -> Any:
+
+def train_upstream(
+    y: Any, indexed: Sparse, width: int, param: Any, *, seed: int = 0, n_jobs: int | None = None
+) -> Any:
     """Regression and one-class training, after the checks that LibSVM leaves out."""
     try:
         targets = np.asarray(y, dtype=np.float64)
@@ -35,10 +41,21 @@ def train_upstream(y: Any, indexed: Sparse, width: int, param: Any) -> Any:
         rows = dense(indexed)
     problem = upstream.svm_problem(targets, rows, isKernel=True)  # which keeps the indices
     problem.n = width
-    return _off_main_thread(partial(upstream.svm_train, problem, copy_parameter(param)))
+
+    def train() -> Any:
+        with _RAND:
+            seed_libsvm(seed)
+            return upstream.svm_train(problem, copy_parameter(param))
+
+    trained = _off_main_thread(train, n_jobs)
+    if not np.isfinite(trained if param.cross_validation else trained.rho[0]):
+        raise ValueError("LibSVM found no finite solution; lower nu (-n), or scale the features")
+    return trained
 
 
-def predict_upstream(y: Any, indexed: Sparse, model: Any, options: str) -> tuple[Any, Any, Any]:
+def predict_upstream(
+    y: Any, indexed: Sparse, model: Any, options: str, n_jobs: int | None = None
+) -> tuple[Any, Any, Any]:
     rows: Any
     if not kernel_of(model.param).has_features:
         needed = max((model.SV[at][0].value for at in range(model.l)), default=0)
@@ -47,8 +64,15 @@ def predict_upstream(y: Any, indexed: Sparse, model: Any, options: str) -> tuple
         rows = dense(indexed)
     else:
         rows = as_dicts(indexed)
-    return tuple(_off_main_thread(partial(upstream.svm_predict, y, rows, model, options)))
+    return tuple(_off_main_thread(partial(upstream.svm_predict, y, rows, model, options), n_jobs))
 
 
-def _off_main_thread(function: Callable[[], Any]) -> Any:
-    return dict(thread_map(lambda call: call(), [function], 1))[0]
+def _off_main_thread(function: Callable[[], Any], n_jobs: int | None) -> Any:
+    """On one core unless asked: OpenMP stalls on a busy machine, and sums in a varying order."""
+
+    def run(_: None) -> Any:
+        if n_jobs is not None or "OMP_NUM_THREADS" not in os.environ:
+            set_openmp_threads(Resources(n_jobs or 1).threads())
+        return function()
+
+    return dict(thread_map(run, [None], 1))[0]

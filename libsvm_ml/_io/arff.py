@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base import MAX_VALUE, Array, csr
+from .._base import MAX_VALUE, Array, csr, most_common
 from .._data import Attribute, Table
 from .files import NOT_TEXT, LineError, Lines, quoted
 from .numbers import is_value, not_a_value
@@ -21,6 +21,7 @@ _TOKEN = re.compile(
     r"""|"(?P<double>[^"\\]*(?:\\.[^"\\]*)*)"|(?P<comment>%)|(?P<gap>,\s*,)|(?P<mark>[{}'"])"""
 )
 _ESCAPE = re.compile(r"\\([0-3][0-7]{2}|[0-7]{1,2}|.)")
+_HEXADECIMAL = re.compile(r"(?i)[-+]?0x(?=\.?[0-9a-f])[0-9a-f]{0,20}\.?[0-9a-f]*p[-+]?[0-9]{1,2}")
 _ESCAPED = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
 _NUMERIC, _UNUSABLE = ("numeric", "real", "integer"), ("string", "date", "relational")
 # Unquoted braces and question marks. No name or value holds a NUL.
@@ -148,7 +149,7 @@ class _RowReader:
                 raise LineError(number, "a sparse row must be {index value, index value, ...}")
             columns, words = [self._column(word, number) for word in words[1:-1:2]], words[2:-1:2]
             if len(set(columns)) < len(columns):
-                name = self._attributes[max(columns, key=columns.count)].name
+                name = self._attributes[most_common(columns)].name
                 raise LineError(number, f"attribute {name!r} is given twice")
         elif len(words) != width:
             raise LineError(number, f"expected {width} comma-separated values, got {len(words)}")
@@ -168,8 +169,8 @@ class _RowReader:
         if word == _MISSING:
             return np.nan
         if attribute.values is None:
-            if is_value(word.strip()):
-                return float(word)
+            if (value := _java_number(word.strip())) is not None:
+                return value
             raise LineError(
                 number, f"attribute {attribute.name!r} {not_a_value(word.lstrip(chr(0)))}"
             )
@@ -178,6 +179,16 @@ class _RowReader:
         except KeyError:
             cause = f"attribute {attribute.name!r} does not declare the value {_shown(word)}"
             raise LineError(number, cause) from None
+
+
+def _java_number(text: str) -> float | None:
+    """As Weka reads it: NaN is a missing value, and a suffix may give the type."""
+    if text in ("NaN", "+NaN", "-NaN"):
+        return np.nan
+    text = text[:-1] if text[-1:] in "fFdD" else text
+    if _HEXADECIMAL.fullmatch(text):
+        text = repr(float.fromhex(text))
+    return float(text) if is_value(text) else None
 
 
 def _tokens(line: str, number: int) -> list[str]:
@@ -215,6 +226,8 @@ def _values(name: str, words: list[str], number: int) -> tuple[str, ...] | None:
     # Weka lets a range such as [0, 1] follow a numeric type.
     if kind in _UNUSABLE or (kind in _NUMERIC and (len(words) == 1 or words[1][:1] in "[(\0")):
         return None
+    if len(words) > 5 and words[-4:-2] == [_CLOSE, _OPEN] and words[-1] == _CLOSE:
+        words = words[:-3]  # an attribute's weight, which Weka's SVMs pass over too
     values = tuple("?" if word == _MISSING else word for word in words[1:-1])
     if (words[0], words[-1]) != (_OPEN, _CLOSE) or not values or {_OPEN, _CLOSE} & set(values):
         cause = "needs the type numeric or {value, ...}; quote names that hold spaces"

@@ -1,4 +1,4 @@
-"""Numbered lines in, whole files out."""
+"""Numbered lines from a file, a stream or standard input."""
 
 from __future__ import annotations
 
@@ -7,26 +7,25 @@ import gzip
 import io
 import lzma
 import os
-import shutil
 import sys
-import uuid
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import IO, Any, TextIO, TypeAlias
+from typing import IO, Any, TypeAlias
 
 from .._base import MAX_LINE_LENGTH
 
 FilePath: TypeAlias = str | os.PathLike[str]
 Lines: TypeAlias = Iterator[tuple[int, str]]
 
-DECOMPRESSORS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+COMPRESSIONS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
+_SIGNATURES = {b"\x1f\x8b": gzip, b"BZ": bz2, b"\xfd7": lzma}
 NOT_TEXT = "this is not UTF-8 text; save the file as plain UTF-8"
 
 
 class LineError(ValueError):
-    """A fault at a line; `reading` adds the file's name."""
+    """A fault at a line; `naming` adds the file's name."""
 
     def __init__(self, line: int, cause: str) -> None:
         super().__init__(line, cause)
@@ -34,22 +33,46 @@ class LineError(ValueError):
 
 
 @contextmanager
-def opened_lines(source: Any, decompress: bool = True) -> Iterator[Lines]:
-    with _opened(source, decompress) as stream:
-        yield _lines(stream)
-
-
-@contextmanager
-def reading(source: Any, decompress: bool = True) -> Iterator[Lines]:
-    """The lines of a path, a text stream, or standard input ("-"). Errors name the source."""
-    with opened_lines(source, decompress) as lines, naming(source):
+def reading(source: Any, is_model: bool = False) -> Iterator[Lines]:
+    """`opened_lines`, with errors that name the source."""
+    with naming(source), opened_lines(source, is_model) as lines:
         yield lines
 
 
 @contextmanager
+def opened_lines(source: Any, is_model: bool = False) -> Iterator[Lines]:
+    """Those of a path, a text stream, or standard input ("-")."""
+    if hasattr(source, "read"):
+        yield _lines(source)
+        return
+    with opened_bytes(source, is_model) as binary:
+        stream = io.TextIOWrapper(binary, encoding="utf-8-sig", errors="replace")
+        try:
+            yield _lines(stream)
+        finally:
+            stream.detach()
+
+
+@contextmanager
+def opened_bytes(source: Any, is_model: bool = False) -> Iterator[Any]:
+    if source == "-":
+        if sys.stdin is None:
+            raise ValueError("it is closed")
+        yield sys.stdin.buffer
+        return
+    if not isinstance(source, str | os.PathLike):
+        raise ValueError(f"expected a file's path, got {type(source).__name__}")
+    with Path(source).open("rb") as binary:
+        # The first release wrote plain models whatever their name, so there the content decides.
+        suffix = Path(source).suffix.lower()
+        module = _SIGNATURES.get(binary.peek(2)[:2]) if is_model else COMPRESSIONS.get(suffix)
+        with module.open(binary) if module else nullcontext(binary) as plain:
+            yield plain
+
+
+@contextmanager
 def naming(source: Any) -> Iterator[None]:
-    name = getattr(source, "name", "the stream") if hasattr(source, "read") else source
-    name = "standard input" if name == "-" else name
+    name = source_name(source)
     try:
         yield
     except LineError as error:
@@ -64,69 +87,15 @@ def naming(source: Any) -> Iterator[None]:
         raise ValueError(f"{name}: cannot be decompressed: {error}") from None
 
 
+def source_name(source: Any) -> str:
+    if isinstance(source, str | os.PathLike):
+        return "standard input" if source == "-" else os.fspath(source)
+    return str(getattr(source, "name", "the stream")) if hasattr(source, "read") else "the data"
+
+
 def quoted(text: str) -> str:
     """A piece of the file, short enough for a message."""
     return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-@contextmanager
-def replacing(path: FilePath) -> Iterator[TextIO]:
-    """A stream that takes the place of `path` only once it is written in full."""
-    if Path(path).exists() and not Path(path).is_file():  # such as /dev/stdout
-        with Path(path).open("w", encoding="utf-8", newline="\n") as stream:
-            yield stream
-        return
-    target = Path(path).resolve()
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("x", encoding="utf-8", newline="\n") as stream:
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    except OSError as error:
-        if error.errno and error.filename in (None, str(draft)):
-            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-        raise
-    finally:
-        if draft.exists():
-            draft.unlink()
-
-
-def check_writable(path: FilePath) -> None:
-    """Fail now as `replacing` would later."""
-    target = Path(path).resolve()
-    if target.is_dir():
-        raise IsADirectoryError(f"{path} is a folder")
-    if Path(path).exists() and not Path(path).is_file():
-        return
-    probe = target.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        probe.touch()
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    probe.unlink()
-
-
-@contextmanager
-def _opened(source: Any, decompress: bool) -> Iterator[IO[str]]:
-    encoding: dict[str, Any] = {"encoding": "utf-8-sig", "errors": "replace"}
-    if hasattr(source, "read"):
-        yield source
-    elif source == "-":
-        stream = io.TextIOWrapper(sys.stdin.buffer, **encoding)
-        try:
-            yield stream
-        finally:
-            stream.detach()
-    elif not isinstance(source, str | os.PathLike):
-        raise ValueError(f"expected a file's path, got {type(source).__name__}")
-    else:
-        opener = DECOMPRESSORS.get(Path(source).suffix.lower(), open) if decompress else open
-        with opener(source, "rt", **encoding) as stream:
-            yield stream
 
 
 def _lines(stream: IO[str]) -> Lines:

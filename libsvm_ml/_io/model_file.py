@@ -6,21 +6,26 @@ import json
 import logging
 import os
 import zlib
+from pathlib import Path
 from typing import Any
 
 from .._base import check_choice
 from .._model import Blocks, Classifier, stock_classifier, to_blocks
 from .._names import CLASSIFIER_TYPES, STRATEGIES
-from .files import FilePath, LineError, Lines, quoted, reading, replacing
+from .files import FilePath, LineError, Lines, quoted, reading
 from .stock import format_stock, parse_stock
 from .trailer import VERSION, described_classifier, trailer_of, typed
+from .writing import is_stream, replacing
 
 _PREFIX = "#libsvm_ml="
 
 
 def save_classifier(path: FilePath, classifier: Classifier) -> None:
     """A model that scales its input also gets an svm-scale range file."""
-    checksum = _Checksum()
+    checksum, ranges = _Checksum(), None if is_stream(path) else _ranges(classifier)
+    if ranges:
+        check_range_file(path)
+    is_stale = not ranges and _has_own_range_file(path)
     with replacing(path) as stream:
         for line in format_stock(to_blocks(classifier)):
             checksum.add(line)
@@ -29,29 +34,64 @@ def save_classifier(path: FilePath, classifier: Classifier) -> None:
         checksum.add(_compact(trailer))
         # No newline follows, so that a file cut anywhere in the trailer is no longer JSON.
         stream.write(f"\n{_PREFIX}{_compact({**trailer, 'checksum': checksum.value})}")
-        ranges = classifier.scaler and classifier.scaler.range_file(classifier.schema.base)
-        if not ranges:
-            return
-        stream.flush()  # a full disk must show before the old range file is replaced
-        range_path = f"{os.fspath(path)}.range"
-        with replacing(range_path) as range_stream:
-            range_stream.write(ranges)
-    logging.getLogger("libsvm_ml").warning(
-        "wrote %s too: for stock LibSVM, scale the input with `svm-scale -r` and this file",
-        range_path,
-    )
+        if ranges:
+            stream.flush()  # a full disk must show before the old range file is replaced
+            with replacing(range_path(path)) as range_stream:
+                range_stream.write(ranges)
+    if is_stale:
+        range_path(path).unlink()
+    if ranges:
+        logging.getLogger("libsvm_ml").warning(
+            "wrote %s too: for stock LibSVM, scale the input with `svm-scale -r` and this file",
+            range_path(path),
+        )
+
+
+def range_path(path: FilePath) -> Path:
+    return Path(f"{os.fspath(path)}.range")
+
+
+def check_range_file(path: FilePath) -> None:
+    """Fail if something else has the name of this model's range file."""
+    other = range_path(path)
+    if other.is_file():
+        with other.open("rb") as stream:
+            if stream.read(6) == b"x\n0 1\n":
+                return
+    if other.exists():
+        raise FileExistsError(
+            f"{other} is no range file of ours, and a scaled model needs its name"
+        )
+
+
+def _ranges(classifier: Classifier | None) -> str | None:
+    if classifier is None or classifier.scaler is None:
+        return None
+    return classifier.scaler.range_file(classifier.schema.base)
+
+
+def _has_own_range_file(path: FilePath) -> bool:
+    if is_stream(path) or not range_path(path).is_file():
+        return False
+    try:
+        return _ranges(load_file(path)[1]) == range_path(path).read_text(encoding="ascii")
+    except (ValueError, OSError):
+        return False
 
 
 def save_stock(path: FilePath, blocks: Blocks) -> None:
+    is_stale = _has_own_range_file(path)
     with replacing(path) as stream:
         stream.writelines(line + "\n" for line in format_stock(blocks))
+    if is_stale:
+        range_path(path).unlink()
 
 
 def load_file(path: FilePath, strategy: str | None = None) -> tuple[Blocks, Classifier | None]:
     """The file's blocks and, unless it is a regression or one-class model, their classifier."""
     check_choice("strategy", strategy, (None, *STRATEGIES))
     checksum = _Checksum()
-    with reading(path, decompress=False) as lines:
+    with reading(path, is_model=True) as lines:
         blocks = parse_stock(checksum.over(lines), java_rho=strategy is not None)
         trailer = _read_trailer(lines, checksum)
         if blocks.svm_type not in CLASSIFIER_TYPES:

@@ -14,12 +14,12 @@ import numpy as np
 from scipy import sparse
 
 from .._base import Array, check_label_count, dense, entry_rows, stored, warn
-from .._data import Attribute, Dataset, Labels, Origin, Schema, Table, rearranged
+from .._data import Attribute, Dataset, Labels, Origin, Schema, Table, rearranged, share_names
 from .arff import Header, parse_header, parse_rows
 from .files import LineError
 from .request import DataFile, Request
 
-_MEKA_COUNT = re.compile(r"(?:^|[\s:])-C\s+([-+]?[0-9]{1,9})(?![0-9])")
+_MEKA_COUNT = re.compile(r"(?<!\S)-C\s+([-+]?[0-9]{1,9})(?!\S)")
 _HOW = "give labels= (--labels): Mulan's XML file, the names, or a count"
 
 
@@ -34,7 +34,7 @@ def read(file: DataFile, request: Request) -> Dataset | None:
         raise ValueError(f"there is no attribute {name!r} to ignore")
     ignored = (*ignore, *(name for name in (like.ignored if like else ()) if name not in ignore))
     known = known if known and isinstance(known[0], str) else ()
-    if given is None and like and like.attributes and known:
+    if given is None and like and like.is_named and known:
         names = [like.class_attribute] if like.class_attribute else list(map(str, known))
         names = names if position.keys() & names else []  # a file without labels can be predicted
     else:
@@ -67,7 +67,11 @@ def read(file: DataFile, request: Request) -> Dataset | None:
 
     attributes = tuple(header.attributes[at] for at in feature_columns)
     table = Table(table.cells[:, feature_columns], attributes)
-    attributes = like.attributes if like and like.attributes else table.fitted()
+    attributes = (
+        like.attributes
+        if like and share_names(like, Schema(None, attributes=attributes))
+        else table.fitted()
+    )
     X = table.encode(attributes)
     if like and like.width not in (None, X.shape[1]):
         raise ValueError(f"it has {X.shape[1]} features, but the training data has {like.width}")
@@ -106,8 +110,7 @@ def read_label_file(path: Any) -> list[str]:
 
 def _label_names(given: Any, source: Any, header: Header, ignored: Collection[str]) -> list[str]:
     if given is None:
-        count = _MEKA_COUNT.search(header.relation)
-        given = _label_file_beside(source) or (count and int(count[1]))
+        given = label_file_beside(source) or _meka_count(header.relation)
     if given is None:
         return [_class_attribute([a for a in header.attributes if a.name not in ignored])]
     if isinstance(given, str | os.PathLike):
@@ -122,7 +125,17 @@ def _label_names(given: Any, source: Any, header: Header, ignored: Collection[st
     return names
 
 
-def _label_file_beside(source: Any) -> Path | None:
+def _meka_count(relation: str) -> int | None:
+    """MEKA's options follow the first colon. Each of Weka's filters appends options of its own."""
+    name, _, options = relation.partition("-weka.filters.")[0].partition(":")
+    if count := _MEKA_COUNT.search(options):
+        return int(count[1])
+    if count := _MEKA_COUNT.search(name):
+        warn(f"{count[0]!r} in @relation is not MEKA's label count, since no colon comes before it")
+    return None
+
+
+def label_file_beside(source: Any) -> Path | None:
     """For scene-train.arff: scene-train.xml, or else scene.xml."""
     if not isinstance(source, str | os.PathLike) or source == "-":
         return None

@@ -10,7 +10,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._base import MAX_INDEX, MAX_LABELS, Array, Sparse, format_numbers, slices
+from .._base import (
+    MAX_INDEX,
+    MAX_LABELS,
+    MAX_LINE_LENGTH,
+    MAX_VALUE,
+    Array,
+    Sparse,
+    format_numbers,
+    slices,
+)
 from .._kernels import kernel_named
 from .._model import Blocks
 from .._names import CLASSIFIER_TYPES, KERNELS, SVM_TYPES
@@ -27,6 +36,11 @@ _CHUNK = 2**18  # coefficients handled at once
 
 def format_stock(blocks: Blocks) -> Iterator[str]:
     kernel = blocks.kernel
+    numbers = blocks.rho, blocks.coef.data, *(getattr(blocks, name) for name in _PROBABILITY_FIELDS)
+    if not all(each is None or np.isfinite(each).all() for each in numbers):
+        raise ValueError("the model holds numbers that are not finite, so it could not be loaded")
+    if np.abs(blocks.vectors.data).max(initial=0) > MAX_VALUE:
+        raise ValueError(f"the model has features beyond {MAX_VALUE:g}, so it could not be loaded")
     yield f"svm_type {blocks.svm_type}"
     yield f"kernel_type {_KERNEL_WORDS[KERNELS.index(kernel.name)]}"
     header: dict[str, Any] = {f: [getattr(kernel, f)] for f in kernel.parameters}
@@ -36,7 +50,10 @@ def format_stock(blocks: Blocks) -> Iterator[str]:
     header |= {"nr_sv": blocks.sizes}
     for key, values in header.items():
         if values is not None:
-            yield " ".join([key, *format_numbers(np.asarray(values).tolist())])
+            line = " ".join([key, *format_numbers(np.asarray(values).tolist())])
+            if len(line) >= MAX_LINE_LENGTH:
+                raise ValueError(f"{blocks.classes:,} classes are too many for a file; pickle it")
+            yield line
     yield "SV"
     vectors = format_vectors(blocks.vectors)
     for part in slices(len(blocks.vector_of), max(1, _CHUNK // blocks.classes)):

@@ -14,6 +14,7 @@ from .numbers import NUMBER, VectorReader
 from .request import DataFile, Request
 
 _LABELS = re.compile(rf"(?:{NUMBER}(?:\s*,\s*{NUMBER})*(?:\s*,)?)?")
+_QUERY = re.compile(r"(?<!\S)qid:-?[0-9]+(?!\S)")  # of ranking tools; it is no feature
 _HEADER = re.compile(r"([0-9]{1,30})\s+([0-9]{1,30})\s+([0-9]{1,30})")
 
 
@@ -69,11 +70,11 @@ def parse_text(lines: Lines) -> TextRows:
             numbers.append(number)
             vectors.add(rest, number)
             continue
-        text = line.partition("#")[0]
+        text, queries = _QUERY.subn(" ", line.partition("#")[0], count=1)
         colon = text.find(":")
         if colon >= 0:
             cut = max(text.rfind(" ", 0, colon), text.rfind("\t", 0, colon)) + 1
-        elif not text.strip():
+        elif not text.strip() and not queries:
             blanks += [number] if text == line else []
             continue
         elif not targets and not header and (sizes := _HEADER.fullmatch(text.strip())):

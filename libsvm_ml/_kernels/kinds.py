@@ -14,7 +14,7 @@ from .precomputed import Precomputed
 
 class Linear(Kernel):
     name = "linear"
-    is_linear = True
+    is_linear = ignores_shifts = True
 
     def bound(self, rows: Points) -> float:
         return float(rows.norms.max(initial=0))
@@ -23,6 +23,7 @@ class Linear(Kernel):
 class RBF(Kernel):
     name = "rbf"
     parameters = ("gamma",)
+    ignores_shifts = True
 
     def raw(self, a: Points, b: Points, largest_gamma: float) -> Array:
         return squared_distances(a, b, largest_gamma)

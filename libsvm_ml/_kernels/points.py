@@ -26,6 +26,7 @@ from .._base import (
 DENSE_ABOVE = 0.08
 # |a|^2 + |b|^2 - 2ab keeps 11 digits while the result is at least this share of the norms.
 _CANCELLATION = 1e-5
+_CLUSTER_ROWS = 8  # fewer are not worth a matrix product of their own
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +44,13 @@ class Points:
         return Points(self.rows[index], self.norms[index], self.outside[index])
 
     @property
-    def nbytes(self) -> int:
-        return stored(self.rows).nbytes
+    def row_bytes(self) -> float:
+        return stored(self.rows).nbytes / max(1, len(self))
+
+    def bytes_beyond(self, X: Matrix) -> int:
+        """What these rows take, unless they are those of X itself."""
+        own = stored(self.rows)
+        return 0 if np.may_share_memory(own, stored(X)) else own.nbytes
 
     def norms_as_libsvm(self) -> Array:
         """Squared, and summed from left to right."""
@@ -65,7 +71,10 @@ class Coordinates:
         X = self._contained(X)
         self.centre = np.zeros(X.shape[1])
         if movable and (self.is_dense or _has_full_column(X)):
-            self.centre = np.clip(self.centre, *column_ranges(X))
+            low, high = column_ranges(X)
+            centre = np.clip(self.centre, low, high)
+            if centre @ centre > (high - low) @ (high - low):  # else not worth a copy
+                self.centre = centre
         self.reference = self._points(X, np.zeros(X.shape[0]))
 
     def place(self, X: Matrix) -> Points:
@@ -98,17 +107,42 @@ def products(a: Points, b: Points) -> Array:
 
 
 def squared_distances(a: Points, b: Points, gamma: float) -> Array:
+    distances = _rough_distances(a, b)
+    is_exact = a.rows.dtype == b.rows.dtype == np.float32
+    if not is_exact and a.norms.max(initial=0) > 1 / _CANCELLATION / max(gamma, 1e-300):
+        _mend(distances, a, b)
+    return distances
+
+
+def _rough_distances(a: Points, b: Points) -> Array:
     distances = products(a, b)
     distances *= -2
     distances += a.norms[:, None]
     distances += b.norms
-    if a.rows.dtype == b.rows.dtype == np.float32:
-        return distances
-    if a.norms.max(initial=0) > 1 / _CANCELLATION / max(gamma, 1e-300):
-        # Close rows that are still far from the centre, as in a distant cluster.
-        rows, columns = np.nonzero(distances < 2 * _CANCELLATION * a.norms[:, None])
-        for part in slices(len(rows), 4096):
-            i, j = rows[part], columns[part]
-            difference = a.rows[i].astype(np.float64) - b.rows[j]
-            distances[i, j] = squared_norms(difference) + b.outside[j]
     return distances
+
+
+def _mend(distances: Array, a: Points, b: Points) -> None:
+    """Compute again those between close rows that are far from the centre."""
+    lost = distances < 2 * _CANCELLATION * a.norms[:, None]
+    while lost.any() and (counts := lost.sum(axis=1)).max() >= _CLUSTER_ROWS:
+        # A distant cluster: move it to the origin.
+        anchor = int(counts.argmax())
+        columns = np.flatnonzero(lost[anchor])
+        rows = np.flatnonzero(lost[:, columns].any(axis=1))
+        centre = dense(a.rows[[anchor]])[0].astype(np.float64)
+        near_a, near_b = _moved(a[rows], centre), _moved(b[columns], centre)
+        block = np.ix_(rows, columns)
+        distances[block] = again = _rough_distances(near_a, near_b)
+        lost[block] = again < 2 * _CANCELLATION * near_a.norms[:, None]
+    rows, columns = np.nonzero(lost)
+    for part in slices(len(rows), max(1, 2**16 * len(a) // max(1, stored(a.rows).size))):
+        i, j = rows[part], columns[part]
+        difference = a.rows[i].astype(np.float64) - b.rows[j]
+        distances[i, j] = squared_norms(difference) + b.outside[j]
+
+
+def _moved(copy: Points, centre: Array) -> Points:
+    rows = copy.rows.astype(np.float64, copy=False)
+    rows = shifted(rows, centre) if sparse.issparse(rows) else np.subtract(rows, centre, out=rows)
+    return Points(rows, squared_norms(rows) + copy.outside, copy.outside)

@@ -58,7 +58,10 @@ class _Given:
     values: Array
     rows: Array
     columns: Array
-    nbytes = 0  # the matrix is the user's
+    row_bytes = 16
+
+    def bytes_beyond(self, X: Matrix) -> int:
+        return 0  # the matrix is the data
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -10,4 +10,4 @@ from .structs import (
     kernel_of,
     to_struct,
 )
-from .trainer import Settings, Solved, train_binary
+from .trainer import Settings, Solved, seed_libsvm, set_openmp_threads, train_binary

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import mmap
+from contextlib import suppress
+
 import numpy as np
 from libsvm.svm import svm_node
 from scipy import sparse
@@ -12,6 +15,19 @@ from .._kernels import Kernel, Precomputed
 NODE = np.dtype(svm_node)
 if NODE.itemsize != 16:
     raise ImportError("libsvm_ml needs a 64-bit platform")
+
+
+def _returnable(count: int) -> Array:
+    """Numbers that go back to the system when freed. malloc would keep a table for each thread."""
+    if count < 2**21:
+        return np.empty(count)
+    try:
+        pages = mmap.mmap(-1, 8 * count, access=mmap.ACCESS_COPY)
+    except OSError as error:
+        raise MemoryError(f"a kernel table of {count >> 17:,} MB; lower memory_mb") from error
+    with suppress(AttributeError, OSError):  # LibSVM reads across all rows, so this saves a tenth
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(pages)
 
 
 class KernelTable:
@@ -27,7 +43,7 @@ class KernelTable:
         """Room for an even number of `rows`, in that order, out of `count` training rows."""
         # An odd number of cache lines to a row keeps the serial numbers in different cache sets.
         nodes = 4 * ((len(rows) + 4) // 4 | 1)
-        self._cells = np.empty((len(rows) // 2, nodes, 2))
+        self._cells = _returnable(len(rows) * nodes).reshape(len(rows) // 2, nodes, 2)
         self.nbytes = self._cells.nbytes
         place = np.zeros(count, dtype=np.int64)
         place[rows] = np.arange(len(rows))

@@ -47,7 +47,6 @@ class Settings:
     tol: float
     shrink_from: float  # the number of rows from which shrinking is on
     cache_bytes: float = 0
-    threads: int = 1  # OpenMP's, for LibSVM's own kernels
 
 
 class Solved(NamedTuple):
@@ -91,7 +90,7 @@ def train_binary(
     weights = (c.c_double * 2)()
     param.nr_weight, param.weight_label, param.weight = 2, (c.c_int * 2)(1, -1), weights
     problem, handle = _Problem(), c.c_void_p()
-    _set_openmp_threads(settings.threads)
+    set_openmp_threads(1)  # on a busy machine, more would stall in each other's spin-waits
     done = capped = 0
     solvable = np.flatnonzero(smaller_side)
     columns = (array[solvable].tolist() for array in (starts, sizes, smaller_side, costs))
@@ -119,7 +118,13 @@ def train_binary(
     return Solved(csr(coef[:done].copy(), support, starts_of(found), width), rho, capped)
 
 
-def _set_openmp_threads(count: int) -> None:
+def seed_libsvm(seed: int) -> None:
+    """For the whole process. Seed 0 is the state in which svm-train starts."""
+    with suppress(AttributeError):  # a library that does not pass on its C runtime
+        libsvm.srand(c.c_uint((seed + 1) % 2**32))
+
+
+def set_openmp_threads(count: int) -> None:
     """For the calling thread only."""
     with suppress(AttributeError):  # built without OpenMP
         libsvm.omp_set_num_threads(count)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from .._base import Array, Matrix, slices
-from .._runtime import Resources, core_count, serial_blas, thread_each
+from .._runtime import Resources, serial_blas, thread_each
 
 # A batch has about this many numbers in its largest array, so that they stay in cache, but
 # enough rows for matrix products to be efficient. A few such arrays exist at a time.
@@ -35,5 +35,5 @@ def map_batches(
             output[part] = result
 
     affordable = max(1, resources.budget() // (_ARRAYS * 8 * row_size * step))
-    thread_each(fill, slices(count, step), min(affordable, resources.threads(core_count())))
+    thread_each(fill, slices(count, step), min(affordable, resources.threads()))
     return outputs

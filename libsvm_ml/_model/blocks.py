@@ -133,6 +133,6 @@ def stock_classifier(blocks: Blocks, name: str | None = None) -> Classifier:
         raise ValueError(f"a {name} model has at least two classes")
     strategy = strategy_named(name or "pairwise", count, name != "pairwise")
     is_kernel = not blocks.kernel.has_features
-    base = int(is_kernel or not (blocks.vectors.indices == 0).any())
+    base = int(is_kernel or not blocks.vectors.data[blocks.vectors.indices == 0].any())
     schema = Schema(None, base, is_kernel=is_kernel)
     return from_blocks(blocks, strategy, schema, labels=tuple(blocks.labels[:count].tolist()))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base import OWN_COUNT, Array, LabelCounts, Matrix, check_choice
+from .._base import OWN_COUNT, Array, LabelCounts, Matrix, check_choice, checked_threshold
 from .._data import Labels, Scaler, Schema, features_of
 from .._kernels import Kernel, kernel_named
 from .._runtime import Resources
@@ -64,7 +64,7 @@ class Classifier:
 
     def with_threshold(self, threshold: Any) -> Classifier:
         """With each label's value against the virtual label lower by this much."""
-        by = self.strategy.thresholds(threshold)
+        by = self.strategy.thresholds(checked_threshold(threshold), self.labels)
         if not by.any():
             return self
         return replace(self, functions=self.functions.lowered(by, self.strategy.duels))
@@ -79,6 +79,13 @@ class Classifier:
             return [chosen, (self.strategy.expansion @ values).T]
 
         return self._map(X, both, self.strategy.pairs)
+
+    def class_scores(self, X: Any) -> Array:
+        def score(rows: Matrix) -> list[Array]:
+            values = self._predictor.values(rows)
+            return [self.strategy.class_scores(self._predictor.tally_of(values), values)]
+
+        return self._map(X, score, len(self.strategy))[0]
 
     def votes(self, X: Any) -> Array:
         def count(rows: Matrix) -> list[Array]:

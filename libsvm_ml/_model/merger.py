@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._base import Matrix, csr, entry_rows, row_keys, starts_of
+from .._base import Matrix, csr, entry_rows, first_twins, starts_of
 from .._strategies import Strategy
 from .functions import DecisionFunctions, Solutions
 
@@ -38,14 +38,12 @@ def merge(
 
     support = np.argsort(first_block, kind="stable")[: (first_block < strategy.classes).sum()]
     vector_of = np.full(count, -1, dtype=np.int32)
-    seen: dict[bytes, int] = {}
-    vector_of[support] = [seen.setdefault(key, len(seen)) for key in row_keys(vectors, support)]
-    distinct = support[np.unique(vector_of[support], return_index=True)[1]]
+    firsts, vector_of[support] = np.unique(first_twins(vectors, support), return_inverse=True)
     return DecisionFunctions(
         coef=csr(values, rows, starts, count),
         rho=rho,
         sigmoids=sigmoids,
-        vectors=vectors[distinct],
+        vectors=vectors[support[firsts]],
         vector_of=vector_of,
         slots_are_rows=True,
     )

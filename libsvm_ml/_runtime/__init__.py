@@ -1,6 +1,8 @@
 """Cores, memory, threads or Dask, and the progress bar."""
 
+from .blas import serial_blas
+from .gate import MemoryGate
 from .pools import Map, active_pool
 from .progress import Progress
-from .resources import Resources, core_count
-from .threads import check_cancelled, serial_blas, thread_each, thread_map
+from .resources import Resources
+from .threads import check_cancelled, thread_each, thread_map

@@ -10,7 +10,7 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeAlias
 
-from .resources import available_memory, core_count, recently_available_memory
+from .resources import available_memory
 from .threads import POLL_SECONDS, thread_map
 
 Results: TypeAlias = Generator[tuple[int, Any], None, None]
@@ -19,8 +19,7 @@ Map: TypeAlias = Callable[[Callable[[Any, Any], Any], Sequence[Any], Callable[[]
 
 
 class ThreadPool:
-    def __init__(self) -> None:
-        self.processes, self.cores, self.memory = 1, core_count(), recently_available_memory()
+    processes, cores, memory = 1, None, None  # `Resources` asks this machine
 
     @contextmanager
     def sharing(self, shared: object, threads: int) -> Iterator[Map]:

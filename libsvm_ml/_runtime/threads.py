@@ -9,13 +9,12 @@ from __future__ import annotations
 
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from functools import cache
+from collections.abc import Callable, Generator, Sequence
+from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
-from threadpoolctl import ThreadpoolController
+from .blas import serial_blas
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -36,6 +35,7 @@ def thread_map(
     stop = threading.Event()
     stops = [stop, *getattr(_current, "stops", [])]
 
+    @serial_blas()
     def work() -> None:
         _current.stops = stops
         try:
@@ -81,25 +81,3 @@ def check_cancelled() -> None:
     for stop in getattr(_current, "stops", ()):
         if stop.is_set():
             raise KeyboardInterrupt
-
-
-@cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
-
-
-_blas_lock = threading.Lock()
-_blas_limits: list[Any] = []
-
-
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """BLAS's own threads would fight ours. Its setting is global, so the last user restores it."""
-    with _blas_lock:
-        _blas_limits.append(None if _blas_limits else _blas().limit(limits=1))
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            if limit := _blas_limits.pop():
-                limit.restore_original_limits()

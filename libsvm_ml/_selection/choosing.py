@@ -49,9 +49,9 @@ def choose_options(problem: Problem, options: Options, goal: Goal, given: Collec
         strategy.probable_from()
     if goal.per_pair:
         replace(options, pair_C=1)  # fails now if the options forbid it
-    costs, gammas = _values("C", goal.C), _values("gamma", goal.gamma)
+    costs, gammas = _values("C", goal.C), _gammas(goal.gamma)
     splits = _splits(problem, goal.folds, options.seed)
-    scalable = gammas is None and kernel_named(options.kernel).has_features
+    scalable = kernel_named(options.kernel).has_features
     scales = _distinct_scalings(problem) if goal.choose_scale and scalable else [options.scale]
 
     tol = options.tol if "tol" in given else _SEARCH_TOLERANCE
@@ -81,6 +81,16 @@ def choose_options(problem: Problem, options: Options, goal: Goal, given: Collec
 
 def _values(name: str, given: Any) -> list[float] | None:
     return None if given is None else sorted(set(number_list(name, given, above=0)))
+
+
+def _gammas(given: Any) -> list[Any] | None:
+    """Numbers, and the words that `train` takes."""
+    listed = given if isinstance(given, list | tuple) else [given]
+    words = [Options(gamma=each).gamma for each in listed if isinstance(each, str)]
+    if not words:
+        return _values("gamma", given)
+    numbers = [each for each in listed if not isinstance(each, str)]
+    return [*dict.fromkeys(words), *(_values("gamma", numbers or None) or ())]
 
 
 def _splits(problem: Problem, folds: Any, seed: int) -> list[Split]:

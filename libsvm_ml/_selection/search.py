@@ -29,7 +29,7 @@ class Search:
         scorer: Scorer,
         options: Options,
         costs: list[float] | None,
-        gammas: list[float] | None,
+        gammas: list[Any] | None,
     ) -> None:
         self._scorer, self._options = scorer, options
         self._tried: dict[tuple[Any, ...], Point] = {}
@@ -118,7 +118,9 @@ class Search:
     def _unit(self, scale: str | None) -> float:
         """1 / the mean squared distance between rows (for poly and sigmoid: squared length)."""
         trainer, kernel = self._scorer.trainer, kernel_named(self._options.kernel)
-        spread = kernel.spread(trainer.features(scale), trainer.problem.schema.base)
+        spread = kernel.spread(
+            trainer.features(replace(self._options, scale=scale)).X, trainer.problem.schema.base
+        )
         return float(f"{1 / spread:.2g}") if spread > 1e-200 else 1.0
 
 

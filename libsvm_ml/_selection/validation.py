@@ -18,7 +18,7 @@ from .measures.outcome import Conventions, Outcome
 def held_out_outcomes(
     problem: Problem, options: Options, splits: list[Split], conventions: Conventions
 ) -> list[Outcome]:
-    with trainer_for(problem, options, "cross-validating") as trainer:
+    with trainer_for(problem, options, "cross-validating", options.gamma == "scale") as trainer:
         trainer.progress.expect(sum(split.fits for split in splits))
         results = trainer.held_out(options, splits, [options.C])
     return [

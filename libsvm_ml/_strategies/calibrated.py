@@ -25,6 +25,9 @@ class Calibrated(BinaryRelevance):
     def label_set(self, tally: Tally) -> Array:
         return np.asarray(_votes(tally) >= _virtual_votes(tally))
 
+    def level(self, tally: Tally) -> Array:
+        return _virtual_votes(tally) - 0.25  # votes come in halves
+
     def confidences(self, tally: Tally) -> Array:
         return _votes(tally) / self.labels
 

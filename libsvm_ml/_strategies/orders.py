@@ -31,3 +31,11 @@ def top(scores: Array, count: int) -> Array:
     chosen = np.zeros(scores.shape, dtype=bool)
     np.put_along_axis(chosen, best, True, axis=1)
     return chosen
+
+
+def cut_at_zero(scores: Array, chosen: Array) -> Array:
+    """Move rows of distinct scores, where needed, so that just their `chosen` best are positive."""
+    worst_in = np.where(chosen, scores, scores.max(axis=1, keepdims=True) + 2).min(axis=1)
+    best_out = np.where(chosen, scores.min(axis=1, keepdims=True) - 2, scores).max(axis=1)
+    cut = np.minimum((worst_in + best_out) / 2, np.nextafter(worst_in, -np.inf))
+    return break_ties(scores - (cut * ((scores > 0) != chosen).any(axis=1))[:, None])

@@ -8,7 +8,7 @@ from .._base import MAX_TRAINED_PAIRS, Array, LabelCounts
 from .coupling import couple
 from .orders import top
 from .strategy import Strategy
-from .voting import Tally, duel_votes, pair_index
+from .voting import Tally, duel_votes, graded_votes, pair_index
 
 
 class Pairwise(Strategy):
@@ -25,6 +25,9 @@ class Pairwise(Strategy):
 
     def scores(self, tally: Tally) -> Array:
         return duel_votes(tally)
+
+    def class_scores(self, tally: Tally, values: Array) -> Array:
+        return graded_votes(self.scores(tally), values)
 
     def confidences(self, tally: Tally) -> Array:
         return duel_votes(tally) / max(1, self.labels - 1)

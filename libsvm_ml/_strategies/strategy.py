@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from pkgutil import resolve_name
 from typing import Any, ClassVar, NamedTuple
@@ -11,11 +11,11 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._base import OWN_COUNT, Array, LabelCounts, Matrix, Sparse, dense, number_list
+from .._base import OWN_COUNT, Array, LabelCounts, Matrix, Sparse, by_label, dense
 from .._data import Labels, Problem
 from .._kernels import Kernel
 from .._names import STRATEGIES
-from .orders import break_ties, top
+from .orders import break_ties, cut_at_zero, top
 from .voting import Tally, VoteCounter, pair_index
 
 
@@ -77,8 +77,10 @@ class Strategy(ABC):
             negatives[: self.duels] = without[second, first]
         return positives, negatives
 
-    def arrange(self, X: Matrix, Y: Array, labels: Labels, kernel: Kernel) -> ClassOrder:
-        """The order of the classes, from the training rows."""
+    def arrange(
+        self, X: Callable[[], Matrix], Y: Array, labels: Labels, kernel: Kernel
+    ) -> ClassOrder:
+        """The order of the classes, from the training rows. `X` gives a copy of them."""
         return ClassOrder(np.arange(self.labels))
 
     def balanced_weights(self, counts: Array) -> Array | None:
@@ -94,16 +96,14 @@ class Strategy(ABC):
         """Whether each subproblem is two whole classes, as in stock LibSVM."""
         return self.single_label and self.duels == len(self)
 
-    def thresholds(self, threshold: Any) -> Array:
-        """One number, or one for each label."""
-        values = np.array(number_list("threshold", threshold))
+    def thresholds(self, threshold: Any, labels: Labels) -> Array:
+        """One for each label."""
+        if isinstance(threshold, dict | list):
+            threshold = by_label("threshold", threshold, labels, default=0)
+        values: Array = np.zeros(self.labels) + np.array(threshold, dtype=float)
         if values.any() and not self.has_virtual:
             raise ValueError(
                 "a threshold needs a virtual label: use calibrated or binary-relevance"
-            )
-        if len(values) not in (1, self.labels):
-            raise ValueError(
-                f"threshold must be one number, or one for each of {self.labels} labels"
             )
         return values
 
@@ -141,6 +141,19 @@ class Strategy(ABC):
 
     def distinct_scores(self, tally: Tally) -> Array:
         return break_ties(self.scores(tally))
+
+    def level(self, tally: Tally) -> Array | float:
+        """The score that parts the predicted labels from the others, where there is one."""
+        return 0.0
+
+    def signed_scores(self, tally: Tally, counts: LabelCounts = OWN_COUNT) -> Array:
+        """In the order of `scores`, and positive exactly for the `choice`."""
+        scores = break_ties(self.scores(tally) - self.level(tally))
+        return cut_at_zero(scores, self.choice(tally, counts))
+
+    def class_scores(self, tally: Tally, values: Array) -> Array:
+        """Scores that also compare between rows. `values` is subproblems x rows."""
+        return self.signed_scores(tally) if self.has_virtual else self.distinct_scores(tally)
 
     def confidences(self, tally: Tally) -> Array:
         """From 0 to 1: the share of its duels that a label won, or else a squashed margin."""

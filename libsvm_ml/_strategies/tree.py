@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from .._base import Array, Matrix, dense, narrowed, slices, squared_norms
@@ -9,7 +11,7 @@ from .._data import Labels
 from .._kernels import Kernel
 from .one_per_class import OnePerClass
 from .strategy import ClassOrder
-from .voting import Tally
+from .voting import Tally, graded_votes
 
 
 class Tree(OnePerClass):
@@ -34,9 +36,11 @@ class Tree(OnePerClass):
         rest, of_row = sides < 0, weights[signs.argmax(axis=0)]
         return np.column_stack([weights[which], rest @ of_row / np.maximum(1, rest.sum(axis=1))])
 
-    def arrange(self, X: Matrix, Y: Array, labels: Labels, kernel: Kernel) -> ClassOrder:
+    def arrange(
+        self, X: Callable[[], Matrix], Y: Array, labels: Labels, kernel: Kernel
+    ) -> ClassOrder:
         kernel.require_features("the tree orders classes by their features")
-        ratios, present = _scatter_ratios(X, Y), Y.sum(axis=0) > 0
+        ratios, present = _scatter_ratios(X(), Y), Y.sum(axis=0) > 0
         order = sorted(range(self.labels), key=lambda c: (present[c], -ratios[c], labels[c]))
         return ClassOrder(np.array(order), tuple(ratios[order].tolist()))
 
@@ -45,6 +49,9 @@ class Tree(OnePerClass):
         yes = tally.margins > 0
         later = np.arange(self.labels)[::-1]
         return np.asarray(yes * later + np.cumsum(~yes, axis=1) - ~yes, dtype=np.float64)
+
+    def class_scores(self, tally: Tally, values: Array) -> Array:
+        return graded_votes(self.scores(tally), self.expansion @ values)
 
     def confidences(self, tally: Tally) -> Array:
         return self.scores(tally) / max(1, self.labels - 1)

@@ -69,6 +69,12 @@ def full_votes(pair_values: Array, classes: int) -> Array:
     return np.asarray((classes - 1 + lead.T) / 2, dtype=np.float64)
 
 
+def graded_votes(votes: Array, pair_values: Array) -> Array:
+    """Rows x classes: votes, and less than a third for the sum of the values, as in SVC."""
+    sums = (_all_ballots(votes.shape[1]) @ pair_values).T
+    return np.asarray(votes + sums / (3 * (np.abs(sums) + 1)))
+
+
 def duel_votes(tally: Tally) -> Array:
     return np.asarray((tally.lead.shape[1] - 1 + tally.lead) / 2, dtype=np.float64)
 

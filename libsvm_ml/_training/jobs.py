@@ -7,12 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from .._base import Array, Matrix, Options, column_moments, narrowed
+from .._base import (
+    Array,
+    Options,
+    by_label,
+    column_moments,
+    dense,
+    has_names,
+    narrowed,
+    take_columns,
+)
 from .._data import Labels, Problem
 from .._kernels import Kernel, kernel_named
 from .._libsvm import Settings
 from .._strategies import ClassOrder, Strategy, strategy_for
-from .splits import Preparation, Split
+from .splits import Features, Preparation, Split
 
 _SHRINK_FROM_ROWS = 300  # below this, shrinking typically costs a tenth more than it saves
 
@@ -42,20 +51,21 @@ class Job:
 
 
 def make_job(
-    problem: Problem, options: Options, X: Matrix, preparation: Preparation, split: Split | None
+    problem: Problem,
+    options: Options,
+    features: Features,
+    preparation: Preparation,
+    split: Split | None,
 ) -> Job:
-    """`X` holds the prepared features."""
     strategy = strategy_for(problem, options.strategy)
-    strategy.thresholds(options.threshold)
+    strategy.thresholds(options.threshold, problem.labels)
     if options.probability:
         strategy.probable_from()
-    kernel = kernel_named(options.kernel, _gamma(options.gamma, X), options.degree, options.coef0)
-    if options.scale:
-        kernel.require_features("scaling needs features")
-    Y = problem.Y
-    if split is not None:
-        X, Y = X[split.train], Y[split.train]
-    order = strategy.arrange(X, Y, problem.labels, kernel)
+    rows = slice(None) if split is None else split.train
+    gamma = resolved_gamma(options.gamma, features, rows)
+    kernel = kernel_named(options.kernel, gamma, options.degree, options.coef0)
+    Y = problem.Y[rows]
+    order = strategy.arrange(lambda: features.X[rows], Y, problem.labels, kernel)
     weights = _label_weights(options.class_weight, problem, strategy, Y.sum(axis=0))
     job = Job(
         options=options,
@@ -71,10 +81,13 @@ def make_job(
     return job
 
 
-def _gamma(gamma: float | str | None, X: Matrix) -> float:
-    width = max(1, int(X.shape[1]))
+def resolved_gamma(gamma: float | str | None, features: Features, rows: Array | slice) -> float:
+    width = max(1, int(features.X.shape[1]))
     if gamma == "scale":
-        mean, variance = column_moments(narrowed(X)[0])
+        X, columns = narrowed(features.X[rows])
+        mean, variance = column_moments(X)
+        if features.omitted is not None:
+            mean = mean + dense(take_columns(features.omitted, columns)[0])[0]
         overall = mean.sum() / width
         spread = (variance + (mean - overall) ** 2).sum() + (width - len(mean)) * overall**2
         return float(1 / spread) if spread > 0 else 1.0
@@ -85,6 +98,8 @@ def _label_weights(given: Any, problem: Problem, strategy: Strategy, counts: Arr
     if given == "balanced":
         balanced = strategy.balanced_weights(counts)
         return None if balanced is None else np.append(balanced, 1)
+    if given and not has_names(given):
+        return np.append(by_label("class_weight", given, problem.labels, default=1), 1.0)
     weights = np.ones(strategy.labels + 1)
     position: dict[Any, int] = {n: at for at, n in enumerate(problem.numbers[: strategy.classes])}
     position |= dict.fromkeys(["virtual"][: strategy.classes - strategy.labels], strategy.labels)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator
+from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
@@ -25,12 +26,13 @@ class Task(NamedTuple):
 def solve_task(workspace: Workspace, task: Task) -> tuple[Solutions, int]:
     """The solutions, and how many solves reached the iteration cap."""
     parts, sigmoids, capped = [], [], 0
-    for batch in _batches(workspace, task):
-        costs = batch.costs(task.costs[0])
-        parts.append(batch.solve(costs))
-        if task.job.options.probability:
-            sigmoids += [batch.sigmoid(at, cost) for at, cost in enumerate(costs)]
-        capped += batch.capped
+    with closing(_batches(workspace, task)) as batches:
+        for batch in batches:
+            costs = batch.costs(task.costs[0])
+            parts.append(batch.solve(costs))
+            if task.job.options.probability:
+                sigmoids += [batch.sigmoid(at, cost) for at, cost in enumerate(costs)]
+            capped += batch.capped
     coef, rho, _ = Solved.stacked(parts)
     rho[np.diff(coef.indptr) == 0] *= task.job.strategy.certainty
     return Solutions(task.subproblems, coef, rho, np.array(sigmoids) if sigmoids else None), capped
@@ -42,17 +44,19 @@ def validate_task(workspace: Workspace, task: Task) -> tuple[list[Tally], int]:
     assert job.split is not None
     parts: list[list[Solved]] = [[] for _ in task.costs]
     capped = 0
-    for batch in _batches(workspace, task):
-        for solved, cost in zip(parts, task.costs, strict=True):
-            solved.append(batch.solve(batch.costs(cost)))
-        capped += batch.capped
+    with closing(_batches(workspace, task)) as batches:
+        for batch in batches:
+            for solved, cost in zip(parts, task.costs, strict=True):
+                solved.append(batch.solve(batch.costs(cost)))
+            capped += batch.capped
     coef, rho, _ = Solved.stacked([part for solved in parts for part in solved])
     values = workspace.source(job).values(coef, rho, job.split.test)
     counter, constant = job.strategy.counter(task.subproblems), np.diff(coef.indptr)[:count] == 0
     return [counter.count(each, constant) for each in np.split(values, len(task.costs))], capped
 
 
-def _batches(workspace: Workspace, task: Task) -> Iterator[Batch]:
+def _batches(workspace: Workspace, task: Task) -> Generator[Batch, None, None]:
+    """Close it, since a batch holds memory that other threads may be waiting for."""
     job, problem, source = task.job, workspace.problem, workspace.source(task.job)
     sides = job.strategy.sides(job.signs(problem), task.subproblems)
     if job.split is not None:

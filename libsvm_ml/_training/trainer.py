@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._base import Array, Matrix, Options, warn
+from .._base import Array, Options, warn
 from .._data import Problem
 from .._model import Classifier, merge
 from .._runtime import Progress, Resources, active_pool
 from .._strategies import Strategy, Tally
-from .jobs import Job, make_job
+from .jobs import Job, make_job, resolved_gamma
 from .scheduler import Scheduler
 from .sources.source import Budget
-from .splits import Preparation, Split
+from .splits import Features, Preparation, Split
 from .tasks import solve_task, validate_task
 from .workspace import Workspace
 
@@ -39,7 +39,7 @@ def trainer_for(
     options.warn_of_unused()
     pool, resources = active_pool(), Resources(options.n_jobs, options.memory_mb)
     threads = resources.threads(pool.cores)
-    budget = Budget(nbytes=resources.budget(pool.memory), cores=pool.cores, threads=threads)
+    budget = Budget(nbytes=resources.budget(pool.memory), threads=threads)
     workspace = Workspace(problem, budget, many_gammas)
     with (
         closing(Progress(title, options.progress)) as progress,
@@ -59,13 +59,13 @@ class Trainer:
         self.problem, self.progress = workspace.problem, scheduler.progress
         self._workspace, self._scheduler = workspace, scheduler
 
-    def features(self, scale: str | None) -> Matrix:
-        return self._workspace.features(Preparation(scale))[0]
+    def features(self, options: Options) -> Features:
+        return self._workspace.features(Preparation.of(self.problem, options))
 
     def fit(self, options: Options) -> Classifier:
-        problem, job = self.problem, self._job(options, Preparation(options.scale), None)
-        X, scaler = self._workspace.features(job.preparation)
-        vectors = job.kernel.vectors(X, problem.schema.base)
+        problem, features = self.problem, self.features(options)
+        job = self._job(options, Preparation.of(problem, options), None)
+        vectors = job.kernel.vectors(features.X, problem.schema.base)
         parts = [part for _, part in self._scheduler.map(solve_task, [job], [options.C])]
         numbers = np.array(problem.numbers)[np.append(job.order.columns, -1)]
         return Classifier(
@@ -76,7 +76,7 @@ class Trainer:
             labels=job.labels(problem),
             numbers=tuple(numbers[: job.strategy.classes].tolist()),
             schema=replace(problem.schema, is_kernel=not job.kernel.has_features),
-            scaler=scaler,
+            scaler=features.scaler,
             scatter=job.order.scatter,
             resources=Resources(options.n_jobs, options.memory_mb),
         ).with_threshold(options.threshold)
@@ -88,17 +88,22 @@ class Trainer:
         costs: Sequence[float],
         prepare_once: bool = False,
     ) -> list[HeldOut]:
-        """Scaling and missing values are fitted inside each split, unless `prepare_once`.
+        """Scaling, missing values and gamma are fitted inside each split, unless `prepare_once`.
 
-        Splits that see the same features share their kernel values.
+        Splits that see the same features and kernel share their kernel values.
         """
+        if prepare_once:
+            gamma = resolved_gamma(options.gamma, self.features(options), slice(None))
+            options = replace(options, gamma=gamma)
 
         def preparation_of(split: Split) -> Preparation:
-            return Preparation.of(self.problem, options.scale, None if prepare_once else split)
+            return Preparation.of(self.problem, options, None if prepare_once else split)
 
         results = []
         for preparation, group in itertools.groupby(splits, preparation_of):
-            results += self._validate([self._job(options, preparation, s) for s in group], costs)
+            jobs = [self._job(options, preparation, split) for split in group]
+            for _, alike in itertools.groupby(jobs, lambda job: job.kernel):
+                results += self._validate(list(alike), costs)
         return results
 
     def _validate(self, jobs: list[Job], costs: Sequence[float]) -> list[HeldOut]:
@@ -106,7 +111,9 @@ class Trainer:
         for job in jobs:
             assert job.split is not None
             empty = Tally.empty(len(job.split.test), job.strategy.labels)
-            start = empty.lowered(job.strategy.thresholds(job.options.threshold))
+            start = empty.lowered(
+                job.strategy.thresholds(job.options.threshold, job.labels(self.problem))
+            )
             results.append(
                 HeldOut(job.split, job.strategy, job.order.columns, [start] * len(costs))
             )
@@ -116,5 +123,5 @@ class Trainer:
         return results
 
     def _job(self, options: Options, preparation: Preparation, split: Split | None) -> Job:
-        X = self._workspace.features(preparation)[0]
-        return make_job(self.problem, options, X, preparation, split)
+        features = self._workspace.features(preparation)
+        return make_job(self.problem, options, features, preparation, split)

@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from .._base import Matrix
-from .._data import Problem, Scaler
+from .._data import Problem
 from .._kernels import Kernel, Rows
 from .jobs import Job
 from .sources.choice import Workload, choose_source
 from .sources.source import Budget, Source
 from .sources.tables import RawTiles
-from .splits import Preparation
+from .splits import Features, Preparation
 
 
 class Workspace:
@@ -28,7 +27,7 @@ class Workspace:
     def __reduce__(self) -> tuple[Any, ...]:
         return Workspace, (self.problem, self._budget, self._many_gammas)
 
-    def features(self, preparation: Preparation) -> tuple[Matrix, Scaler | None]:
+    def features(self, preparation: Preparation) -> Features:
         with self._lock:
             if preparation != self._preparation:
                 self._rows: Rows = None
@@ -41,7 +40,7 @@ class Workspace:
     def source(self, job: Job) -> Source:
         problem, repeated = self.problem, job.split is not None
         with self._lock:
-            X = self.features(job.preparation)[0]
+            X = self.features(job.preparation).X
             if self._rows is None:
                 self._rows = job.kernel.training_rows(X, problem.schema.base)
             if self._source is None or self._purpose != (job.kernel, repeated):
@@ -54,6 +53,7 @@ class Workspace:
                     classes=problem.Y.argmax(axis=1) if job.strategy.is_one_against_one else None,
                     raw_tiles=self._raw_tiles if self._many_gammas and repeated else None,
                 )
-                self._source = choose_source(self._rows, job.kernel, self._budget, work)
+                copy = min(self._rows.bytes_beyond(X), self._budget.nbytes / 2)
+                self._source = choose_source(self._rows, job.kernel, self._budget.less(copy), work)
                 self._purpose: tuple[Kernel, bool] = job.kernel, repeated
             return self._source

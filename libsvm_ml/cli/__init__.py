@@ -7,6 +7,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 
 from .arguments import PROGRAM, parse
 
@@ -20,12 +21,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         # under a bare `except`, which would swallow Ctrl-C.
         import scipy.sparse  # noqa: F401
 
-        from . import commands
+        from . import predicting, training
 
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say("warning", message)
-            getattr(commands, f"run_{arguments.command}")(arguments)
-            sys.stdout.flush()
+            (vars(predicting) | vars(training))[f"run_{arguments.command}"](arguments)
+            print(end="", flush=True)
     except KeyboardInterrupt:
         print(f"\n{PROGRAM}: interrupted", file=sys.stderr, flush=True)
         os._exit(130)  # a normal exit would free memory that LibSVM is still reading
@@ -45,4 +46,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _say(kind: str, message: object) -> None:
-    print(f"{PROGRAM}: {kind}:", *str(message).splitlines(), file=sys.stderr)
+    if sys.stderr is not None:
+        with suppress(BrokenPipeError):  # nobody listens, but the work goes on
+            print(f"{PROGRAM}: {kind}:", *str(message).splitlines(), file=sys.stderr)

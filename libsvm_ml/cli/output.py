@@ -3,18 +3,26 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from .._api import Tuning, is_chosen
 from .._base import Array, format_numbers
 from .._data import Label, Labels
+from .._io import NUMBER
+
+
+def inert(text: str) -> str:
+    """With an apostrophe before what a spreadsheet would run, or what looks as if it had one."""
+    is_formula = re.match(r"['\s]*[-+=@]|[\t\r]", text) and not re.fullmatch(NUMBER, text)
+    return "'" + text if is_formula else text
 
 
 def label_text(label: Label, separators: str = ",") -> str:
     """A name that could be misread is quoted as in CSV; backslash escapes keep it on one line."""
-    name = str(label)
-    special = {*name} & {*separators, '"', "\\"}
+    name = inert(str(label))
+    special = {*name} & {*separators, '"', "\\"} or re.search(r";\s*[-+=@]", name)
     if name and name == name.strip() and name.isprintable() and not special:
         return name
     escaped = (c if c.isprintable() and c != "\\" else repr(c)[1:-1] for c in name)

@@ -24,7 +24,7 @@ def check_format(path: str) -> None:
         raise ValueError(f"{path}: the plot's name must end in .png, .pdf or .svg")
 
 
-def draw(result: Tuning, path: str) -> None:
+def draw_search(result: Tuning, path: str) -> None:
     """The points tried under the chosen scaling. Brighter is better; a frame marks the choice."""
     scale = result.params["scale"]
     points = [point for point in result.table if point["scale"] == scale]

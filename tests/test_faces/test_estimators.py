@@ -5,15 +5,17 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn import metrics
 from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import GridSearchCV, cross_val_predict
+from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV, cross_val_predict
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
-from support import multiclass, multilabel
+from support import MULTILABEL, awkward, label_sets, multiclass, multilabel
 
 import libsvm_ml as ml
 from libsvm_ml.estimators import MulticlassSVC, MultilabelSVC
@@ -71,3 +73,117 @@ def test_cross_validation_slices_a_precomputed_kernel():
     X, y = multiclass()
     given = cross_val_predict(MulticlassSVC(kernel="precomputed"), rbf_kernel(X), y)
     assert_array_equal(given, cross_val_predict(MulticlassSVC(), X, y))
+
+
+@pytest.mark.parametrize("strategy", MULTILABEL)
+@pytest.mark.parametrize("counts", [{}, {"top_k": 2}, {"min_labels": 1}, {"top_k": 99}])
+@pytest.mark.parametrize("seed", range(3))
+def test_decision_function_is_positive_where_a_label_is_predicted(strategy, counts, seed):
+    X, Y = awkward(seed)
+    estimator = MultilabelSVC(strategy=strategy, **counts).fit(X, Y)
+    values = estimator.decision_function(X)
+    assert_array_equal(values > 0, estimator.predict(X))
+    assert_array_equal(np.argsort(values), np.argsort(estimator.model_.scores(X)))
+
+
+@pytest.mark.parametrize("labels", [("b", "a"), (7, 2, 5), tuple("abcdefg")])
+def test_decision_function_of_classes_equals_svcs(labels):
+    X, y = multiclass(labels=labels)
+    ours, theirs = (kind(gamma=0.2, tol=1e-8).fit(X, y) for kind in (MulticlassSVC, SVC))
+    assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "names", [None, ["up", "down"], [1, 0], ["up", "down", "left"], list("abcdefg")]
+)
+@pytest.mark.parametrize("probability", [False, True])
+def test_scorers_see_every_column_as_it_is(names, probability):
+    X, Y = multilabel(labels=len(names or "ab"))
+    y = Y if names is None else pd.DataFrame(Y, columns=names)
+    estimator = pickle.loads(pickle.dumps(MultilabelSVC(probability=probability).fit(X, y)))
+    assert estimator.classes_.tolist() == (names or [0, 1])
+    method = "predict_proba" if probability else "decision_function"
+    values = getattr(estimator, method)(X)
+    for name, function in {
+        "roc_auc": metrics.roc_auc_score,
+        "average_precision": metrics.average_precision_score,
+    }.items():
+        assert (
+            metrics.get_scorer(name)(estimator, X, y)
+            == function(Y, estimator.decision_function(X))
+            > 0.8
+        )
+    scorer = metrics.make_scorer(metrics.label_ranking_loss, response_method=method)
+    assert scorer(estimator, X, y) == metrics.label_ranking_loss(Y, values)
+    assert cross_val_predict(estimator, X, y, cv=3, method=method).shape == Y.shape
+
+
+@pytest.mark.parametrize("labels", [("up", "down"), (1, 0), (7, 2, 5), tuple("abcde")])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        MulticlassSVC(strategy="tree"),
+        MulticlassSVC(probability=True),
+        MultilabelSVC(probability=True),
+    ],
+)
+def test_classes_through_scikit_learns_consumers(labels, estimator):
+    X, y = multiclass(labels=labels, rows=100)
+    calibrated = CalibratedClassifierCV(estimator, cv=3).fit(X, y)
+    assert metrics.get_scorer("roc_auc_ovr")(calibrated, X, y) > 0.85
+    fitted = clone(estimator).fit(X, y)
+    if estimator.probability:
+        assert metrics.get_scorer("neg_log_loss")(fitted, X, y) > -np.log(len(labels)) * 0.7
+    if len(labels) == 2:
+        assert metrics.get_scorer("roc_auc")(fitted, X, y) > 0.85
+        assert TunedThresholdClassifierCV(estimator, cv=3).fit(X, y).score(X, y) > 0.8
+    else:
+        assert metrics.get_scorer("top_k_accuracy")(fitted, X, y) > 0.9
+
+
+def test_weights_of_absent_classes():
+    X, y = multiclass(labels=("dill", "mint"))
+    with pytest.raises(ValueError, match="'dil'"):
+        MulticlassSVC(class_weight={"dil": 5}).fit(X, y)
+    lacking, exact = (
+        MulticlassSVC(class_weight={"dill": 5, "mint": 1} | more).fit(X, y)
+        for more in ({"sage": 2}, {})
+    )
+    assert_array_equal(lacking.decision_function(X), exact.decision_function(X))
+
+
+def test_weights_that_look_like_those_of_two_sides():
+    X, Y = multilabel()
+    with pytest.warns(UserWarning, match="'virtual'"):
+        estimator = MultilabelSVC(class_weight={0: 1, 1: 10}).fit(X, Y)
+    assert_array_equal(estimator.model_.scores(X), ml.train(X, Y, class_weight={1: 10}).scores(X))
+
+
+@pytest.mark.parametrize("labels", [("oak", "ash", "elm"), (7.0, 2.0), (2**40, 1)])
+def test_the_saved_model_has_the_classes_names(labels):
+    X, y = multiclass(labels=labels)
+    estimator = MulticlassSVC(strategy="tree").fit(X, y)
+    estimator.model_.save("model")
+    assert estimator.score(X, y) > 0.8
+    assert 2**40 in labels or (ml.load_model("model").predict(X) == estimator.predict(X)).all()
+
+
+def test_score_takes_every_y_that_fit_takes():
+    X, Y = multilabel()
+    frame, sets = pd.DataFrame(Y, columns=list("abcd")), label_sets(Y, "abcd")
+    estimator = MultilabelSVC().fit(X, sets)
+    expected = metrics.accuracy_score(Y, estimator.predict(X))
+    for y in (sets, pd.Series(sets), frame[list("dcba")], sparse.csr_array(Y), Y * 2 - 1):
+        assert estimator.score(X, y) == expected
+
+
+def test_gamma_zero_is_an_error():
+    with pytest.raises(ValueError, match="gamma=0"):
+        MulticlassSVC(gamma=0.0).fit(*multiclass())
+
+
+def test_a_frames_columns_are_matched_by_name():
+    X, Y = multilabel()
+    frame = pd.DataFrame(X)
+    estimator = MultilabelSVC().fit(frame, Y)
+    assert_array_equal(estimator.predict(frame[[4, 3, 2, 1, 0]]), estimator.predict(X))

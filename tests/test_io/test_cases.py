@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from support import CASES, dense, label_sets, run_python
+from support import CASES, contents, dense, label_sets, read_text, run_python, write
 
 import libsvm_ml as ml
 from libsvm_ml import svmutil
@@ -155,3 +155,44 @@ def test_unknown_labels_can_only_be_predicted(train):
     for use in (ml.train, lambda data: ml.evaluate(model, data)):
         with pytest.raises(ValueError, match="unknown"):
             use(unlabelled)
+
+
+def test_a_filters_option_is_not_mekas():
+    data = read("weka-filtered.arff")
+    assert (data.labels, data.Y.argmax(axis=1).tolist()) == (("frog", "newt"), [0, 0, 1, 1])
+
+
+@pytest.mark.parametrize(
+    ("relation", "labels"),
+    [
+        ("ponds: -C 1-weka.filters.unsupervised.instance.Randomize-S42 -C 3", ("0", "1")),
+        ("ponds:-C 1", ("0", "1")),
+        ("ponds-weka.filters.AddExpression-Ea:b -C 1", ("frog", "newt")),
+        ("ponds: -C 1.5", ("frog", "newt")),
+    ],
+)
+def test_mekas_options_follow_the_colon(relation, labels):
+    rest = read_text(CASES / "weka-filtered.arff").partition("\n")[2]
+    assert ml.read_dataset(write("data", f"@relation '{relation}'\n{rest}")).labels == labels
+
+
+def test_numbers_as_weka_reads_them():
+    with pytest.warns(UserWarning, match="1 missing"):
+        assert read("weka-numbers.arff").X.ravel().tolist() == [1.5, 2, 2.5]
+    text = "@relation 'r: -C 1'\n@attribute p {a,b} {2}\n@attribute x real\n@data\n"
+    data = ml.read_dataset(write("data", text + "a,0x1.8p1\n{1 1e2D}\n"))
+    assert dense(data.X).ravel().tolist() == [3, 100]
+
+
+def test_query_ids_are_no_features():
+    expected = [[0.5, 1], [0, 3], [2, 0]], [{1, 2}, {2}, {1}]
+    assert contents(CASES / "qid.svm") == expected
+    assert contents(write("data", " qid:1 1:2\n3 qid:1\nqid:2\n")) == (
+        [[2], [0], [0]],
+        [set(), {3}, set()],
+    )
+
+
+def test_a_zero_at_index_zero_is_no_feature():
+    model = ml.load_model(CASES / "zero-index.model")
+    assert model.predict([[1, 0], [-1, 0]]).tolist() == [1, -1]

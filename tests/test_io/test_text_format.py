@@ -88,7 +88,7 @@ def test_reads_what_scikit_learn_writes(seed):
         ("1 -1:1", "index:value"),
         ("1 1.5:1", "index:value"),
         ("1 1e2:1", "index:value"),
-        ("1 qid:3 1:1", "qid"),
+        ("1 qid:x 1:1", "qid"),
         ("1 2147483648:1", "renumber"),
         ("1 2 1:1", "commas"),
         ("1,,2 1:1", "commas"),

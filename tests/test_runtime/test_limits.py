@@ -1,6 +1,7 @@
 """Huge numbers in tiny files, each tried in a process with little memory and time."""
 
 import sys
+from types import SimpleNamespace
 
 import pytest
 from support import read_text, run_python, write
@@ -10,7 +11,7 @@ from libsvm_ml._io import files
 from libsvm_ml._runtime.resources import available_memory
 
 CAPPED = """
-import resource, scipy.io, joblib, libsvm_ml.cli.commands
+import resource, scipy.io, joblib, libsvm_ml.cli.training
 from libsvm_ml.cli import main
 resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
 resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
@@ -78,6 +79,7 @@ def test_an_endless_line_is_refused(monkeypatch):
     ("group", "folder", "names"),
     [
         ("0::/a/b", "a", ("memory.max", "memory.current", "inactive_file")),
+        ("0::/a/b", "a/b", ("memory.high", "memory.current", "inactive_file")),
         (
             "4:memory:/a",
             "memory",
@@ -85,10 +87,10 @@ def test_an_endless_line_is_refused(monkeypatch):
         ),
     ],
 )
-def test_a_containers_limit_bounds_the_default_budget(group, folder, names, tmp_path):
+def test_a_containers_limit_bounds_the_default_budget(group, folder, names, tmp_path, monkeypatch):
     (tmp_path / "proc/self").mkdir(parents=True)
-    write("proc/meminfo", "MemAvailable: 8000000 kB\n")
-    assert available_memory(tmp_path) == 8000000 * 1024
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=8 * 10**9))
+    assert available_memory(tmp_path) == pytest.approx(8 * 10**9)
     write("proc/self/cgroup", group + "\n")
     home = tmp_path / "sys/fs/cgroup" / folder
     home.mkdir(parents=True)

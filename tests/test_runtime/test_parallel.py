@@ -26,7 +26,7 @@ def saved(model, name="model"):
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("memory_mb", [None, 0.05, 0.001])
 def test_the_model_is_the_same_for_any_n_jobs(strategy, memory_mb, monkeypatch, small_tables):
-    monkeypatch.setattr("libsvm_ml._runtime.pools.core_count", lambda: 8)
+    monkeypatch.setattr("libsvm_ml._runtime.resources.core_count", lambda: 8)
     X, y = problem_for(strategy)
     options = {
         "strategy": strategy,

@@ -17,6 +17,8 @@ from libsvm_ml._training.sources.tables import TableBuilder
     [
         {},
         {"scale": "standard"},
+        {"gamma": "scale"},
+        {"gamma": "scale", "scale": "minmax"},
         {"memory_mb": 0.001},
         {"memory_mb": 0.055},
         {"class_weight": "balanced"},
@@ -103,6 +105,6 @@ def test_scaled_sparse_data_stays_sparse_and_gives_the_same_model(scale):
     X, Y = multilabel(features=20)
     X *= np.abs(X) > 1.2
     rows = sparse.csr_array(X)
-    assert fit_scaler(rows, scale).apply(rows).nnz == rows.nnz
+    assert fit_scaler(rows, scale).keeping_zeros(rows).apply(rows).nnz == rows.nnz
     values = [ml.train(x, Y, scale=scale, tol=1e-8).decision_values(x) for x in (X, rows)]
     assert_allclose(*values, atol=1e-5)

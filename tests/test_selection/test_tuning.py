@@ -128,3 +128,21 @@ def test_a_precomputed_kernel_has_only_c_to_tune():
 def test_bad_options(options, message):
     with pytest.raises(ValueError, match=message):
         ml.tune(*multilabel(), **options)
+
+
+def test_gamma_may_be_a_word_as_in_train():
+    X, Y = multilabel()
+    result = ml.tune(X * 9, Y, gamma="scale", C=2, threshold=0, strategy="calibrated")
+    assert_array_equal(result.model.scores(X), ml.train(X * 9, Y, gamma="scale", C=2).scores(X))
+
+
+def test_given_gammas_are_tried_with_scalings_only_on_request():
+    X, Y = multilabel()
+    X[:, 0] *= 100
+    tables = (
+        ml.tune(X, Y, gamma=[0.1, 1], C=1, **asked).table for asked in ({}, {"scale": "auto"})
+    )
+    assert [{row["scale"] for row in each} for each in tables] == [
+        {None},
+        {None, "minmax", "standard"},
+    ]

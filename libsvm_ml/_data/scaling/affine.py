@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -46,6 +46,12 @@ class Affine(Scaler):
         check_values(scaled)
         return scaled
 
+    def keeping_zeros(self, X: Matrix) -> Affine:
+        if not sparse.issparse(X) or density(narrowed(X)[0]) >= 0.5:
+            return self
+        filled = np.bincount(take_columns(X, self.columns)[0].indices, minlength=len(self.columns))
+        return replace(self, offset=self.offset * (filled == X.shape[0]))
+
     def range_file(self, base: int) -> str:
         """svm-scale maps each feature's [min, max] onto [0, 1]."""
         columns = self.columns + base, self.offset, self.offset + self.spread
@@ -63,24 +69,21 @@ def restore(columns: Array, offset: Array, spread: Array) -> Affine:
 def fit_minmax(X: Matrix) -> Affine:
     X, columns = narrowed(X)
     low, high = column_ranges(X)
-    return _fitted(X, columns, low, high - low)
+    return _fitted(columns, low, high - low)
 
 
 def fit_maxabs(X: Matrix) -> Affine:
     X, columns = narrowed(X)
     low, high = column_ranges(X)
-    return _fitted(X, columns, np.zeros_like(low), np.maximum(-low, high))
+    return _fitted(columns, np.zeros_like(low), np.maximum(-low, high))
 
 
 def fit_standard(X: Matrix) -> Affine:
     X, columns = narrowed(X)
     (low, high), (mean, variance) = column_ranges(X), column_moments(X)
-    return _fitted(X, columns, mean, np.sqrt(variance) * (high > low))
+    return _fitted(columns, mean, np.sqrt(variance) * (high > low))
 
 
-def _fitted(X: Matrix, columns: Array, offset: Array, spread: Array) -> Affine:
-    if sparse.issparse(X) and density(X) < 0.5:
-        # Moving a column would fill in its zeros, and RBF and linear models do not need it.
-        offset = offset * (np.bincount(X.indices, minlength=len(columns)) == X.shape[0])
+def _fitted(columns: Array, offset: Array, spread: Array) -> Affine:
     varies = spread > 0
     return Affine(columns[varies], offset[varies], spread[varies])

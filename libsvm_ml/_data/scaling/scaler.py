@@ -18,6 +18,10 @@ class Scaler(ABC):
     @abstractmethod
     def apply(self, X: Matrix) -> Matrix: ...
 
+    def keeping_zeros(self, X: Matrix) -> Scaler:
+        """The same but for a shift, if this would fill in the zeros of X."""
+        return self
+
     def range_file(self, base: int) -> str | None:
         """What `svm-scale -r` needs to do the same, if it can."""
         return None

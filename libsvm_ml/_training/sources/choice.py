@@ -11,13 +11,12 @@ from ..._base import Array, stored
 from ..._kernels import Kernel, Rows
 from .class_squares import ClassSquares
 from .native_kernel import NativeKernel
-from .own_tables import OwnTables
+from .own_tables import TABLE_SHARE, OwnTables
 from .shared_table import SharedTable
 from .source import Budget, Source
 from .tables import TILE, RawTiles
 
 _LARGEST_FLOAT32 = 1e37  # LibSVM's cache is single precision
-_TABLE_SHARE = 0.8  # of a budget; the rest is for LibSVM's cache
 _CHEAP_BYTES = 2**28  # a table this small always pays
 _TABLE_NANOSECONDS, _ENTRY_NANOSECONDS = 3e6, 10  # about what it takes us to build a table
 _COLUMNS_READ = 1 / 7  # LibSVM computes only its support vectors' columns, say this share
@@ -36,18 +35,16 @@ class Workload:
 def choose_source(rows: Rows, kernel: Kernel, budget: Budget, work: Workload) -> Source:
     if not kernel.bound(rows) < _LARGEST_FLOAT32:
         raise ValueError("kernel values would overflow in LibSVM; scale the features")
-    budget = budget.less(min(2 * rows.nbytes, 0.75 * budget.nbytes))  # for copies of the rows
     size, entries = 8 * len(rows) ** 2, float((work.sizes**2.0).sum())
-    native = NativeKernel(rows, kernel, budget, subproblems=len(work.sizes))
     native_cost = _native_nanoseconds(rows, kernel)
     large_and_once = size > _CHEAP_BYTES and not work.repeated
     if large_and_once and entries * _COLUMNS_READ * native_cost < _ENTRY_NANOSECONDS * size / 8:
-        return native
+        return NativeKernel(rows, kernel, budget)
 
     squares = size if work.classes is None else 8 * (np.bincount(work.classes) ** 2.0).sum()
     squares_pay = not work.repeated and squares <= min(size, budget.nbytes) / 3
     duels_are_large = entries > len(work.sizes) * TILE**2
-    room = _TABLE_SHARE * budget.nbytes
+    room = TABLE_SHARE * budget.nbytes
     if size <= room and not (large_and_once and squares_pay and duels_are_large):
         raw_tiles = work.raw_tiles if 1.5 * size <= room else None
         budget = budget.less(0 if raw_tiles is None else size / 2)
@@ -59,15 +56,19 @@ def choose_source(rows: Rows, kernel: Kernel, budget: Budget, work: Workload) ->
         )
         return SharedTable(rows, kernel, budget, order=order, raw_tiles=raw_tiles)
 
-    budget = budget.less(squares * squares_pay)
-    largest = math.sqrt(_TABLE_SHARE * budget.nbytes / budget.cores / 8)
-    sizes = range(math.ceil(math.sqrt(_TABLE_NANOSECONDS / native_cost)), int(largest) + 1)
-    sizes = sizes if kernel.has_features else range(len(rows) + 1)
-    if squares_pay and work.classes is not None:
-        return ClassSquares(
-            rows, kernel, budget, classes=work.classes, sizes=sizes, fallback=native
+    largest = 8.0 * work.sizes.max(initial=0) ** 2 / TABLE_SHARE
+    if largest > budget.nbytes and not kernel.has_features:
+        raise ValueError(
+            f"the largest subproblem has {work.sizes.max():,} rows, whose {kernel.name} kernel "
+            f"values need memory_mb={math.ceil(largest / 2**20)} or more"
         )
-    return OwnTables(rows, kernel, budget, sizes=sizes, fallback=native)
+    squares_pay = squares_pay and squares + largest <= budget.nbytes
+    budget = budget.less(squares * squares_pay)
+    most_rows = int(math.sqrt(TABLE_SHARE * budget.nbytes / 8))
+    sizes = range(math.ceil(math.sqrt(_TABLE_NANOSECONDS / native_cost)), most_rows + 1)
+    if squares_pay and work.classes is not None:
+        return ClassSquares(rows, kernel, budget, classes=work.classes, sizes=sizes)
+    return OwnTables(rows, kernel, budget, sizes=sizes)
 
 
 def _native_nanoseconds(rows: Rows, kernel: Kernel) -> float:

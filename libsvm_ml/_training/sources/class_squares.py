@@ -6,8 +6,6 @@ fraction of its memory, and a third faster than computing the squares for each d
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from ..._base import Array
@@ -19,17 +17,17 @@ from .source import Budget
 
 class ClassSquares(OwnTables):
     def __init__(
-        self, rows: Rows, kernel: Kernel, budget: Budget, *, classes: Array, **own: Any
+        self, rows: Rows, kernel: Kernel, budget: Budget, *, classes: Array, sizes: range
     ) -> None:
-        super().__init__(rows, kernel, budget, **own)
+        super().__init__(rows, kernel, budget, sizes=sizes)
         self._classes = classes
         self._squares: dict[int, Array] = {}
 
-    def _table(self, rows: Array) -> KernelTable:
+    def _table(self, rows: Array, threads: int) -> KernelTable:
         classes = np.unique(self._classes[rows]).tolist()
         groups = [rows[self._classes[rows] == each] for each in classes]
         kept = [at for at, each in enumerate(classes) if each in self._squares]
-        table, start = self._builder.build(groups or [rows], threads=1, skip=kept), 0
+        table, start = self._builder.build(groups or [rows], threads, skip=kept), 0
         for at, (each, group) in enumerate(zip(classes, groups, strict=True)):
             square = table.square(start, len(group) + len(group) % 2)
             start += square.shape[1]

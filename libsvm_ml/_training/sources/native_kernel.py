@@ -14,16 +14,16 @@ from .source import Budget, Solver, Source
 
 
 class NativeKernel(Source):
-    def __init__(self, rows: Rows, kernel: Kernel, budget: Budget, *, subproblems: int) -> None:
+    def __init__(self, rows: Rows, kernel: Kernel, budget: Budget) -> None:
         super().__init__(rows, kernel, budget)
-        self._busy = max(1, min(budget.threads, subproblems))
         self._nodes: Nodes | None = None
         self._lock = threading.Lock()
 
     def solvers(self, sides: Array, settings: Settings) -> Iterator[tuple[slice, Solver]]:
+        yield slice(None), self.solver(settings, self.budget.nbytes / self.budget.threads)
+
+    def solver(self, settings: Settings, nbytes: float) -> Solver:
         with self._lock:
             nodes = self._nodes = self._nodes or Nodes(self.rows.rows, self.kernel)
-        room, threads = self.budget.nbytes, self.budget.threads // self._busy
-        cache = max(room - nodes.nbytes, room / 8) / self._busy
-        settings = replace(settings, cache_bytes=cache, threads=threads)
-        yield slice(None), partial(train_binary, nodes, settings=settings)
+        cache = max(nbytes * (1 - nodes.nbytes / self.budget.nbytes), nbytes / 8)
+        return partial(train_binary, nodes, settings=replace(settings, cache_bytes=cache))

@@ -19,10 +19,9 @@ Solver: TypeAlias = Callable[[Array, Array], Solved]
 
 @dataclass(frozen=True, kw_only=True)
 class Budget:
-    """What one process may use. Results must not depend on `threads`, so choices use `cores`."""
+    """What one process may use. Results must not depend on `threads`, so no choice may."""
 
     nbytes: float
-    cores: int
     threads: int
 
     def less(self, nbytes: float) -> Budget:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Sequence
+from functools import cache, cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -14,6 +14,7 @@ from ..._libsvm import KernelTable
 from ..._runtime import check_cancelled, thread_each
 
 TILE = 256  # rows; a tile stays in the processor's cache between passes
+_FEW_BYTES = 2048  # in a row
 
 # Distances or products that are carried over to the next gamma, by their tiles' first rows.
 RawTiles: TypeAlias = dict[tuple[int, int], Array]
@@ -29,17 +30,18 @@ class TableBuilder:
         """A table of these groups of rows. The squares within the groups `skip` stay empty."""
         parts = [(at, part) for at, rows in enumerate(groups) for part in _even_parts(rows)]
         starts = starts_of([len(part) for _, part in parts]).tolist()
-        pieces = [self._rows[part] for _, part in parts]
+        piece = self._pieces([part for _, part in parts])
         order = np.concatenate([part for _, part in parts] or groups)
         table = KernelTable(order, len(self._rows))
         symmetric = self._kernel.has_features  # given values are taken as they are
 
         def fill(b: int) -> None:
+            columns = piece(b)
             for a in range(b + 1 if symmetric else len(parts)):
                 check_cancelled()
                 if parts[a][0] == parts[b][0] in skip:
                     continue
-                values = self._tile(pieces[a], pieces[b], (parts[a][1][0], parts[b][1][0]))
+                values = self._tile(piece(a), columns, (parts[a][1][0], parts[b][1][0]))
                 table.write(starts[b], starts[a], values.T)
                 if symmetric and a != b:
                     table.write(starts[a], starts[b], values)
@@ -47,6 +49,17 @@ class TableBuilder:
         thread_each(fill, range(len(parts))[::-1], threads)
         table.write_diagonal(order, self._diagonal[order])
         return table
+
+    def _pieces(self, parts: list[Array]) -> Callable[[int], Rows]:
+        """Rows are gathered once if that takes little beside the table, and else for each tile."""
+
+        def gather(at: int) -> Rows:
+            part = parts[at]
+            is_run = (np.diff(part) == 1).all()
+            return self._rows[slice(part[0], part[-1] + 1) if is_run else part]
+
+        is_small = self._rows.row_bytes <= max(_FEW_BYTES, sum(map(len, parts)) / 2)
+        return cache(gather) if is_small else gather
 
     def _tile(self, a: Rows, b: Rows, key: tuple[int, int]) -> Array:
         if self._raw_tiles is None:

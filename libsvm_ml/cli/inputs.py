@@ -1,0 +1,76 @@
+"""What the commands read, and the outputs that would harm it."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterable
+from contextlib import nullcontext, redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._api import Model, request_for
+from .._base import check_resources
+from .._data import Dataset
+from .._io import (
+    FilePath,
+    Request,
+    TextRows,
+    check_range_file,
+    check_writable,
+    is_same_file,
+    is_standard_output,
+    label_file_beside,
+    range_path,
+)
+from .._model import Classifier
+from .._runtime import Resources
+from .arguments import label_choice
+
+
+def request(arguments: Namespace, like: Model | None = None) -> Request:
+    return request_for(like, labels=label_choice(arguments.labels), ignore=arguments.ignore)
+
+
+def loaded(arguments: Namespace, model: Classifier) -> Model:
+    check_resources(arguments.n_jobs, arguments.memory_mb)
+    return Model(replace(model, resources=Resources(arguments.n_jobs, arguments.memory_mb)))
+
+
+def check_output(path: str, arguments: Namespace, *others: FilePath) -> None:
+    """Fail before any work if `path` cannot be written, or is an input or one of the `others`."""
+    _check_distinct(path, arguments, others)
+    check_writable(path)
+
+
+def model_path(arguments: Namespace, may_scale: bool) -> str:
+    if arguments.data == "-" and arguments.model is None:
+        raise ValueError("with data on standard input, name the MODEL file")
+    path: str = arguments.model or f"{Path(arguments.data).name}.model"
+    check_output(path, arguments)
+    if may_scale:
+        _check_distinct(range_path(path), arguments, ())
+        check_range_file(path)
+    return path
+
+
+def reports_beside(*outputs: str | None) -> Any:
+    """Send what is printed to standard error if one of the outputs is standard output."""
+    is_taken = any(path is not None and is_standard_output(path) for path in outputs)
+    return redirect_stdout(sys.stderr) if is_taken else nullcontext()
+
+
+def _check_distinct(path: FilePath, arguments: Namespace, others: Iterable[FilePath]) -> None:
+    labels = label_choice(arguments.labels)
+    label_files = labels if isinstance(labels, str) else None, label_file_beside(arguments.data)
+    if any(is_same_file(path, each) for each in (arguments.data, *label_files, *others) if each):
+        raise ValueError(f"{path} is also an input, or another output; write to another file")
+
+
+def targets_and_rows(rows: Dataset | TextRows) -> tuple[Any, Any]:
+    if not (isinstance(rows, TextRows) and rows.is_flat):
+        raise ValueError("regression and one-class problems need LibSVM text with one target a row")
+    return np.ravel(rows.targets), rows.indexed

@@ -1,0 +1,103 @@
+"""The commands that use a model."""
+
+from __future__ import annotations
+
+import io
+import sys
+from argparse import Namespace
+from collections.abc import Iterable
+from contextlib import redirect_stdout
+from typing import Any
+
+from .._api import Model, classifier_of, evaluate, load_model
+from .._base import LabelCounts
+from .._data import Dataset, label_lists
+from .._dropin import TrainedModel, accuracy_line, predict_upstream
+from .._io import TextRows, as_dataset, load_file, range_path, read_file, replacing
+from .inputs import check_output, loaded, reports_beside, request, targets_and_rows
+from .output import prediction_lines, print_measures, ranking_lines
+
+
+def run_evaluate(arguments: Namespace) -> None:
+    model = loaded(
+        arguments, classifier_of(load_model(arguments.model, strategy=arguments.strategy))
+    )
+    wanted = request(arguments, model)
+    data = as_dataset(read_file(arguments.data, wanted), arguments.data, wanted)
+    names = ("zero_division", "per_label", "top_k", "min_labels")
+    keywords = {name: getattr(arguments, name) for name in names}
+    print_measures(evaluate(model, data, k=arguments.at, **keywords), arguments.json)
+
+
+def run_predict(arguments: Namespace) -> None:
+    _check_output(arguments)
+    LabelCounts(arguments.top_k, arguments.min_labels)  # fails before any work
+    blocks, classifier = load_file(arguments.model, arguments.strategy)
+    model = None if classifier is None else loaded(arguments, classifier)
+    contents = read_file(arguments.data, request(arguments, model))
+    with redirect_stdout(io.StringIO()) as report:
+        if model is None:
+            lines = _predict_upstream(arguments, contents, TrainedModel(None, blocks))
+        else:
+            lines = _predict_labels(arguments, contents, model)
+    _write(arguments.output, lines, report.getvalue())
+
+
+def _check_output(arguments: Namespace) -> None:
+    if arguments.output != "-":
+        check_output(arguments.output, arguments, arguments.model, range_path(arguments.model))
+
+
+def _write(path: str, lines: Iterable[str], report: str = "") -> None:
+    """The report comes last, since its reader may have left."""
+    if path == "-":
+        if sys.stdout is None:
+            raise ValueError("standard output is closed")
+        sys.stdout.writelines(line + "\n" for line in lines)
+    else:
+        with replacing(path) as stream:
+            stream.writelines(line + "\n" for line in lines)
+    with redirect_stdout(sys.stderr) if path == "-" else reports_beside(path):
+        print(report, end="")
+
+
+def _predict_labels(arguments: Namespace, contents: Dataset | TextRows, model: Model) -> list[str]:
+    classifier, labels = classifier_of(model), model.labels
+    truth: Any = None
+    if isinstance(contents, TextRows):
+        X = contents.features(classifier.schema)[0]
+        truth = contents.targets if isinstance(labels[0], int) else None
+    else:
+        X = contents.X
+        if contents.Y is not None and isinstance(labels[0], str):
+            truth = label_lists(contents.Y, contents.labels)
+
+    counts = {"top_k": arguments.top_k, "min_labels": arguments.min_labels}
+    probabilities = None
+    if arguments.probability:
+        if arguments.decoder == "dag":
+            raise ValueError("with -b 1 the probabilities choose the label, so drop --decoder dag")
+        chosen, probabilities = classifier.choice_and_probabilities(X, LabelCounts(**counts))
+    else:
+        chosen = model.predict(X, decoder=arguments.decoder, **counts)
+    predicted = label_lists(chosen, labels) if chosen.ndim == 2 else chosen[:, None].tolist()
+
+    if not arguments.quiet:
+        if probabilities is None and classifier.functions.sigmoids is not None:
+            print("Model supports probability estimates, but disabled in prediction.")
+        if truth is not None:
+            correct = sum(set(a) == set(b) for a, b in zip(truth, predicted, strict=True))
+            kind = "classification" if classifier.strategy.single_label else "whole label sets"
+            print(accuracy_line(correct, len(predicted), kind))
+    if arguments.ranking:
+        return ranking_lines(labels, predicted, *classifier.ranking(X, probabilities))
+    return prediction_lines(labels, predicted, probabilities)
+
+
+def _predict_upstream(arguments: Namespace, rows: Any, model: TrainedModel) -> list[str]:
+    options = f"-b {arguments.probability or 0}" + " -q" * arguments.quiet
+    labels, _, values = predict_upstream(*targets_and_rows(rows), model, options, arguments.n_jobs)
+    if not (arguments.probability and values[0]):
+        return [f"{label:.17g}" for label in labels]
+    lines = (f"{label:g} {a:g} {b:g}" for label, (a, b) in zip(labels, values, strict=True))
+    return ["label normal outlier", *lines]

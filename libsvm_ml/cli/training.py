@@ -1,0 +1,180 @@
+"""The commands that make a model."""
+
+from __future__ import annotations
+
+import shlex
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields, replace
+from typing import Any
+
+from .._api import Model, train_classifier, tuned
+from .._base import Options, check_integer
+from .._data import Problem, as_problem
+from .._dropin import (
+    as_upstream,
+    cross_validation_accuracy,
+    gives_classes,
+    save_trained,
+    svm_parameter,
+    train_upstream,
+    whole_labels,
+)
+from .._io import Request, TextRows, as_dataset, is_standard_output, naming, read_file
+from .._names import KERNELS
+from .._selection import Conventions, Goal, cross_validated
+from .arguments import PROGRAM
+from .inputs import check_output, model_path, reports_beside, request, targets_and_rows
+from .output import option_value, print_measures, print_search, print_tree
+
+# The flag of each keyword of `train`.
+_FLAGS = {"C": "-c", "gamma": "-g", "degree": "-d", "coef0": "-r", "nu": "-n", "tol": "-e"}
+_FLAGS |= {"probability": "-b", "shrinking": "-h", "n_jobs": "--jobs", "pair_C": "--pair-c"}
+
+
+def run_train(arguments: Namespace) -> None:
+    folds = arguments.folds
+    path = model_path(arguments, may_scale=bool(arguments.scale)) if folds is None else ""
+    if folds is not None:
+        check_integer("the number of folds (-v)", folds, 2)
+    if arguments.svm_type > 1:
+        return _train_upstream(arguments, path)
+    problem, options, flat = _problem(arguments, Options(**_keywords(arguments)))
+    with _cluster(arguments.scheduler):
+        if folds is None:
+            model = Model(train_classifier(problem, options))
+            model.save(path)
+            with reports_beside(path):
+                _report(model, path, arguments)
+        elif flat and not arguments.json:
+            accuracy = cross_validation_accuracy(problem, options, folds)
+            print(f"Cross Validation Accuracy = {accuracy:g}%")
+        else:
+            conventions = Conventions(arguments.at, arguments.zero_division)
+            print_measures(cross_validated(problem, options, folds, conventions), arguments.json)
+
+
+def run_tune(arguments: Namespace) -> None:
+    if arguments.svm_type > 1:
+        raise ValueError("tune is for classification (-s 0 and -s 1)")
+    fixed = _keywords(arguments)
+    costs, gammas = fixed.pop("C", None), fixed.pop("gamma", None)
+    scale = fixed.pop("scale", "none" if gammas else "auto")
+    path = model_path(arguments, may_scale=scale != "none")
+    if arguments.plot:
+        from .plot import check_format, draw_search
+
+        check_format(arguments.plot)
+        check_output(arguments.plot, arguments, path)
+    options = Options(**fixed, scale=None if scale in ("none", "auto") else scale)
+    problem, options, _ = _problem(arguments, options)
+    fixed |= {"class_weight": options.class_weight}
+    goal = Goal(
+        metric=arguments.metric,
+        folds=arguments.folds,
+        per_pair=arguments.per_pair,
+        C=costs,
+        gamma=gammas,
+        choose_scale=scale == "auto",
+    )
+    with _cluster(arguments.scheduler):
+        result = tuned(problem, options, goal, fixed)
+    # Files first: whoever reads what is printed may leave at any line.
+    result.model.save(path)
+    if arguments.plot:
+        draw_search(result, arguments.plot)
+    with reports_beside(path):
+        if not arguments.quiet:
+            print_search(result)
+        _report(result.model, path, arguments)
+        print(_train_line(result.params, arguments, path))
+
+
+def _train_upstream(arguments: Namespace, path: str) -> None:
+    for name in ("strategy", "scale", "threshold", "pair_C", "class_weight", "scheduler"):
+        if getattr(arguments, name):
+            raise ValueError(f"{_flag(name)} applies to classification (-s 0 and -s 1)")
+    ours = Options(seed=arguments.seed or 0, n_jobs=arguments.n_jobs)
+    flags = {"svm_type": "-s", "kernel_type": "-t", "epsilon": "-p", "cache": "-m", "folds": "-v"}
+    flags |= {name: flag for name, flag in _FLAGS.items() if len(flag) == 2}
+    given = {flag: getattr(arguments, name) for name, flag in flags.items()}
+    words = [f"{flag} {value}" for flag, value in given.items() if value is not None]
+    quiet = arguments.quiet or bool(path and is_standard_output(path))
+    param = svm_parameter(" ".join(words + ["-q"] * quiet))
+    y, indexed = targets_and_rows(read_file(arguments.data, request(arguments)))
+    width = indexed.shape[1] - 1
+    model = train_upstream(y, indexed, width, param, seed=ours.seed, n_jobs=ours.n_jobs)
+    if arguments.folds is None:
+        save_trained(path, model)
+
+
+def _report(model: Model, path: str, arguments: Namespace) -> None:
+    if not arguments.quiet:
+        print(f"wrote {path}: {repr(model).removeprefix('<Model: ')[:-1]}")
+        if model.scatter_ratios:
+            print_tree(model.scatter_ratios)
+
+
+def _keywords(arguments: Namespace) -> dict[str, Any]:
+    """The options of `train` that the command line sets."""
+    keywords = {field.name: getattr(arguments, field.name, None) for field in fields(Options)}
+    keywords["kernel"] = KERNELS[arguments.kernel_type]
+    keywords["nu"] = (0.5 if arguments.nu is None else arguments.nu) if arguments.svm_type else None
+    keywords["progress"] = False if arguments.quiet else None
+    if arguments.weights and arguments.class_weight:
+        raise ValueError("give either -wi or --class-weight")
+    for label, weight in arguments.weights or ():
+        weights = keywords["class_weight"] = keywords["class_weight"] or {}
+        weights[label] = weights.get(label, 1) * weight
+    return {name: value for name, value in keywords.items() if value is not None}
+
+
+def _problem(arguments: Namespace, options: Options) -> tuple[Problem, Options, bool]:
+    """Also whether this is a job that svm-train could do, and is to be done its way."""
+    contents = read_file(arguments.data, request(arguments))
+    flat = False
+    if isinstance(contents, TextRows):
+        flat = contents.is_flat and not contents.declared and gives_classes(options.strategy)
+        if flat:
+            whole = whole_labels([labels[0] for labels in contents.targets])
+            contents = replace(contents, targets=[(label,) for label in whole])
+            largest_index = max(1, contents.indexed.shape[1] - 1)
+            options = replace(options, gamma=options.gamma or 1 / largest_index)
+    contents = as_dataset(contents, arguments.data, Request())
+    with naming(arguments.data):
+        data = as_problem(contents)
+    return *as_upstream(data, options, flat), flat
+
+
+def _train_line(params: dict[str, Any], arguments: Namespace, path: str) -> str:
+    words = [PROGRAM, "train"]
+    words += ["-s", "1"] if arguments.svm_type else []
+    words += ["-t", str(arguments.kernel_type)] if arguments.kernel_type != 2 else []
+    for name, value in sorted(params.items(), key=lambda item: _flag(item[0])[1] == "-"):
+        if isinstance(value, dict):
+            words += [word for i, weight in value.items() for word in (f"-w{i}", str(weight))]
+        elif value is not None and name not in ("kernel", "progress"):
+            words += [_flag(name), option_value(value)]
+    words += [] if arguments.labels is None else [f"--labels={arguments.labels}"]
+    words += [f"--ignore={name}" for name in arguments.ignore]
+    return shlex.join([*words, arguments.data, path])
+
+
+def _flag(keyword: str) -> str:
+    return _FLAGS.get(keyword, "--" + keyword.replace("_", "-"))
+
+
+@contextmanager
+def _cluster(address: str | None) -> Iterator[None]:
+    if address is None:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ImportError("--scheduler needs dask.distributed: the `dask` extra") from None
+    from joblib import parallel_config
+
+    with Client(address, timeout=10), parallel_config("dask"):
+        yield
