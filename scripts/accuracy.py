@@ -6,7 +6,6 @@ Only the training split is used to choose anything.
 """
 
 import itertools
-import time
 
 import joblib
 import numpy as np
@@ -16,6 +15,7 @@ from sklearn import metrics, preprocessing
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC
+from timing import timed
 
 import libsvm_ml as ml
 
@@ -25,11 +25,6 @@ SCALERS = {
     "standard": preprocessing.StandardScaler,
 }
 COSTS, OFFSETS = [1, 4, 16], np.linspace(-1, 0.5, 31)
-
-
-def timed(function, *arguments, **keywords):
-    start = time.perf_counter()
-    return function(*arguments, **keywords), time.perf_counter() - start
 
 
 def gammas_for(X):

@@ -1,7 +1,7 @@
 """Speed and memory beside the peers, on all cores, as ratios within one run.
 
     python scripts/benchmark.py [peers] [multiclass] [scale] [read] [--sets scene,yeast]
-    python scripts/benchmark.py [budget] [delicious]
+    python scripts/benchmark.py [delicious]
 
 Every contestant runs in a process of its own, so that its peak memory is its own. Times are
 the best of up to five runs, and exclude reading the data.
@@ -9,20 +9,16 @@ the best of up to five runs, and exclude reading the data.
 
 import importlib.util
 import itertools
-import multiprocessing
 import os
-import resource
-import sys
 import tempfile
 import time
-import warnings
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 from libsvm import svmutil as upstream
-from public_data import files, folder, is_tiny, load, print_table, run_parts
+from public_data import files, folder, load, print_table, run_parts
 from scipy import sparse
+from timing import apart, best_time
 
 import libsvm_ml as ml
 
@@ -38,32 +34,6 @@ SETTINGS = {
 }
 SMALL = ("scene", "yeast", "enron")  # on the others, the slow peers take hours
 CACHE_MB = 2000
-
-
-def best_time(function, patience=6.0):
-    times = []
-    while len(times) < (1 if is_tiny() else 5) and sum(times) < patience:
-        start = time.perf_counter()
-        function()
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
-def _with_peak(function, *arguments):
-    warnings.simplefilter("ignore")
-    result = function(*arguments)
-    if sys.platform == "linux":  # ru_maxrss would inherit the parent's peak
-        status = Path("/proc/self/status").read_text()
-        return result, int(status.split("VmHWM:")[1].split()[0]) / 2**10
-    return result, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-
-
-def apart(function, *arguments):
-    """(result, peak MB) from a fresh process."""
-    if is_tiny():
-        return _with_peak(function, *arguments)
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_with_peak, function, *arguments).result()
 
 
 def problem(name):
@@ -195,14 +165,13 @@ def multiclass(_):
     print_table(["letter", "libsvm_ml", "upstream", "times faster"], rows)
 
 
-def large_run(name, memory_mb=None, labels=None):
+def large_run(name):
     train, test = load(name)
     C, gamma = SETTINGS[name]
-    Y, truth = train.Y[:, :labels], test.Y[:, :labels]
     start = time.perf_counter()
-    model = ml.train(train.X, Y, C=C, gamma=gamma, memory_mb=memory_mb)
+    model = ml.train(train, C=C, gamma=gamma)
     fitted = time.perf_counter()
-    report = ml.evaluate(model, test.X, truth)
+    report = ml.evaluate(model, test)
     shown = ("micro_f1", "ranking_loss", "average_precision", "precision_at_1")
     measures = ", ".join(f"{measure} {report[measure]:.3f}" for measure in shown)
     return f"{fitted - start:.1f} s", f"{time.perf_counter() - fitted:.1f} s", measures
@@ -231,13 +200,6 @@ def scale(_):
         (count, f"{seconds * 1e3:.1f} ms", f"{peak:.0f} MB") for (count, seconds), peak in results
     )
     print_table(["enron rows predicted", "time", "peak"], rows)
-
-
-def budget(_):
-    """Two labels only, since within the budget LibSVM must compute its own kernel values."""
-    large_runs(
-        [("tmc2007, two labels", "tmc2007", None, 2), ("with memory_mb=300", "tmc2007", 300, 2)]
-    )
 
 
 def delicious(_):
@@ -293,4 +255,4 @@ def read(_):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [peers, multiclass, scale, read], on_request=[budget, delicious])
+    run_parts(__doc__, [peers, multiclass, scale, read], on_request=[delicious])

@@ -43,7 +43,7 @@ def load(name):
     return train, ml.read_dataset(test_file, like=train)
 
 
-def fashion_mnist(part):
+def fashion_mnist(part, rows=slice(None)):
     """From Debian's dataset-fashion-mnist: pixels / 255; the classes, "top" and "footwear"."""
     if is_tiny():
         X = np.random.default_rng(0).random((60, 10))
@@ -57,7 +57,7 @@ def fashion_mnist(part):
                 (f"{part}-labels-idx1-ubyte.gz", 8),
             )
         )
-        X = images.reshape(-1, 784) / 255
+        X, y = images.reshape(-1, 784)[rows] / 255, y[rows]
     groups = np.isin(y, [0, 2, 4, 6]), np.isin(y, [5, 7, 9])
     return X, np.column_stack([y[:, None] == np.arange(10), *groups])
 

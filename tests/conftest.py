@@ -49,7 +49,7 @@ def _scratch_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def small_tables(monkeypatch):
     """Let even the tests' small subproblems have matrices of their own."""
-    monkeypatch.setattr("libsvm_ml._training.sources.choice._TABLE_NANOSECONDS", 1e4)
+    monkeypatch.setattr("libsvm_ml._training.sources.choice._TABLE_COST", 1e4)
 
 
 @pytest.fixture

@@ -26,7 +26,7 @@ class Tuning:
 
     model: Model
     params: dict[str, Any]
-    table: list[dict[str, Any]]  # strategy, scale, gamma, C, threshold and score of each try
+    table: list[dict[str, Any]]  # strategy, scale, gamma, C, threshold, score and rows of each try
     metric: str
     score: float  # cross-validated; optimistic, since the same folds chose the options
 
@@ -86,4 +86,5 @@ def tuned(problem: Problem, options: Options, goal: Goal, fixed: dict[str, Any])
 
 def is_chosen(row: dict[str, Any], result: Tuning) -> bool:
     names = result.params.keys() & {"strategy", "scale", "gamma", "C"}
-    return all(row[name] == result.params[name] for name in names)
+    is_last_stage = row.get("rows") == result.table[-1].get("rows")
+    return is_last_stage and all(row[name] == result.params[name] for name in names)

@@ -15,6 +15,7 @@ from .arrays import (
     format_numbers,
     keep_entries,
     narrowed,
+    returnable,
     shifted,
     slices,
     squared_norms,

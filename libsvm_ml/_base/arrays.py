@@ -6,7 +6,10 @@ nothing of that size. The others expect a matrix that those two have narrowed.
 
 from __future__ import annotations
 
+import math
+import mmap
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -158,3 +161,17 @@ def first_twins(X: Matrix, rows: Array) -> Array:
         if first != at and contents(rows[first]) == own:
             twins[at] = first
     return twins
+
+
+def returnable(shape: tuple[int, ...], dtype: type) -> Array:
+    """An empty array that goes back to the system when freed. malloc keeps one for each thread."""
+    nbytes = math.prod(shape) * np.dtype(dtype).itemsize
+    if nbytes < 2**24:
+        return np.empty(shape, dtype)
+    try:
+        pages = mmap.mmap(-1, nbytes, access=mmap.ACCESS_COPY)
+    except OSError as error:
+        raise MemoryError(f"{nbytes >> 20:,} MB of kernel values; lower memory_mb") from error
+    with suppress(AttributeError, OSError):  # LibSVM reads across all rows, so this saves a tenth
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(pages, dtype).reshape(shape)

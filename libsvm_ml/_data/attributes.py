@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -46,6 +46,9 @@ class Table:
 
     cells: Matrix
     attributes: tuple[Attribute, ...]
+
+    def __getitem__(self, rows: Array) -> Table:
+        return replace(self, cells=self.cells[rows])
 
     def plain(self) -> dict[str, Any]:
         return {"cells": self.cells, "attributes": tuple(map(asdict, self.attributes))}

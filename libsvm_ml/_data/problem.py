@@ -26,6 +26,9 @@ class Problem:
     def __len__(self) -> int:
         return len(self.Y)
 
+    def __getitem__(self, rows: Array) -> Problem:
+        return replace(self, X=self.X[rows], Y=self.Y[rows], table=self.table and self.table[rows])
+
     @cached_property
     def single_label(self) -> bool:
         return is_single_label(self.Y)

@@ -20,6 +20,7 @@ class Kernel(ABC):
     parameters: ClassVar[tuple[str, ...]] = ()  # those that it uses, in a model file's order
     has_features: ClassVar[bool] = True
     is_linear: ClassVar[bool] = False
+    is_positive: ClassVar[bool] = False  # no value is negative
     ignores_shifts: ClassVar[bool] = False  # moving all rows alike gives the same classifier
 
     def between(self, a: Rows, b: Rows) -> Array:

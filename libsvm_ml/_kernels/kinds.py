@@ -23,13 +23,15 @@ class Linear(Kernel):
 class RBF(Kernel):
     name = "rbf"
     parameters = ("gamma",)
-    ignores_shifts = True
+    ignores_shifts = is_positive = True
 
     def raw(self, a: Points, b: Points, largest_gamma: float) -> Array:
         return squared_distances(a, b, largest_gamma)
 
     def finish(self, raw: Array) -> Array:
         raw *= -self.gamma
+        if raw.dtype == np.float32:
+            np.clip(raw, -60, 0, out=raw)  # subnormal numbers are a hundred times slower
         return np.exp(raw, out=raw)
 
     def diagonal(self, rows: Points) -> Array:

@@ -43,6 +43,12 @@ class Points:
     def __getitem__(self, index: slice | Array) -> Points:
         return Points(self.rows[index], self.norms[index], self.outside[index])
 
+    def single(self) -> Points:
+        """A copy whose kernel values are computed in single precision."""
+        with np.errstate(over="ignore"):
+            rows, norms = (each.astype(np.float32, copy=False) for each in (self.rows, self.norms))
+        return Points(rows, norms, self.outside)
+
     @property
     def row_bytes(self) -> float:
         return stored(self.rows).nbytes / max(1, len(self))
@@ -103,13 +109,13 @@ def products(a: Points, b: Points) -> Array:
     other = b.rows.T
     if sparse.issparse(other) and other.shape[0] <= min(a.rows.nnz, 2**21 // max(1, len(b))):
         other = other.toarray(order="C")
-    return dense(a.rows @ other).astype(np.float64, copy=False)
+    return dense(a.rows @ other).astype(a.norms.dtype, copy=False)
 
 
 def squared_distances(a: Points, b: Points, gamma: float) -> Array:
     distances = _rough_distances(a, b)
-    is_exact = a.rows.dtype == b.rows.dtype == np.float32
-    if not is_exact and a.norms.max(initial=0) > 1 / _CANCELLATION / max(gamma, 1e-300):
+    is_single = a.rows.dtype == b.rows.dtype == np.float32  # exact, or meant to be rough
+    if not is_single and a.norms.max(initial=0) > 1 / _CANCELLATION / max(gamma, 1e-300):
         _mend(distances, a, b)
     return distances
 

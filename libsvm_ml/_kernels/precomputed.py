@@ -60,6 +60,9 @@ class _Given:
     columns: Array
     row_bytes = 16
 
+    def single(self) -> _Given:
+        return self
+
     def bytes_beyond(self, X: Matrix) -> int:
         return 0  # the matrix is the data
 

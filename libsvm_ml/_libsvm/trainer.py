@@ -47,19 +47,21 @@ class Settings:
     tol: float
     shrink_from: float  # the number of rows from which shrinking is on
     cache_bytes: float = 0
+    rough: bool = False  # kernel values may be computed in single precision
 
 
 class Solved(NamedTuple):
     coef: Sparse  # subproblems x rows
     rho: Array
     capped: int  # how many reached LibSVM's iteration cap
+    iterations: int
 
     @classmethod
     def stacked(cls, parts: Sequence[Solved]) -> Solved:
         if len(parts) == 1:
             return parts[0]
-        coefs, rhos, capped = zip(*parts, strict=True)
-        return cls(sparse.vstack(coefs, format="csr"), np.concatenate(rhos), sum(capped))
+        coefs, rhos, *counts = zip(*parts, strict=True)
+        return cls(sparse.vstack(coefs, format="csr"), np.concatenate(rhos), *map(sum, counts))
 
 
 def train_binary(
@@ -91,7 +93,7 @@ def train_binary(
     param.nr_weight, param.weight_label, param.weight = 2, (c.c_int * 2)(1, -1), weights
     problem, handle = _Problem(), c.c_void_p()
     set_openmp_threads(1)  # on a busy machine, more would stall in each other's spin-waits
-    done = capped = 0
+    done = capped = total = 0
     solvable = np.flatnonzero(smaller_side)
     columns = (array[solvable].tolist() for array in (starts, sizes, smaller_side, costs))
     for at, start, size, smaller, cost in zip(solvable.tolist(), *columns, strict=True):
@@ -113,9 +115,11 @@ def train_binary(
         _copy(serials_at + 4 * done, model.sv_indices, 4 * vectors)
         _free(handle)
         done += vectors
-        capped += int(_heard.report.rpartition(b"=")[2]) >= max(10**7, 100 * size)
+        iterations = int(_heard.report.rpartition(b"=")[2])
+        total += iterations
+        capped += iterations >= max(10**7, 100 * size)
     support = rows[np.repeat(starts[:-1], found) + serials[:done] - 1]
-    return Solved(csr(coef[:done].copy(), support, starts_of(found), width), rho, capped)
+    return Solved(csr(coef[:done].copy(), support, starts_of(found), width), rho, capped, total)
 
 
 def seed_libsvm(seed: int) -> None:

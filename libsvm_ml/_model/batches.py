@@ -12,6 +12,7 @@ from .._runtime import Resources, serial_blas, thread_each
 # A batch has about this many numbers in its largest array, so that they stay in cache, but
 # enough rows for matrix products to be efficient. A few such arrays exist at a time.
 _BATCH_NUMBERS, _EFFICIENT_ROWS, _LARGEST_BATCH_BYTES, _ARRAYS = 2**18, 128, 2**26, 4
+_LONG_ROW = 8192  # numbers; no batch then stays in cache, and BLAS likes a longer one
 
 
 def map_batches(
@@ -24,7 +25,8 @@ def map_batches(
     room = _LARGEST_BATCH_BYTES
     if resources.memory_mb is not None:
         room = min(room, resources.budget() // (2 * _ARRAYS))
-    step = max(1, min(max(_EFFICIENT_ROWS, _BATCH_NUMBERS // row_size), room // (8 * row_size)))
+    efficient = _EFFICIENT_ROWS * (3 if row_size > _LONG_ROW else 1)
+    step = max(1, min(max(efficient, _BATCH_NUMBERS // row_size), room // (8 * row_size)))
     with serial_blas():
         if count <= step:
             return [np.ascontiguousarray(result) for result in function(X)]

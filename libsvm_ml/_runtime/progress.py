@@ -3,7 +3,30 @@
 from __future__ import annotations
 
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
+
+_current = threading.local()
+
+
+@contextmanager
+def tracking(shares: dict[int, float], task: int, subproblems: int) -> Iterator[None]:
+    """Keep in `shares` about how much of this thread's task is done."""
+    _current.task = shares, task, subproblems
+    try:
+        yield
+    finally:
+        del _current.task
+
+
+def note_round() -> None:
+    """One of a few rounds on a long subproblem is done."""
+    if hasattr(_current, "task"):
+        shares, task, subproblems = _current.task
+        done = shares.get(task, 0.0)
+        shares[task] = done + (1 - done) / (4 * subproblems)
 
 
 class Progress:

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from .._base import Options, check_choice, number_list
+from .._base import Options, check_choice, number_list, warn
 from .._data import Problem, fit_scaler
 from .._kernels import kernel_named
 from .._strategies import Strategy, strategy_for
 from .._training import Split, trainer_for
 from .folds import fold_numbers, splits_of
 from .measures.outcome import Measure, measure_named
-from .scoring import Scorer
+from .samples import sample_of
+from .scoring import Point, Scorer
 from .search import FEW_ROWS, Search
 
 # Scores settle long before the solver does, so the search stops it early.
 _SEARCH_TOLERANCE = 0.05
 _PAIR_COSTS = (0.25, 4)
+# Beyond the first count of rows, the search sees only the second, and its finalists the third.
+_LARGE_ROWS, _SEARCH_ROWS, _CONFIRM_ROWS = 8000, 4000, 16000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,10 +59,27 @@ def choose_options(problem: Problem, options: Options, goal: Goal, given: Collec
     scales = _distinct_scalings(problem) if goal.choose_scale and scalable else [options.scale]
 
     tol = options.tol if "tol" in given else _SEARCH_TOLERANCE
-    with trainer_for(problem, options, "tuning", many_gammas=True) as trainer:
-        scorer = Scorer(
-            trainer=trainer, splits=splits, metric=metric, choose_threshold="threshold" not in given
+    is_large = len(problem) > _LARGE_ROWS
+    if is_large:
+        warn(
+            f"of the {len(problem):,} rows, tune searches on about {_SEARCH_ROWS:,}, and confirms "
+            f"its best candidates on {min(len(problem), _CONFIRM_ROWS):,}; the model gets all"
         )
+
+    @contextmanager
+    def scoring(rows: int) -> Iterator[Scorer]:
+        part, own = (
+            sample_of(problem, splits, rows, options.seed) if is_large else (problem, splits)
+        )
+        with trainer_for(part, options, "tuning", many_gammas=True) as trainer:
+            yield Scorer(
+                trainer=trainer,
+                splits=own,
+                metric=metric,
+                choose_threshold="threshold" not in given,
+            )
+
+    with scoring(_SEARCH_ROWS) as scorer:
         search = Search(scorer, replace(options, probability=False, tol=tol), costs, gammas)
         if strategy.stand_in and strategy.duels and measure.of_sets:
             stand_in = search.climb(strategy.stand_in, scales)
@@ -67,16 +88,34 @@ def choose_options(problem: Problem, options: Options, goal: Goal, given: Collec
                 best = stand_in
         else:
             best = search.climb(strategy.name, scales)
-        if goal.per_pair:
-            C = best.options.C
-            own = {"pair_C": [C * factor for factor in _PAIR_COSTS], "threshold": options.threshold}
+        points, finalists = search.points, search.finalists(best)
+    if is_large:
+        with scoring(_CONFIRM_ROWS) as scorer:
+            confirmed = _confirmed(scorer, finalists)
+        points, best = points + confirmed, max(confirmed, key=lambda point: point.gain)
+    if goal.per_pair:
+        C = best.options.C
+        own = {"pair_C": [C * factor for factor in _PAIR_COSTS], "threshold": options.threshold}
+        with scoring(_CONFIRM_ROWS) as scorer:
             best = scorer.points(replace(best.options, **own), [C])[0]
 
     chosen = {"strategy": True, "scale": True, "C": options.nu is None}
     chosen |= {"gamma": best.options.gamma is not None, "threshold": strategy.has_virtual}
     chosen |= {"pair_C": goal.per_pair}
     params = {name: getattr(best.options, name) for name in chosen if chosen[name]}
-    return Found(params, [point.row() for point in search.points], metric, best.score)
+    return Found(params, [point.row() for point in points], metric, best.score)
+
+
+def _confirmed(scorer: Scorer, finalists: list[Options]) -> list[Point]:
+    """Those of one gamma go together, so that each cost starts from the one before."""
+    by_gamma: dict[Any, list[Options]] = {}
+    for options in finalists:
+        by_gamma.setdefault(options.gamma, []).append(options)
+    return [
+        point
+        for alike in by_gamma.values()
+        for point in scorer.points(alike[0], sorted(each.C for each in alike))
+    ]
 
 
 def _values(name: str, given: Any) -> list[float] | None:

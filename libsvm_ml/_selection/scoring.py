@@ -21,6 +21,7 @@ _ERROR_GROUPS = 10
 @dataclass(frozen=True)
 class Point:
     options: Options  # with its best threshold
+    rows: int  # that it was scored on
     score: float
     gain: float  # the score, with the sign that makes more better
     error: float = 0.0  # the score's standard error and, to settle near ties:
@@ -31,7 +32,10 @@ class Point:
 
     def row(self) -> dict[str, Any]:
         names = ("strategy", "scale", "gamma", "C", "threshold")
-        return {name: getattr(self.options, name) for name in names} | {"score": self.score}
+        return {name: getattr(self.options, name) for name in names} | {
+            "score": self.score,
+            "rows": self.rows,
+        }
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -62,11 +66,11 @@ class Scorer:
             if any((each.columns != results[0].columns).any() for each in results):
                 gains, sizes = list(map(gain, truths, tallies)), list(map(len, truths))
                 mean = float(np.average(gains, weights=sizes))
-                return Point(options, sign * mean, mean)
+                return Point(options, len(Y), sign * mean, mean)
             truth, tally = np.vstack(truths), Tally.stacked(tallies)
             if not (strategy.has_virtual and measure.of_sets):
                 pooled = gain(truth, tally)
-                return Point(options, sign * pooled, pooled)
+                return Point(options, len(Y), sign * pooled, pooled)
             if self.choose_threshold:
                 options = replace(options, threshold=self._threshold(truth, tally, gain))
                 tally = tally.lowered(np.array(options.threshold))
@@ -75,7 +79,7 @@ class Scorer:
             error = float(np.std(gains, ddof=1) / np.sqrt(len(gains)))
             measures = outcome_of(truth, strategy, tally, Conventions())
             score = measures[self.metric]
-            return Point(options, score, sign * score, error, measures["ranking_loss"])
+            return Point(options, len(Y), score, sign * score, error, measures["ranking_loss"])
 
         by_cost = zip(*(each.tallies for each in results), strict=True)
         points = [point(replace(options, C=C), t) for C, t in zip(costs, by_cost, strict=True)]

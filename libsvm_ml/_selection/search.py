@@ -17,6 +17,7 @@ FEW_ROWS = 500
 # Factors on (gamma, C). Good points form a ridge from large gamma to large C.
 _ALONG_RIDGE = (0.5, 4)
 _STEPS = ((1, 0.25), (1, 4), (2, 1), (0.5, 1), _ALONG_RIDGE, (2, 0.25))
+_FINALISTS = 4
 _WORTH_A_STEP = 1e-3  # of the score
 _WORTH_A_RIDGE_STEP = 0.05  # of the ranking loss
 
@@ -83,15 +84,28 @@ class Search:
                 return chosen
             best, chosen = _best([best, point]), point
 
+    def finalists(self, best: Point) -> list[Options]:
+        """To try on more rows: the best, a runner-up, and the steps that more rows favour."""
+        options = replace(best.options, threshold=self._options.threshold)
+        others = [p for p in self.points if p.options.scale == options.scale]
+        ranked = [point.options for point in sorted(others, key=lambda point: -point.gain)]
+        steps = [self._stepped(options, step) for step in ((1, 4), (2, 1))]
+        settings = dict.fromkeys((each.gamma, each.C) for each in (options, *steps, *ranked))
+        return [replace(options, gamma=gamma, C=C) for gamma, C in list(settings)[:_FINALISTS]]
+
     def _neighbour(self, point: Point, step: tuple[float, float]) -> Point:
+        options = self._stepped(point.options, step)
+        return self._try(options, [options.C])[0]
+
+    def _stepped(self, options: Any, step: tuple[float, float]) -> Options:
         """Values that the user listed, and those at the end of their range, stay as they are."""
-        options: Any = point.options
         gamma, C, (gamma_unit, cost_unit) = options.gamma, options.C, self._units(options.scale)
         if self._gammas is None and _is_within(gamma * step[0] / gamma_unit, _WIDEST_GAMMA):
             gamma *= step[0]
         if self._costs is None and _is_within(C * step[1] / cost_unit, _WIDEST_COST):
             C *= step[1]
-        return self._try(replace(options, gamma=gamma), [C])[0]
+        stepped: Options = replace(options, gamma=gamma, C=C)
+        return stepped
 
     def _try(self, options: Options, costs: list[float]) -> list[Point]:
         key = options.strategy, options.scale, options.gamma

@@ -46,6 +46,11 @@ class Job:
         is_sorted = (np.diff(self.order.columns) > 0).all()
         return problem.signs if is_sorted else problem.signs[self.order.columns]
 
+    def training_mask(self, problem: Problem) -> Array:
+        if self.split is None:
+            return np.ones(len(problem), dtype=bool)
+        return np.bincount(self.split.train, minlength=len(problem)) > 0
+
     def labels(self, problem: Problem) -> Labels:
         return tuple(problem.labels[column] for column in self.order.columns)
 

@@ -4,48 +4,82 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from itertools import product
 from typing import Any
 
 import numpy as np
 
-from .._base import Array
-from .._data import Problem
+from .._base import Array, slices
 from .._runtime import Map, Progress
 from .jobs import Job
+from .sources.working_sets import SCREENED_FROM_ROWS
 from .tasks import Task
+from .workspace import Workspace
 
 _TASKS_PER_WORKER = 8
 _FIXED_COST = 5000  # of any solve, in the units of rows squared
+
+# From this many subproblems on, each can take its folds in turn and still keep the workers busy.
+_SUBPROBLEMS_TO_CHAIN = 6
 _MOST_CELLS = 2**22  # subproblems x rows in one task
 
 
 class Scheduler:
-    def __init__(self, problem: Problem, run: Map, workers: int, progress: Progress) -> None:
+    def __init__(self, workspace: Workspace, run: Map, workers: int, progress: Progress) -> None:
         self.progress, self.capped = progress, 0
-        self._problem, self._run, self._workers = problem, run, workers
+        self._problem, self._shares_done = workspace.problem, workspace.shares_done
+        self._run, self._workers = run, workers
         self._work: dict[tuple[str, bytes], Array] = {}
 
     def map(
         self, function: Any, jobs: list[Job], costs: Sequence[float]
     ) -> Iterator[tuple[int, Any]]:
         """Yield (position of the job, result) for pieces of the jobs, the largest first."""
-        work = self._work_of(jobs[0])
-        wanted = -(-self._workers * _TASKS_PER_WORKER // len(jobs))
-        pieces = _pieces(work, wanted, max(1, _MOST_CELLS // len(self._problem)))
-        tasks = [Task(job, piece, tuple(costs)) for piece in pieces for job in jobs]
-        fits = len(costs) * (jobs[0].split.fits if jobs[0].split else 1)
-        self.progress.expect(fits * len(jobs))
-        with closing(self._run(function, tasks, self.progress.advance)) as finished:
-            for position, (result, capped) in finished:
+        work, chains = self._work_of(jobs[0]), self._chains(jobs)
+        wanted = -(-self._workers * _TASKS_PER_WORKER // len(chains))
+        pieces = list(
+            product(_pieces(work, wanted, max(1, _MOST_CELLS // len(self._problem))), chains)
+        )
+        tasks = [
+            Task(at, jobs[chain], piece, tuple(costs)) for at, (piece, chain) in enumerate(pieces)
+        ]
+        fits = len(jobs) * len(costs) * (jobs[0].split.fits if jobs[0].split else 1)
+        sizes = np.array([work[task.subproblems].sum() for task in tasks])
+        shown, shares = np.zeros(len(tasks)), self._shares_done
+        self.progress.expect(fits)
+        shares.clear()
+
+        def show() -> None:
+            done = np.zeros(len(tasks))
+            for number, share in shares.copy().items():
+                done[number] = share
+            self.progress.advance(
+                fits * float((done - shown) @ sizes / sizes.sum()) if tasks else 0
+            )
+            shown[:] = done
+
+        with closing(self._run(function, tasks, show)) as finished:
+            for number, (results, capped) in finished:
                 self.capped += capped
-                self.progress.advance(fits * work[tasks[position].subproblems].sum() / work.sum())
-                yield position % len(jobs), result
+                shares[number] = 1.0
+                yield from enumerate(results, pieces[number][1].start)
+        show()
+
+    def _chains(self, jobs: list[Job]) -> list[slice]:
+        """The jobs that one task takes in turn, so that working sets carry over between folds."""
+        first = jobs[0]
+        is_large = len(self._problem) >= SCREENED_FROM_ROWS
+        alike = all((job.order.columns == first.order.columns).all() for job in jobs)
+        pays = is_large and alike and len(first.strategy) >= _SUBPROBLEMS_TO_CHAIN
+        return slices(len(jobs), len(jobs) if pays else 1)
 
     def _work_of(self, job: Job) -> Array:
         key = job.strategy.name, job.order.columns.tobytes()
         if key not in self._work:
-            sizes = np.add(*job.strategy.sizes(job.signs(self._problem)))
-            self._work[key] = sizes**2.0 + _FIXED_COST
+            sides = np.array(job.strategy.sizes(job.signs(self._problem)), dtype=float)
+            # Rows times support vectors, which grow with the smaller side.
+            support = sides.min(axis=0, initial=np.inf) * 1.6 + sides.sum(axis=0) * 0.2
+            self._work[key] = sides.sum(axis=0) * support + _FIXED_COST
         return self._work[key]
 
 

@@ -45,7 +45,7 @@ def trainer_for(
         closing(Progress(title, options.progress)) as progress,
         pool.sharing(workspace, threads) as run,
     ):
-        scheduler = Scheduler(problem, run, pool.processes * threads, progress)
+        scheduler = Scheduler(workspace, run, pool.processes * threads, progress)
         yield Trainer(workspace, scheduler)
     if scheduler.capped:
         warn(

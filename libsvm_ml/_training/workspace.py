@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ class Workspace:
     def __init__(self, problem: Problem, budget: Budget, many_gammas: bool) -> None:
         self.problem, self._budget, self._many_gammas = problem, budget, many_gammas
         self._lock = threading.RLock()
+        self.shares_done: dict[int, float] = {}  # of the tasks that run in this process
         self._preparation: Preparation | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -37,7 +39,7 @@ class Workspace:
                 self._preparation = preparation
             return self._features
 
-    def source(self, job: Job) -> Source:
+    def source(self, job: Job, cost: float) -> Source:
         problem, repeated = self.problem, job.split is not None
         with self._lock:
             X = self.features(job.preparation).X
@@ -47,9 +49,14 @@ class Workspace:
                 self._source = None  # free the old table first
                 if not repeated:
                     self._raw_tiles.clear()
+                signs = job.signs(problem)
                 work = Workload(
-                    sizes=np.add(*job.strategy.sizes(job.signs(problem))),
-                    repeated=repeated,
+                    sizes=np.add(*job.strategy.sizes(signs)),
+                    sides=partial(job.strategy.sides, signs),
+                    cost=cost,
+                    may_screen=job.options.nu is None,
+                    keeps_path=job.options.keeps_path,
+                    repeated=repeated or job.options.probability or bool(job.options.pair_C),
                     classes=problem.Y.argmax(axis=1) if job.strategy.is_one_against_one else None,
                     raw_tiles=self._raw_tiles if self._many_gammas and repeated else None,
                 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import re
 from collections.abc import Sequence
@@ -75,10 +76,20 @@ def print_measures(report: dict[str, Any], as_json: bool) -> None:
 
 
 def print_search(result: Tuning) -> None:
-    """Scores with a row for each strategy, scaling and gamma, and a column for each C."""
-    costs = sorted({row["C"] for row in result.table})
+    """A table for each stage of the search, and the chosen score."""
+    stages = [list(rows) for _, rows in itertools.groupby(result.table, lambda row: row["rows"])]
+    for stage in stages:
+        if len(stages) > 1:
+            print(f"on {stage[0]['rows']:,} rows:")
+        _print_scores(stage, result)
+    print(f"\ncross-validated {result.metric} of the chosen model: {result.score:.4f}")
+
+
+def _print_scores(table: list[dict[str, Any]], result: Tuning) -> None:
+    """With a row for each strategy, scaling and gamma, and a column for each C."""
+    costs = sorted({row["C"] for row in table})
     scores: dict[tuple[str, str, float], dict[float, str]] = {}
-    for row in result.table:
+    for row in table:
         mark = "*" if is_chosen(row, result) else ""
         key = row["strategy"], row["scale"] or "none", row["gamma"] or 0
         scores.setdefault(key, {})[row["C"]] = f"{row['score']:.4f}{mark}"
@@ -87,7 +98,6 @@ def print_search(result: Tuning) -> None:
         for (strategy, scale, gamma), cells in sorted(scores.items())
     ]
     _print_table([["strategy", "scale", "gamma", *(f"C={cost:g}" for cost in costs)], *rows])
-    print(f"\ncross-validated {result.metric} of the chosen model: {result.score:.4f}")
 
 
 def print_tree(ratios: dict[Label, float]) -> None:

@@ -28,6 +28,7 @@ def draw_search(result: Tuning, path: str) -> None:
     """The points tried under the chosen scaling. Brighter is better; a frame marks the choice."""
     scale = result.params["scale"]
     points = [point for point in result.table if point["scale"] == scale]
+    points = [point for point in points if point["rows"] == points[-1]["rows"]]
     costs, gammas = (sorted({point[name] for point in points}) for name in ("C", "gamma"))
     strategies = list(dict.fromkeys(point["strategy"] for point in points))
     scores = [point["score"] for point in points]

@@ -3,6 +3,7 @@
 import io
 import json
 import pickle
+import sys
 
 import joblib
 import numpy as np
@@ -26,6 +27,9 @@ FILES = [
     for path in sorted(answers.parent.iterdir())
     if path.suffix in LOADERS
 ]
+
+if np.__version__.startswith("1."):  # NumPy 2 wrote the arrays, and names a module that 1 lacks
+    sys.modules["numpy._core.numeric"] = sys.modules["numpy.core.numeric"]
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -34,6 +34,7 @@ def growth_mb(setup, work):
 @pytest.mark.parametrize(
     ("setup", "options"),
     [
+        pytest.param("X = rng.normal(size=(12_000, 9)); y = X[:, :4] > 1.3", "C=9", id="sets"),
         pytest.param(NOISE.format(rows=2200, classes=2), "", id="shared table"),
         pytest.param(NOISE.format(rows=4000, classes=4), "", id="own tables"),
         pytest.param(NOISE.format(rows=5000, classes=20), "", id="class squares"),
@@ -145,4 +146,6 @@ def watch():
     while True: seen.append(count()); time.sleep(0.005)
 seen = []; threading.Thread(target=watch, daemon=True).start(); idle = count()"""
     )
-    assert growth_mb(setup, "ml.train(X, y, memory_mb=5); assert max(seen) <= idle + 1") < 40
+    assert (
+        growth_mb(setup, "ml.train(X, y, nu=0.5, memory_mb=5); assert max(seen) <= idle + 1") < 40
+    )

@@ -144,6 +144,13 @@ def test_a_cluster_gives_the_same_results(client):
     assert not any(name.startswith("libsvm") for names in plugins.values() for name in names)
 
 
+def test_working_sets_on_a_cluster_give_the_same_model(client):
+    X, Y = multilabel(rows=2400, labels=3)
+    expected = saved(ml.train(X, Y, memory_mb=30))
+    with joblib.parallel_config("dask"):
+        assert saved(ml.train(X, Y, memory_mb=30)) == expected
+
+
 def test_the_command_line_reaches_the_cluster(client, cli):
     write_svm("data", *multilabel())
     before = len(result_sizes(client))

@@ -1,25 +1,35 @@
-"""Which source of kernel values is the cheapest that fits the budget."""
+"""Which source of kernel values is the cheapest that fits the budget. Costs are in nanoseconds."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..._base import Array, stored
 from ..._kernels import Kernel, Rows
+from ..._libsvm import Settings, train_binary
 from .class_squares import ClassSquares
 from .native_kernel import NativeKernel
 from .own_tables import TABLE_SHARE, OwnTables
+from .rounds import SEEDED_FROM_ROWS, expected_support, random_rows
 from .shared_table import SharedTable
 from .source import Budget, Source
-from .tables import TILE, RawTiles
+from .tables import TILE, RawTiles, TableBuilder, by_side
+from .working_sets import SCREENED_FROM_ROWS, WorkingSets
 
 _LARGEST_FLOAT32 = 1e37  # LibSVM's cache is single precision
 _CHEAP_BYTES = 2**28  # a table this small always pays
-_TABLE_NANOSECONDS, _ENTRY_NANOSECONDS = 3e6, 10  # about what it takes us to build a table
+_BYTE_COST = 3  # a gigabyte must save this many seconds
+_TABLE_COST, _ENTRY_COST = 3e6, 10  # about what it takes us to build a table
 _COLUMNS_READ = 1 / 7  # LibSVM computes only its support vectors' columns, say this share
+_PROBE_ROWS = 1000
+_REPEATS = 3  # about how many fits' kernel values folds and costs need, with what they share
+# Working sets keep kernel values for their checks: this share of the budget at most, and this
+# much for a subproblem. Their tables get the rest.
+_KEPT_SHARE, _KEPT_BYTES = 0.3, 0.9 * 2**30
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -27,7 +37,11 @@ class Workload:
     """How the kernel values will be used."""
 
     sizes: Array  # the rows of each subproblem
-    repeated: bool  # by several folds or costs
+    sides: Callable[[Array], Array]  # of some subproblems
+    cost: float  # a typical C
+    repeated: bool  # by several folds or costs, inner ones included
+    may_screen: bool  # nu-SVC has another rule of optimality
+    keeps_path: bool  # where a table is cheap, LibSVM is to take the steps that it takes alone
     classes: Array | None  # each row's class, if every subproblem is two whole classes
     raw_tiles: RawTiles | None  # given if other gammas will follow
 
@@ -35,43 +49,93 @@ class Workload:
 def choose_source(rows: Rows, kernel: Kernel, budget: Budget, work: Workload) -> Source:
     if not kernel.bound(rows) < _LARGEST_FLOAT32:
         raise ValueError("kernel values would overflow in LibSVM; scale the features")
-    size, entries = 8 * len(rows) ** 2, float((work.sizes**2.0).sum())
-    native_cost = _native_nanoseconds(rows, kernel)
+    size = 8.0 * len(rows) ** 2
+    fits, is_cheap = size <= TABLE_SHARE * budget.nbytes, size <= _CHEAP_BYTES
+    is_large = work.may_screen and work.sizes.max(initial=0) >= SCREENED_FROM_ROWS
+    has_no_start = not work.repeated and work.sizes.max(initial=0) < SEEDED_FROM_ROWS
+    if not is_large or (fits and is_cheap and (work.keeps_path or has_no_start)):
+        return _for_whole_subproblems(rows, kernel, budget, work)
+    shares = [] if fits and is_cheap else _support_shares(rows, kernel, work)
+    if fits and (is_cheap or _shared_table_pays(rows, work, float(np.mean(shares)))):
+        return WorkingSets(_shared_table(rows, kernel, budget, work))
+    # Kept values save at most half of the time, and a set without a table loses far more.
+    largest_table = 8.0 * (work.sizes.max() * min(1, 2 * max(shares))) ** 2 / TABLE_SHARE
+    spare = budget.nbytes - largest_table if kernel.has_features else 0
+    kept = float(np.clip(spare, 0, _KEPT_SHARE * budget.nbytes))
+    own = OwnTables(rows, kernel, budget.less(kept), fewest_rows=_fewest_rows(rows, kernel))
+    return WorkingSets(own, kept_bytes=min(_KEPT_BYTES, kept / 2), kept_in_all=kept)
+
+
+def _for_whole_subproblems(rows: Rows, kernel: Kernel, budget: Budget, work: Workload) -> Source:
+    size, entries = 8.0 * len(rows) ** 2, float((work.sizes**2.0).sum())
     large_and_once = size > _CHEAP_BYTES and not work.repeated
-    if large_and_once and entries * _COLUMNS_READ * native_cost < _ENTRY_NANOSECONDS * size / 8:
+    native = entries * _COLUMNS_READ * _native_cost(rows, kernel)
+    if large_and_once and native < _ENTRY_COST * len(rows) ** 2:
         return NativeKernel(rows, kernel, budget)
 
     squares = size if work.classes is None else 8 * (np.bincount(work.classes) ** 2.0).sum()
-    squares_pay = not work.repeated and squares <= min(size, budget.nbytes) / 3
-    duels_are_large = entries > len(work.sizes) * TILE**2
-    room = TABLE_SHARE * budget.nbytes
-    if size <= room and not (large_and_once and squares_pay and duels_are_large):
-        raw_tiles = work.raw_tiles if 1.5 * size <= room else None
-        budget = budget.less(0 if raw_tiles is None else size / 2)
-        # By class, a duel reads two runs of each row: three times faster than scattered entries.
-        order = (
-            np.arange(len(rows))
-            if work.classes is None
-            else np.argsort(work.classes, kind="stable")
-        )
-        return SharedTable(rows, kernel, budget, order=order, raw_tiles=raw_tiles)
-
     largest = 8.0 * work.sizes.max(initial=0) ** 2 / TABLE_SHARE
-    if largest > budget.nbytes and not kernel.has_features:
-        raise ValueError(
-            f"the largest subproblem has {work.sizes.max():,} rows, whose {kernel.name} kernel "
-            f"values need memory_mb={math.ceil(largest / 2**20)} or more"
-        )
-    squares_pay = squares_pay and squares + largest <= budget.nbytes
-    budget = budget.less(squares * squares_pay)
-    most_rows = int(math.sqrt(TABLE_SHARE * budget.nbytes / 8))
-    sizes = range(math.ceil(math.sqrt(_TABLE_NANOSECONDS / native_cost)), most_rows + 1)
+    squares_pay = not work.repeated and squares <= min(
+        size / 3, budget.nbytes / 3, budget.nbytes - largest
+    )
+    duels_are_large = entries > len(work.sizes) * TILE**2
+    if size <= TABLE_SHARE * budget.nbytes and not (
+        large_and_once and squares_pay and duels_are_large
+    ):
+        return _shared_table(rows, kernel, budget, work)
+    fewest_rows = _fewest_rows(rows, kernel)
     if squares_pay and work.classes is not None:
-        return ClassSquares(rows, kernel, budget, classes=work.classes, sizes=sizes)
-    return OwnTables(rows, kernel, budget, sizes=sizes)
+        return ClassSquares(
+            rows, kernel, budget.less(squares), classes=work.classes, fewest_rows=fewest_rows
+        )
+    return OwnTables(rows, kernel, budget, fewest_rows=fewest_rows)
 
 
-def _native_nanoseconds(rows: Rows, kernel: Kernel) -> float:
+def _shared_table(rows: Rows, kernel: Kernel, budget: Budget, work: Workload) -> Source:
+    size = 8.0 * len(rows) ** 2
+    keeps_raw = 1.5 * size <= min(TABLE_SHARE * budget.nbytes, 8 * _CHEAP_BYTES)
+    raw_tiles = work.raw_tiles if keeps_raw else None
+    # By class, a duel reads two runs of each row: three times faster than scattered entries.
+    order = (
+        np.arange(len(rows)) if work.classes is None else np.argsort(work.classes, kind="stable")
+    )
+    budget = budget.less(0 if raw_tiles is None else size / 2)
+    return SharedTable(rows, kernel, budget, order=order, raw_tiles=raw_tiles)
+
+
+def _shared_table_pays(rows: Rows, work: Workload, share: float) -> bool:
+    """Against working sets that compute their own values. Single precision costs half."""
+    value = 4 + rows.row_bytes / 200
+    entry = value / 2 + 6
+    # The checks compute a column for each support vector, and three rounds each build a table.
+    screened = min(entry, 1.4 * share * value / 2 + 3 * (1.4 * share) ** 2 * entry)
+    each = np.where(work.sizes >= SCREENED_FROM_ROWS, screened, entry)
+    apart = (each * work.sizes**2.0).sum() * (_REPEATS if work.repeated else 1)
+    return bool(apart > (entry + 8 * _BYTE_COST) * len(rows) ** 2)
+
+
+def _support_shares(rows: Rows, kernel: Kernel, work: Workload) -> list[float]:
+    """The share of support vectors in a few of the large subproblems, from a few of their rows."""
+    probed = min(_PROBE_ROWS, len(rows) // 8)
+    large = np.flatnonzero(work.sizes >= SCREENED_FROM_ROWS)
+    settings = Settings(None, 0.1, 0, cache_bytes=4 * _PROBE_ROWS**2)
+    builder, shares = TableBuilder(rows, kernel), []
+    for sides in work.sides(large[:: -(-len(large) // 6)]):
+        sample, count = sides * random_rows(sides, probed), int(np.count_nonzero(sides))
+        table = builder.build([by_side(sample)], threads=1)
+        solved = train_binary(table, sample[None], np.full((1, 2), work.cost), settings)
+        shares.append(
+            expected_support(solved.coef.nnz, np.count_nonzero(sample), count) / max(1, count)
+        )
+    return shares
+
+
+def _fewest_rows(rows: Rows, kernel: Kernel) -> int:
+    """That are worth a table of their own."""
+    return math.ceil(math.sqrt(_TABLE_COST / _native_cost(rows, kernel)))
+
+
+def _native_cost(rows: Rows, kernel: Kernel) -> float:
     """About what LibSVM takes for one kernel value."""
     if not kernel.has_features:
         return np.inf

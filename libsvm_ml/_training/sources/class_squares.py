@@ -17,17 +17,17 @@ from .source import Budget
 
 class ClassSquares(OwnTables):
     def __init__(
-        self, rows: Rows, kernel: Kernel, budget: Budget, *, classes: Array, sizes: range
+        self, rows: Rows, kernel: Kernel, budget: Budget, *, classes: Array, fewest_rows: int
     ) -> None:
-        super().__init__(rows, kernel, budget, sizes=sizes)
+        super().__init__(rows, kernel, budget, fewest_rows=fewest_rows)
         self._classes = classes
         self._squares: dict[int, Array] = {}
 
-    def _table(self, rows: Array, threads: int) -> KernelTable:
+    def _table(self, rows: Array, rough: bool) -> KernelTable:
         classes = np.unique(self._classes[rows]).tolist()
         groups = [rows[self._classes[rows] == each] for each in classes]
         kept = [at for at, each in enumerate(classes) if each in self._squares]
-        table, start = self._builder.build(groups or [rows], threads, skip=kept), 0
+        table, start = self._builder.build(groups or [rows], self.crew.threads_each, skip=kept), 0
         for at, (each, group) in enumerate(zip(classes, groups, strict=True)):
             square = table.square(start, len(group) + len(group) % 2)
             start += square.shape[1]

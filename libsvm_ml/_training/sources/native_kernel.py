@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 from ..._base import Array
 from ..._kernels import Kernel, Rows
 from ..._libsvm import Nodes, Settings, train_binary
-from .source import Budget, Solver, Source
+from .source import Budget, Solver, Solvers, Source
 
 
 class NativeKernel(Source):
@@ -19,7 +18,7 @@ class NativeKernel(Source):
         self._nodes: Nodes | None = None
         self._lock = threading.Lock()
 
-    def solvers(self, sides: Array, settings: Settings) -> Iterator[tuple[slice, Solver]]:
+    def solvers(self, sides: Array, settings: Settings) -> Solvers:
         yield slice(None), self.solver(settings, self.budget.nbytes / self.budget.threads)
 
     def solver(self, settings: Settings, nbytes: float) -> Solver:

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 from ..._base import Array
 from ..._kernels import Kernel, Rows
 from ..._libsvm import Settings, train_binary
-from .source import Budget, Solver, Source
+from .screens import Screen, TableScreen
+from .source import Budget, Solvers, Source
 from .tables import RawTiles, TableBuilder
+
+# A miss costs LibSVM only a row of the table, so more buys little.
+_AMPLE_CACHE = 600 * 2**20
 
 
 class SharedTable(Source):
@@ -26,10 +30,13 @@ class SharedTable(Source):
         super().__init__(rows, kernel, budget)
         self._table = TableBuilder(rows, kernel, raw_tiles).build([order], budget.threads)
 
-    def solvers(self, sides: Array, settings: Settings) -> Iterator[tuple[slice, Solver]]:
-        cache = (self.budget.nbytes - self._table.nbytes) / self.budget.threads
+    def solvers(self, sides: Array, settings: Settings) -> Solvers:
+        cache = min(_AMPLE_CACHE, (self.budget.nbytes - self._table.nbytes) / self.budget.threads)
         settings = replace(settings, cache_bytes=cache)
         yield slice(None), partial(train_binary, self._table, settings=settings)
+
+    def screen(self, rows: Array, nbytes: float) -> Screen:
+        return TableScreen(self._table, rows)
 
     def _reader(self, support: Array) -> Callable[[Array], Array]:
         return partial(self._table.read, support)

@@ -25,12 +25,20 @@ class TableBuilder:
         self._rows, self._kernel, self._raw_tiles = rows, kernel, raw_tiles
 
     def build(
-        self, groups: Sequence[Array], threads: int, skip: Collection[int] = ()
+        self,
+        groups: Sequence[Array],
+        threads: int,
+        *,
+        skip: Collection[int] = (),
+        rough: bool = False,
     ) -> KernelTable:
         """A table of these groups of rows. The squares within the groups `skip` stay empty."""
-        parts = [(at, part) for at, rows in enumerate(groups) for part in _even_parts(rows)]
+        # Where the products are most of the work, and the table is large, BLAS likes more.
+        is_long = self._rows.row_bytes > _FEW_BYTES and sum(map(len, groups)) > 12 * TILE
+        tile = 2 * TILE if is_long else TILE
+        parts = [(at, part) for at, rows in enumerate(groups) for part in _even_parts(rows, tile)]
         starts = starts_of([len(part) for _, part in parts]).tolist()
-        piece = self._pieces([part for _, part in parts])
+        piece = self._pieces([part for _, part in parts], rough)
         order = np.concatenate([part for _, part in parts] or groups)
         table = KernelTable(order, len(self._rows))
         symmetric = self._kernel.has_features  # given values are taken as they are
@@ -47,18 +55,19 @@ class TableBuilder:
                     table.write(starts[a], starts[b], values)
 
         thread_each(fill, range(len(parts))[::-1], threads)
-        table.write_diagonal(order, self._diagonal[order])
+        table.finish(order, self._diagonal[order])
         return table
 
-    def _pieces(self, parts: list[Array]) -> Callable[[int], Rows]:
+    def _pieces(self, parts: list[Array], rough: bool) -> Callable[[int], Rows]:
         """Rows are gathered once if that takes little beside the table, and else for each tile."""
 
         def gather(at: int) -> Rows:
             part = parts[at]
             is_run = (np.diff(part) == 1).all()
-            return self._rows[slice(part[0], part[-1] + 1) if is_run else part]
+            rows = self._rows[slice(part[0], part[-1] + 1) if is_run else part]
+            return rows.single() if rough else rows
 
-        is_small = self._rows.row_bytes <= max(_FEW_BYTES, sum(map(len, parts)) / 2)
+        is_small = self._rows.row_bytes <= max(_FEW_BYTES, 2 * sum(map(len, parts)))
         return cache(gather) if is_small else gather
 
     def _tile(self, a: Rows, b: Rows, key: tuple[int, int]) -> Array:
@@ -78,8 +87,8 @@ def by_side(sides: Array) -> Array:
     return np.append(np.flatnonzero(sides > 0), np.flatnonzero(sides < 0))
 
 
-def _even_parts(rows: Array) -> list[Array]:
+def _even_parts(rows: Array, tile: int) -> list[Array]:
     """Runs of about a tile's length, each of an even count; the last row may stand twice."""
     pairs = np.append(rows, rows[-1:])[: (len(rows) + 1) // 2 * 2].reshape(-1, 2)
-    parts = np.array_split(pairs, max(1, round(len(rows) / TILE)))
+    parts = np.array_split(pairs, max(1, round(len(rows) / tile)))
     return [part.ravel() for part in parts if len(part)]

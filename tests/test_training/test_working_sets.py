@@ -1,0 +1,213 @@
+"""Working sets are exact. The checks here use the saved model, scikit-learn and NumPy alone."""
+
+import time
+
+import numpy as np
+import pytest
+from libsvm import svmutil as upstream
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn.metrics.pairwise import pairwise_kernels
+from sklearn.svm import SVC
+from support import MULTILABEL, STRATEGIES, read_text
+
+import libsvm_ml as ml
+from libsvm_ml._runtime import Progress
+from libsvm_ml._training.sources import rounds
+
+ROWS = 2600
+TIGHT = 30  # MB: the table of all rows needs 54
+
+
+def blobs(seed=0, rows=ROWS, labels=2, noise=0.25):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, 6))
+    return X, X[:, :labels] + 0.4 * X[:, 5:] ** 2 + noise * rng.normal(size=(rows, labels)) > 1
+
+
+@pytest.fixture
+def solved_sizes(monkeypatch):
+    """The rows of each problem that a round hands on."""
+    sizes, original = [], rounds.Rounds._round
+
+    def recording(self, sides, *others):
+        sizes.append(np.count_nonzero(sides))
+        return original(self, sides, *others)
+
+    monkeypatch.setattr(rounds.Rounds, "_round", recording)
+    return sizes
+
+
+def saved_solution(model, X, positive, costs):
+    """Each row's signed coefficient, and rho, from the file of a model of one label."""
+    model.save("model")
+    stock = upstream.svm_load_model("model")
+    free_rows = {}
+    for at, row in enumerate(X.tolist()):
+        free_rows.setdefault((*row, bool(positive[at])), []).append(at)
+    coef = np.zeros(len(X))
+    for (value,), vector in zip(stock.get_sv_coef(), stock.get_SV(), strict=True):
+        coef[free_rows[(*(vector.get(j + 1, 0) for j in range(X.shape[1])), value > 0)].pop()] = (
+            value
+        )
+    assert (np.abs(coef) <= costs * (1 + 1e-12)).all()
+    assert abs(coef.sum()) < 1e-9 * np.abs(coef).sum()
+    return coef, stock.rho[0]
+
+
+def assert_optimal(X, positive, form=np.asarray, weight=1, memory_mb=TIGHT, **options):
+    options = {"kernel": "rbf", "C": 5, "gamma": 0.1, "tol": 1e-3} | options
+    model = ml.train(
+        form(X),
+        positive[:, None],
+        strategy="binary-relevance",
+        class_weight={0: weight},
+        memory_mb=memory_mb,
+        **options,
+    )
+    y, costs = np.where(positive, 1, -1), options["C"] * np.where(positive, weight, 1)
+    coef, rho = saved_solution(model, X, positive, costs)
+    shape = {"gamma": options["gamma"], "degree": 3, "coef0": options.get("coef0", 0)}
+    K = pairwise_kernels(X, metric=options["kernel"], filter_params=True, **shape)
+    # LibSVM's rule, on the single-precision values that it works with.
+    rounded = K.astype(np.float32).astype(float)
+    np.fill_diagonal(rounded, np.diag(K))
+    score, alpha = y - rounded @ coef, y * coef
+    can_rise = np.where(positive, alpha < costs, alpha > 0)
+    can_fall = np.where(positive, alpha > 0, alpha < costs)
+    noise = 1e-7 * np.abs(K).max() * np.linalg.norm(coef)
+    assert score[can_rise].max() - score[can_fall].min() <= options["tol"] + noise
+    assert (y * (rounded @ coef - rho))[coef == 0].min() >= 1 - options["tol"] - noise
+
+    plain = SVC(class_weight={1: weight}, **options).fit(X, y)
+    theirs = np.zeros(len(X))
+    theirs[plain.support_] = plain.dual_coef_[0]
+    ours, expected = (np.abs(each).sum() - each @ K @ each / 2 for each in (coef, theirs))
+    # The sigmoid's problem is not convex, so there two solutions may differ a little.
+    assert ours == pytest.approx(expected, rel=0.02 if options["kernel"] == "sigmoid" else 1e-4)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"kernel": "linear", "C": 1},
+        {"kernel": "poly", "coef0": 1},
+        {"kernel": "sigmoid", "gamma": 0.02},
+        {"weight": 6},
+        {"tol": 1e-6},
+    ],
+)
+def test_every_kernel_is_exact_without_seeing_all_rows(form, options, solved_sizes):
+    X, Y = blobs()
+    assert_optimal(X, Y[:, 0], form, **options)
+    assert max(solved_sizes) < 0.7 * ROWS
+
+
+def test_wide_sparse_rows(solved_sizes):
+    X, Y = blobs()
+    rare = sparse.random(ROWS, 150, density=0.01, random_state=0).toarray()
+    assert_optimal(np.hstack([X, rare]), Y[:, 0], sparse.csr_array)
+    assert max(solved_sizes) < ROWS
+
+
+@pytest.mark.parametrize(
+    "case", ["duplicates", "one row", "huge C", "tiny C", "far apart", "no table"]
+)
+def test_awkward_problems_are_exact(case):
+    X, Y = blobs(1, noise=0 if case == "huge C" else 0.25)
+    y = Y[:, 0]
+    if case == "duplicates":
+        X, y = X[np.arange(ROWS) % 500], y[np.arange(ROWS) % 500] ^ (np.arange(ROWS) == 7)
+    elif case == "one row":
+        y = np.arange(ROWS) == 5
+    elif case == "far apart":
+        X[::2, 3] += 300
+    options = {"huge C": {"C": 1e6}, "tiny C": {"C": 1e-5}, "no table": {"memory_mb": 1}}
+    assert_optimal(X, y, **options.get(case, {}))
+
+
+def test_noise_is_noticed_after_the_seed(solved_sizes):
+    assert_optimal(blobs()[0], np.random.default_rng(1).random(ROWS) < 0.5)
+    assert solved_sizes[1:] == [ROWS]
+
+
+def test_screening_on_the_table_of_all_rows(monkeypatch, solved_sizes):
+    for module in ("rounds", "choice"):
+        monkeypatch.setattr(f"libsvm_ml._training.sources.{module}.SEEDED_FROM_ROWS", 0)
+    X, Y = blobs(noise=0.1)
+    assert_optimal(X, Y[:, 0], memory_mb=None, C=30)
+    assert 0 < max(solved_sizes) < ROWS / 2
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_every_strategy_equals_whole_solves(strategy, solved_sizes, monkeypatch):
+    X, Y = blobs(rows=4200, labels=3)
+    y = Y ^ [True, False, False] if strategy in MULTILABEL[1:] else X[:, :3].argmax(axis=1)
+    options = {"strategy": strategy, "C": 5, "tol": 1e-7, "class_weight": "balanced"}
+    options["probability"] = strategy in MULTILABEL
+    screened = ml.train(X, y, memory_mb=60, **options)
+    assert solved_sizes
+    whole = ml.train(X, y, **options | {"probability": False})
+    assert_allclose(screened.decision_values(X[:200]), whole.decision_values(X[:200]), atol=2e-4)
+    if strategy == "binary-relevance":
+        monkeypatch.setattr("libsvm_ml._training.sources.choice.SCREENED_FROM_ROWS", np.inf)
+        expected = ml.train(X, y, **options).predict_proba(X[:200])
+        assert_allclose(screened.predict_proba(X[:200]), expected, atol=1e-4)
+
+
+def test_a_precomputed_kernel_needs_only_its_sets_to_fit():
+    X, Y = blobs()
+    K = pairwise_kernels(X, metric="rbf", gamma=0.1)
+    given = ml.train(K, Y, kernel="precomputed", C=5, tol=1e-7, memory_mb=TIGHT)
+    expected = ml.train(X, Y, gamma=0.1, C=5, tol=1e-7).decision_values(X)
+    assert_allclose(given.decision_values(K), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("memory_mb", [None, TIGHT])
+def test_folds_and_costs_that_start_from_each_other_equal_separate_fits(memory_mb, solved_sizes):
+    X, Y = blobs(rows=3200, labels=6, noise=0.1)
+    folds, options = (
+        np.arange(3200) % 3,
+        {"strategy": "binary-relevance", "gamma": 0.1, "tol": 1e-6},
+    )
+    table = ml.tune(
+        X, Y, C=[8, 30], folds=folds, metric="ranking_loss", memory_mb=memory_mb, **options
+    ).table
+    assert np.median(solved_sizes) < 1000
+    for row in table:
+        models = [ml.train(X[folds != k], Y[folds != k], C=row["C"], **options) for k in range(3)]
+        losses = [
+            ml.evaluate(m, X[folds == k], Y[folds == k])["ranking_loss"]
+            for k, m in enumerate(models)
+        ]
+        assert row["score"] == pytest.approx(np.average(losses, weights=np.bincount(folds)))
+
+
+def test_the_model_is_the_same_for_any_n_jobs(monkeypatch):
+    monkeypatch.setattr("libsvm_ml._runtime.resources.core_count", lambda: 8)
+    X, Y = blobs(labels=3)
+    for n_jobs in (1, 2, 7):
+        ml.train(X, Y, C=5, memory_mb=TIGHT, probability=True, n_jobs=n_jobs).save(f"model{n_jobs}")
+    assert read_text("model1") == read_text("model2") == read_text("model7")
+
+
+def test_the_bar_moves_during_one_subproblem(monkeypatch):
+    steps, original = [], rounds.Rounds._check
+    monkeypatch.setattr(Progress, "advance", lambda _, fits=0: steps.append(fits))
+    monkeypatch.setattr(rounds.Rounds, "_check", lambda self: time.sleep(0.25) or original(self))
+    X, Y = blobs(labels=1)
+    ml.train(X, Y, strategy="binary-relevance", memory_mb=TIGHT)
+    assert np.count_nonzero(steps) >= 3
+    assert sum(steps) == pytest.approx(1)
+
+
+def test_tune_narrows_its_candidates_on_a_sample_and_says_so():
+    X, Y = blobs(rows=8500, noise=0.1)
+    with pytest.warns(UserWarning, match="searches on about 4,000"):
+        result = ml.tune(X, Y, scale=None)
+    sizes = [row["rows"] for row in result.table]
+    assert sizes[0] < 4100
+    assert sizes[-4:] == [8500] * 4
+    assert result.score == max(row["score"] for row in result.table[-4:]) > 0.9
