@@ -33,15 +33,11 @@ class Options:
     n_jobs: int | None = None
     memory_mb: float | None = None
     progress: bool | None = None
-    # Only for the faces.
     shrinking: bool | None = None  # LibSVM's -h; None decides by the subproblem
-    keeps_path: bool = False  # take the very steps that LibSVM takes alone, where that is cheap
 
     @classmethod
     def from_keywords(cls, keywords: Mapping[str, Any]) -> Options:
-        known = [
-            field.name for field in fields(cls) if field.name not in ("shrinking", "keeps_path")
-        ]
+        known = [field.name for field in fields(cls) if field.name != "shrinking"]
         for name in keywords:
             check_choice("option", name, known)
         return cls(**keywords)

@@ -34,9 +34,7 @@ def as_upstream(problem: Problem, options: Options, flat: bool) -> tuple[Problem
         weights = {label: w for label, w in options.class_weight.items() if label in known}
         options = replace(options, class_weight=weights)
     if flat and strategy.is_one_against_one and isinstance(problem.labels[0], int):
-        return _in_libsvm_order(problem), replace(
-            options, shrinking=options.shrinking is not False, keeps_path=True
-        )
+        return _in_libsvm_order(problem), replace(options, shrinking=options.shrinking is not False)
     return problem, options
 
 

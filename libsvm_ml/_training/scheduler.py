@@ -12,7 +12,6 @@ import numpy as np
 from .._base import Array, slices
 from .._runtime import Map, Progress
 from .jobs import Job
-from .sources.working_sets import SCREENED_FROM_ROWS
 from .tasks import Task
 from .workspace import Workspace
 
@@ -20,7 +19,7 @@ _TASKS_PER_WORKER = 8
 _FIXED_COST = 5000  # of any solve, in the units of rows squared
 
 # From this many subproblems on, each can take its folds in turn and still keep the workers busy.
-_SUBPROBLEMS_TO_CHAIN = 6
+_SUBPROBLEMS_TO_CHAIN, _ROWS_TO_CHAIN = 6, 3000
 _MOST_CELLS = 2**22  # subproblems x rows in one task
 
 
@@ -68,7 +67,7 @@ class Scheduler:
     def _chains(self, jobs: list[Job]) -> list[slice]:
         """The jobs that one task takes in turn, so that working sets carry over between folds."""
         first = jobs[0]
-        is_large = len(self._problem) >= SCREENED_FROM_ROWS
+        is_large = len(self._problem) >= _ROWS_TO_CHAIN
         alike = all((job.order.columns == first.order.columns).all() for job in jobs)
         pays = is_large and alike and len(first.strategy) >= _SUBPROBLEMS_TO_CHAIN
         return slices(len(jobs), len(jobs) if pays else 1)

@@ -55,7 +55,6 @@ class Workspace:
                     sides=partial(job.strategy.sides, signs),
                     cost=cost,
                     may_screen=job.options.nu is None,
-                    keeps_path=job.options.keeps_path,
                     repeated=repeated or job.options.probability or bool(job.options.pair_C),
                     classes=problem.Y.argmax(axis=1) if job.strategy.is_one_against_one else None,
                     raw_tiles=self._raw_tiles if self._many_gammas and repeated else None,

@@ -133,9 +133,19 @@ def test_noise_is_noticed_after_the_seed(solved_sizes):
     assert solved_sizes[1:] == [ROWS]
 
 
-def test_screening_on_the_table_of_all_rows(monkeypatch, solved_sizes):
-    for module in ("rounds", "choice"):
-        monkeypatch.setattr(f"libsvm_ml._training.sources.{module}.SEEDED_FROM_ROWS", 0)
+@pytest.fixture
+def screened_on_table(monkeypatch):
+    """As if the table of all rows were large, and worth its memory."""
+    choice = "libsvm_ml._training.sources.choice"
+    for name, value in {
+        "_CHEAP_BYTES": 0,
+        "_BYTE_COST": -9,
+        "_SCREENED_ON_TABLE_FROM_ROWS": 0,
+    }.items():
+        monkeypatch.setattr(f"{choice}.{name}", value)
+
+
+def test_screening_on_the_table_of_all_rows(screened_on_table, solved_sizes):
     X, Y = blobs(noise=0.1)
     assert_optimal(X, Y[:, 0], memory_mb=None, C=30)
     assert 0 < max(solved_sizes) < ROWS / 2
@@ -166,7 +176,9 @@ def test_a_precomputed_kernel_needs_only_its_sets_to_fit():
 
 
 @pytest.mark.parametrize("memory_mb", [None, TIGHT])
-def test_folds_and_costs_that_start_from_each_other_equal_separate_fits(memory_mb, solved_sizes):
+def test_folds_and_costs_that_start_from_each_other_equal_separate_fits(
+    memory_mb, solved_sizes, screened_on_table
+):
     X, Y = blobs(rows=3200, labels=6, noise=0.1)
     folds, options = (
         np.arange(3200) % 3,

@@ -14,17 +14,20 @@ from ..._libsvm import Settings, train_binary
 from .class_squares import ClassSquares
 from .native_kernel import NativeKernel
 from .own_tables import TABLE_SHARE, OwnTables
-from .rounds import SEEDED_FROM_ROWS, expected_support, random_rows
+from .rounds import expected_support, random_rows
 from .shared_table import SharedTable
 from .source import Budget, Source
 from .tables import TILE, RawTiles, TableBuilder, by_side
-from .working_sets import SCREENED_FROM_ROWS, WorkingSets
+from .working_sets import WorkingSets
 
 _LARGEST_FLOAT32 = 1e37  # LibSVM's cache is single precision
 _CHEAP_BYTES = 2**28  # a table this small always pays
 _BYTE_COST = 3  # a gigabyte must save this many seconds
 _TABLE_COST, _ENTRY_COST = 3e6, 10  # about what it takes us to build a table
 _COLUMNS_READ = 1 / 7  # LibSVM computes only its support vectors' columns, say this share
+# Smaller subproblems are solved whole. With a table of all rows at hand, rounds on scattered rows
+# gain nothing below the second size, even from the margins of another fold or cost.
+SCREENED_FROM_ROWS, _SCREENED_ON_TABLE_FROM_ROWS = 2000, 8000
 _PROBE_ROWS = 1000
 _REPEATS = 3  # about how many fits' kernel values folds and costs need, with what they share
 # Working sets keep kernel values for their checks: this share of the budget at most, and this
@@ -41,7 +44,6 @@ class Workload:
     cost: float  # a typical C
     repeated: bool  # by several folds or costs, inner ones included
     may_screen: bool  # nu-SVC has another rule of optimality
-    keeps_path: bool  # where a table is cheap, LibSVM is to take the steps that it takes alone
     classes: Array | None  # each row's class, if every subproblem is two whole classes
     raw_tiles: RawTiles | None  # given if other gammas will follow
 
@@ -52,18 +54,20 @@ def choose_source(rows: Rows, kernel: Kernel, budget: Budget, work: Workload) ->
     size = 8.0 * len(rows) ** 2
     fits, is_cheap = size <= TABLE_SHARE * budget.nbytes, size <= _CHEAP_BYTES
     is_large = work.may_screen and work.sizes.max(initial=0) >= SCREENED_FROM_ROWS
-    has_no_start = not work.repeated and work.sizes.max(initial=0) < SEEDED_FROM_ROWS
-    if not is_large or (fits and is_cheap and (work.keeps_path or has_no_start)):
+    if not is_large or (fits and is_cheap):
         return _for_whole_subproblems(rows, kernel, budget, work)
-    shares = [] if fits and is_cheap else _support_shares(rows, kernel, work)
-    if fits and (is_cheap or _shared_table_pays(rows, work, float(np.mean(shares)))):
-        return WorkingSets(_shared_table(rows, kernel, budget, work))
+    shares = _support_shares(rows, kernel, work)
+    if fits and _shared_table_pays(rows, work, float(np.mean(shares))):
+        shared = _shared_table(rows, kernel, budget, work)
+        return WorkingSets(shared, fewest_rows=_SCREENED_ON_TABLE_FROM_ROWS)
     # Kept values save at most half of the time, and a set without a table loses far more.
     largest_table = 8.0 * (work.sizes.max() * min(1, 2 * max(shares))) ** 2 / TABLE_SHARE
     spare = budget.nbytes - largest_table if kernel.has_features else 0
     kept = float(np.clip(spare, 0, _KEPT_SHARE * budget.nbytes))
     own = OwnTables(rows, kernel, budget.less(kept), fewest_rows=_fewest_rows(rows, kernel))
-    return WorkingSets(own, kept_bytes=min(_KEPT_BYTES, kept / 2), kept_in_all=kept)
+    return WorkingSets(
+        own, fewest_rows=SCREENED_FROM_ROWS, kept_bytes=min(_KEPT_BYTES, kept / 2), kept_in_all=kept
+    )
 
 
 def _for_whole_subproblems(rows: Rows, kernel: Kernel, budget: Budget, work: Workload) -> Source:

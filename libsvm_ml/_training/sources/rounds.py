@@ -31,7 +31,6 @@ _FREE_ROUNDS = 4  # after these the set only grows, so that the rounds end
 # With a larger share of support vectors, several rounds cost more than one on all rows: where a
 # table of all rows is there already, and where it is not.
 _LARGEST_SHARE_WITH_TABLE, _LARGEST_SHARE = 0.3, 0.55
-SEEDED_FROM_ROWS = 8000  # with that table, a first solve of fewer rows gains nothing from rounds
 _SHRINK_FROM_ITERATIONS = 2  # for each row, in a rough solve; with fewer, shrinking only costs
 
 
@@ -84,8 +83,6 @@ class Rounds:
                 return None
             self._check()
             return self._extended(present & (self._coef != 0), present, np.inf, 2 * _RESERVE)
-        if self._screen.is_free and count < SEEDED_FROM_ROWS:
-            return None
         seed = random_rows(sides, int(np.clip(_SEED_SHARE * count, *_SEED_ROWS)))
         solved = self._round(sides * seed, cost, None)
         expected = expected_support(solved.coef.nnz, seed.sum(), count)

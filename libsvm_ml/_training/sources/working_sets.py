@@ -16,21 +16,24 @@ from ..._runtime import MemoryGate
 from .rounds import Rounds
 from .source import Solvers, Source, runs
 
-SCREENED_FROM_ROWS = 2000  # a smaller subproblem is solved whole
-
 
 class WorkingSets(Source):
-    """`inner` solves the sets. Each subproblem may keep `kept_bytes` of kernel values."""
+    """`inner` solves the sets, and subproblems below `fewest_rows` whole.
 
-    def __init__(self, inner: Source, *, kept_bytes: float = 0, kept_in_all: float = 0) -> None:
+    Each of the others may keep `kept_bytes` of kernel values for its checks.
+    """
+
+    def __init__(
+        self, inner: Source, *, fewest_rows: int, kept_bytes: float = 0, kept_in_all: float = 0
+    ) -> None:
         super().__init__(inner.rows, inner.kernel, inner.budget)
-        self._inner, self._kept_bytes = inner, kept_bytes
+        self._inner, self._fewest_rows, self._kept_bytes = inner, fewest_rows, kept_bytes
         self._gate = MemoryGate(kept_in_all, inner.crew)
 
     def solvers(self, sides: Array, settings: Settings) -> Solvers:
         counts = np.count_nonzero(sides, axis=1)
-        for run in runs(counts >= SCREENED_FROM_ROWS):
-            if counts[run.start] < SCREENED_FROM_ROWS:
+        for run in runs(counts >= self._fewest_rows):
+            if counts[run.start] < self._fewest_rows:
                 with closing(self._inner.solvers(sides[run], settings)) as solvers:
                     for part, solver in solvers:
                         start, stop, _ = part.indices(run.stop - run.start)
