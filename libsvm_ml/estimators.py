@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ._api import classifier_of, train, truth_for
+from ._api import chosen_outcome, classifier_of, train
 from ._base import (
     PICKLE_VERSION,
     Array,
     LabelCounts,
     as_list,
     check_pickle_version,
-    column_names,
     has_names,
     plain_values,
     warn,
 )
-from ._data import Labels, check_lengths, distinct_labels, is_collection, labels_of
+from ._data import Labels, are_records, distinct_labels, is_collection, is_frame, labels_of
 from ._kernels import Precomputed
 
 try:
@@ -93,10 +93,11 @@ class _SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         predicted = self.predict(X)
         if not self.multilabel_:
             return float(accuracy_score(y, predicted, sample_weight=sample_weight))
-        truth, _ = truth_for(classifier_of(self.model_), *labels_of(X, y))
-        check_lengths(predicted, truth)
-        predicted = np.pad(predicted, ((0, 0), (0, truth.shape[1] - predicted.shape[1])))
-        return float(np.average((truth == predicted).all(axis=1), weights=sample_weight))
+        outcome = chosen_outcome(classifier_of(self.model_), predicted > 0, *labels_of(X, y))
+        truth = replace(
+            outcome.truth, weights=None if sample_weight is None else np.asarray(sample_weight)
+        )
+        return replace(outcome, truth=truth)["subset_accuracy"]
 
     @available_if(lambda self: self.probability)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array:
@@ -131,7 +132,8 @@ class _SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _validated(self, X: Any, reset: bool) -> Any:
         """A table goes to the model as it is, which matches its columns by name."""
-        if column_names(X) is not None and (reset or classifier_of(self.model_).schema.attributes):
+        is_named = is_frame(X) or are_records(X)
+        if is_named and (reset or classifier_of(self.model_).schema.attributes):
             return validate_data(self, X, skip_check_array=True) if reset else X
         return validate_data(self, X, accept_sparse="csr", reset=reset)
 

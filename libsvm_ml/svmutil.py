@@ -24,7 +24,7 @@ from libsvm.svmutil import (
 )
 from scipy import sparse
 
-from ._api import train_classifier, truth_for
+from ._api import chosen_outcome, train_classifier
 from ._base import Array, Options, Sparse, as_list, check_integer, column_names, warn
 from ._data import (
     Dataset,
@@ -32,7 +32,6 @@ from ._data import (
     Problem,
     as_indicator,
     as_problem,
-    check_lengths,
     from_collections,
     from_indexed,
     is_collection,
@@ -259,11 +258,9 @@ def _rows(classifier: Classifier, x: Any) -> Sparse:
 
 
 def _set_measures(classifier: Classifier, y: Any, chosen: Array) -> tuple[float, float, float]:
-    truth, labels = truth_for(classifier, *_indicator(y))
-    check_lengths(chosen, truth)
-    chosen = np.pad(chosen, ((0, 0), (0, len(labels) - chosen.shape[1])))
-    _, error, correlation = evaluations(truth.ravel() * 1.0, chosen.ravel() * 1.0)
-    return 100 * float((truth == chosen).all(axis=1).mean()), error, correlation
+    outcome = chosen_outcome(classifier, chosen, *_indicator(y))
+    _, error, correlation = evaluations(outcome.truth.Y.ravel() * 1.0, outcome.chosen.ravel() * 1.0)
+    return 100 * outcome["subset_accuracy"], error, correlation
 
 
 def _predict_flags(options: str) -> tuple[bool, bool]:

@@ -1,6 +1,6 @@
 """Speed and memory beside the peers, on all cores, as ratios within one run.
 
-    python scripts/benchmark.py [peers] [multiclass] [scale] [read] [--sets scene,yeast]
+    python scripts/benchmark.py [peers] [multiclass] [scale] [read] [tables] [--sets scene,yeast]
     python scripts/benchmark.py [delicious]
 
 Every contestant runs in a process of its own, so that its peak memory is its own. Times are
@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 from libsvm import svmutil as upstream
-from public_data import files, folder, load, print_table, run_parts
+from public_data import files, folder, is_tiny, load, print_table, run_parts
 from scipy import sparse
 from timing import apart, best_time
 
@@ -254,5 +254,41 @@ def read(_):
         print_table(["file", "read", "peak", "peer", "times faster"], rows(Path(scratch)))
 
 
+def csv_time(reader, path):
+    import duckdb
+    import pandas
+    import polars
+
+    readers = {
+        "ours": lambda: ml.read_dataset(path, labels=-3),
+        "DuckDB": lambda: duckdb.connect().execute("FROM read_csv(?)", [path]).fetchnumpy(),
+        "pandas": lambda: pandas.read_csv(path),
+        "Polars": lambda: polars.read_csv(path),
+    }
+    return best_time(readers[reader])
+
+
+def tables(_):
+    """200 numbers and 3 labels in a row."""
+
+    def rows(path):
+        rng, count = np.random.default_rng(0), 50 if is_tiny() else 10_000
+        block = "".join(
+            ",".join([*map("{:.4f}".format, rng.normal(size=200)), *rng.choice(["0", "1"], 3)])
+            + "\n"
+            for _ in range(count)
+        )
+        for times in (10, 100):
+            with path.open("w") as stream:
+                stream.writelines([",".join(f"x{j}" for j in range(203)) + "\n", *[block] * times])
+            runs = [apart(csv_time, name, str(path)) for name in readers]
+            cells = [f"{seconds:.1f} s, {peak:.0f} MB" for seconds, peak in runs]
+            yield count * times, *cells, f"{runs[0][0] / runs[1][0]:.2f}"
+
+    readers = "ours", "DuckDB", "pandas", "Polars"
+    with tempfile.TemporaryDirectory() as scratch:
+        print_table(["CSV rows", *readers, "ours / DuckDB"], rows(Path(scratch, "table.csv")))
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, [peers, multiclass, scale, read], on_request=[delicious])
+    run_parts(__doc__, [peers, multiclass, scale, read, tables], on_request=[delicious])

@@ -1,6 +1,7 @@
 """Train, save, reload and score a model, on the given files or on a generated example."""
 
 import argparse
+import csv
 import tempfile
 from pathlib import Path
 
@@ -11,22 +12,27 @@ import libsvm_ml as ml
 SHOWN = ("accuracy", "micro_f1", "macro_f1", "hamming_loss", "ranking_loss")
 
 
-def write_example(folder):
-    """Points in a square, labelled with each of four overlapping discs that they lie in."""
-    rng = np.random.default_rng(0)
-    centres = np.array([[-0.4, -0.4], [-0.4, 0.4], [0.4, -0.4], [0.4, 0.4]])
-    paths = folder / "train.svm", folder / "test.svm"
-    for path in paths:
-        points = rng.uniform(-1, 1, (300, 2))
-        inside = np.linalg.norm(points[:, None] - centres, axis=2) < 0.7
-        labels = (",".join(map(str, np.flatnonzero(row) + 1)) for row in inside)
-        rows = zip(labels, points + rng.normal(0, 0.05, points.shape), strict=True)
-        path.write_text("".join(f"{head} 1:{x:.3f} 2:{y:.3f}\n" for head, (x, y) in rows))
-    return paths
+def write_tickets(path, first_id, count):
+    """Made-up support tickets, with an id, categories, gaps and a column of tags."""
+    rng = np.random.default_rng(first_id)
+    with Path(path).open("w", encoding="utf-8", newline="") as stream:
+        table = csv.writer(stream)
+        table.writerow(["id", "customer", "product", "amount", "errors", "wait_hours", "topics"])
+        for number in range(first_id, first_id + count):
+            product = rng.choice(["app", "shop", "api"])
+            amount, errors, wait = rng.uniform(0, 200), rng.poisson(2), rng.uniform(0, 48)
+            topics = {
+                "billing": product == "shop" or amount + rng.normal(0, 8) > 150,
+                "bug": errors >= (2 if product == "api" else 3),
+                "urgent": wait + 4 * errors + rng.normal(0, 2) > 40,
+            }
+            shown_wait = "" if rng.random() < 0.03 else f"{wait:.1f}"
+            cells = [f"T{number}", f"C{number // 10 % 30}", product, f"{amount:.2f}", errors]
+            table.writerow([*cells, shown_wait, ";".join(filter(topics.get, topics))])
 
 
-def demonstrate(train_path, test_path, labels, model_path):
-    train = ml.read_dataset(train_path, labels=labels)
+def demonstrate(train_path, test_path, model_path, **options):
+    train = ml.read_dataset(train_path, **options)
     print("read    ", train)
     best = ml.tune(train)
     print("tuned   ", best.params)
@@ -41,15 +47,21 @@ def demonstrate(train_path, test_path, labels, model_path):
 
 def main():
     parser = argparse.ArgumentParser(prog="scripts/demo", description=__doc__)
-    parser.add_argument("train", nargs="?", help="LibSVM text or ARFF")
+    parser.add_argument("train", nargs="?", help="by default tickets.csv, which is written here")
     parser.add_argument("test", nargs="?")
     parser.add_argument("--labels", metavar="XML", help="Mulan's label file, if not beside TRAIN")
     arguments = parser.parse_args()
+    paths, options = (arguments.train, arguments.test), {"labels": arguments.labels}
+    if not arguments.train:
+        paths = "tickets.csv", "new-tickets.csv"
+        options = {"tags": "topics", "ignore": ["id", "customer"]}
+        for path, first_id, count in zip(paths, (1000, 2000), (400, 100), strict=True):
+            if not Path(path).exists():
+                write_tickets(path, first_id, count)
+                print("wrote   ", path)
     with tempfile.TemporaryDirectory() as scratch:
-        given = arguments.train, arguments.test
-        paths = given if arguments.train else write_example(Path(scratch))
         try:
-            demonstrate(*paths, arguments.labels, Path(scratch, "demo.model"))
+            demonstrate(*paths, Path(scratch, "demo.model"), **options)
         except (ValueError, OSError) as error:
             parser.exit(1, f"{parser.prog}: {error}\n")
 

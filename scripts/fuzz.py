@@ -1,6 +1,6 @@
 """Fuzz one parser with atheris. Anything but a result or a ValueError is a finding.
 
-python scripts/fuzz.py text|arff|model [libFuzzer's options, such as -max_total_time=300]
+python scripts/fuzz.py text|arff|table|model [libFuzzer's options, such as -max_total_time=300]
 """
 
 import logging
@@ -39,10 +39,17 @@ def check_arff(path):
     check_data(path, labels=(None, -2, 1)[path.stat().st_size % 3])
 
 
+def check_table(path):
+    check_data(
+        path, **({"labels": -1}, {"tags": "topics", "ignore": ["id"]})[path.stat().st_size % 2]
+    )
+
+
 def main():
     check, pattern = {
         "text": (check_data, "*.svm"),
         "arff": (check_arff, "*.arff"),
+        "table": (check_table, "*.csv"),
         "model": (check_model, "*.model"),
     }[sys.argv[1]]
     warnings.simplefilter("ignore")

@@ -9,9 +9,17 @@ from typing import Any
 import numpy as np
 
 from .._base import Array, LabelCounts, Options
-from .._data import Labels, as_problem, check_lengths, is_single_label, labels_of, rearranged
+from .._data import (
+    Labels,
+    as_problem,
+    check_lengths,
+    is_single_label,
+    known_part,
+    labels_of,
+    rearranged,
+)
 from .._model import Classifier
-from .._selection import CUTOFFS, Conventions, Outcome, cross_validated, per_label_report
+from .._selection import CUTOFFS, Conventions, Outcome, Truth, cross_validated, per_label_report
 from .model import Model, classifier_of
 
 
@@ -38,7 +46,7 @@ def evaluate(
     choice = partial(strategy.choice, counts=LabelCounts(top_k, min_labels))
     truth, labels = truth_for(classifier, *labels_of(X, y))
     predicted, scores = classifier.decode(X, choice, strategy.distinct_scores)
-    check_lengths(scores, truth)
+    check_lengths(scores, truth.Y)
 
     # Labels that the model never saw are never predicted, and rank last.
     unseen = ((0, 0), (0, len(labels) - strategy.labels))
@@ -48,7 +56,7 @@ def evaluate(
         lambda: np.pad(scores, unseen, constant_values=-np.inf),
         conventions,
     )
-    report = outcome.report(strategy.single_label or is_single_label(truth))
+    report = outcome.report(strategy.single_label or is_single_label(truth.Y, truth.known))
     return report | ({"per_label": per_label_report(outcome, labels)} if per_label else {})
 
 
@@ -71,7 +79,7 @@ def cross_validate(
     return cross_validated(as_problem(X, y), checked, folds, Conventions(k, zero_division))
 
 
-def truth_for(classifier: Classifier, Y: Array, labels: Labels | None) -> tuple[Array, Labels]:
+def truth_for(classifier: Classifier, Y: Array, labels: Labels | None) -> tuple[Truth, Labels]:
     """Y in the model's columns, followed by columns for labels that it never saw."""
     known = classifier.labels
     if labels is None:
@@ -82,9 +90,19 @@ def truth_for(classifier: Classifier, Y: Array, labels: Labels | None) -> tuple[
                 "this model orders its labels in its own way, so the columns of y are ambiguous; "
                 "pass a Dataset, or each row's labels"
             )
-        return Y, known
+        return Truth(*known_part(Y)), known
     if labels and type(labels[0]) is not type(known[0]):
         raise ValueError(
             f"the data has labels like {labels[0]!r}, but the model's are like {known[0]!r}"
         )
-    return rearranged(Y, labels, known)
+    Y, labels = rearranged(Y, labels, known)
+    return Truth(*known_part(Y)), labels
+
+
+def chosen_outcome(
+    classifier: Classifier, chosen: Array, Y: Array, labels: Labels | None
+) -> Outcome:
+    """Of labels that were predicted already."""
+    truth = truth_for(classifier, Y, labels)[0]
+    check_lengths(chosen, truth.Y)
+    return Outcome(truth, np.pad(chosen, ((0, 0), (0, truth.Y.shape[1] - chosen.shape[1]))), None)

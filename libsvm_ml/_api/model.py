@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .._base import Array, LabelCounts, check_choice, reduced
 from .._data import Label, Labels
@@ -71,6 +72,11 @@ class Model:
     def predict_proba(self, X: Any) -> Array:
         """Rows x k: each label's own probability if there is a virtual label, else coupled ones."""
         return self._classifier.probabilities(X)
+
+    def transform(self, X: Any) -> Any:
+        """The features as stock LibSVM must get them: encoded, filled in and scaled."""
+        X = self._classifier.features(X)
+        return sparse.csr_matrix(X, copy=True) if sparse.issparse(X) else X.copy()
 
     def save(self, path: FilePath) -> None:
         """Write a file that stock LibSVM loads; with scaling, also `path` + ".range"."""

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 from scipy import sparse
 
@@ -12,24 +13,46 @@ from .._data import Dataset, origin_of
 from .._io import FilePath, Request, as_dataset, read_file
 from .model import Model, classifier_of
 
+Reader = TypeVar("Reader", bound=Callable[..., Any])
 
+
+def _source_is_path(reader: Reader) -> Reader:
+    """The first argument need not be a path, so it may also be called `source`."""
+
+    @wraps(reader)
+    def read(*arguments: Any, **keywords: Any) -> Any:
+        source = [keywords.pop("source")] if "source" in keywords else []
+        return reader(*source, *arguments, **keywords)
+
+    return cast(Reader, read)
+
+
+@_source_is_path
 def read_dataset(
-    path: FilePath,
+    path: Any,
     *,
     labels: FilePath | Sequence[str] | int | None = None,
-    like: Dataset | Model | None = None,
+    tags: str | None = None,
+    tag_separator: str = ";",
     ignore: Sequence[str] = (),
+    like: Dataset | Model | None = None,
 ) -> Dataset:
-    """Read LibSVM text or ARFF, plain or as .gz, .bz2 or .xz; "-" is standard input.
+    """Read a CSV, TSV, Parquet, ARFF or LibSVM file, or a pandas, Polars or Arrow table.
 
-    labels: which ARFF attributes are labels: Mulan's XML file, their names, or a count (n for
-        the first n, -n for the last n). By default an XML file beside the data, then MEKA's
-        `-C n`, then a single class attribute.
+    A file may be compressed as .gz, .bz2 or .xz, and "-" is standard input.
+
+    labels: which columns are labels: their names, a count (n for the first n, -n for the last
+        n), or Mulan's XML file. One column that is not binary is the class. By default an XML
+        file beside the data, then MEKA's `-C n`, then a column named class.
+    tags: in place of `labels`, the column that holds each row's labels, as a list or as text
+        with `tag_separator` between them.
+    ignore: columns to leave out, such as ids.
     like: the training data or its model, whose columns, index base and label order a test file
         must take. Labels that it lacks get columns after its own.
-    ignore: ARFF attributes to leave out.
     """
-    request = request_for(like, labels=labels, ignore=ignore)
+    request = request_for(
+        like, labels=labels, tags=tags, tag_separator=tag_separator, ignore=ignore
+    )
     data = as_dataset(read_file(path, request), path, request)
     if sparse.issparse(data.X):  # upstream's svmutil refuses csr_array
         return replace(data, X=sparse.csr_matrix(data.X))
@@ -37,7 +60,9 @@ def read_dataset(
 
 
 def request_for(like: Dataset | Model | None, ignore: Sequence[str], **options: Any) -> Request:
-    request = Request(ignore=(ignore,) if isinstance(ignore, str) else tuple(ignore), **options)
+    request = Request(
+        ignore=(ignore,) if isinstance(ignore, str) else tuple(map(str, ignore)), **options
+    )
     if like is None:
         return request
     if isinstance(like, Model):

@@ -23,7 +23,15 @@ from .arrays import (
     stored,
     take_columns,
 )
-from .checks import check_choice, check_integer, check_number, check_resources, is_real, number_list
+from .checks import (
+    check_choice,
+    check_integer,
+    check_number,
+    check_resources,
+    is_missing,
+    is_real,
+    number_list,
+)
 from .containers import (
     are_positions,
     as_list,

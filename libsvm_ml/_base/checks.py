@@ -55,3 +55,10 @@ def check_resources(n_jobs: Any, memory_mb: Any) -> None:
 def is_real(value: Any) -> bool:
     """NumPy counts a time span, and its NaT, among the integers."""
     return isinstance(value, Real | np.bool_) and not isinstance(value, np.timedelta64)
+
+
+def is_missing(value: Any) -> bool:
+    """None, NaN, or pandas' NA. NaT is no such thing: it marks a column of times."""
+    if isinstance(value, float | np.floating):
+        return bool(value != value)
+    return value is None or value is np.ma.masked or type(value).__name__ == "NAType"

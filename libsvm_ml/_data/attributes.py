@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._base import Array, Matrix, csr, dense, stored
+from .._base import Array, Matrix, csr, dense, starts_of, stored, warn
 
 _YES = {"1", "+1", "1.0", "true", "t", "yes", "y"}
 # Nominal values may widen dense cells by this factor, and by a few columns more.
@@ -46,16 +46,28 @@ class Table:
 
     cells: Matrix
     attributes: tuple[Attribute, ...]
+    # The attributes whose values were found in the rows. None where a header declares everything,
+    # as in ARFF: there an unknown attribute or value is an error.
+    inferred: frozenset[str] | None = None
 
     def __getitem__(self, rows: Array) -> Table:
         return replace(self, cells=self.cells[rows])
 
     def plain(self) -> dict[str, Any]:
-        return {"cells": self.cells, "attributes": tuple(map(asdict, self.attributes))}
+        return asdict(replace(self, cells=None)) | {"cells": self.cells}
 
     @classmethod
     def from_plain(cls, state: dict[str, Any]) -> Table:
-        return cls(state["cells"], tuple(Attribute(**each) for each in state["attributes"]))
+        attributes = tuple(Attribute(**each) for each in state["attributes"])
+        return cls(state["cells"], attributes, state.get("inferred"))
+
+    def fits_alike(self, rows: Array) -> bool:
+        """Whether these rows alone give the encoding that all rows give."""
+        if self.missing or not self.inferred:
+            return not self.missing
+        return all(
+            a.width == b.width for a, b in zip(self.fitted(rows), self.attributes, strict=True)
+        )
 
     @cached_property
     def missing(self) -> int:
@@ -64,25 +76,36 @@ class Table:
     def fitted(self, rows: Array | None = None) -> tuple[Attribute, ...]:
         """The attributes as a model keeps them: with these rows' means and modes, yes last."""
         cells = self.cells if rows is None else self.cells[rows]
-        gaps = _with_stored(cells, np.isnan(stored(cells))).sum(axis=0)
-        known = _with_stored(cells, np.nan_to_num(stored(cells)))
+        known, gaps = cells, 0
+        if self.missing:
+            gaps = _with_stored(cells, np.isnan(stored(cells))).sum(axis=0)
+            known = _with_stored(cells, np.nan_to_num(stored(cells)))
         means = known.sum(axis=0) / np.maximum(1, cells.shape[0] - gaps)
         fitted = []
         for at, (attribute, mean) in enumerate(zip(self.attributes, means.tolist(), strict=True)):
             values, fill = attribute.values, mean
-            if values and len(values) > 2:
+            if values and (len(values) > 2 or attribute.name in (self.inferred or ())):
                 column = dense(cells[:, [at]]).ravel()
-                fill = np.bincount(column[~np.isnan(column)].astype(int), minlength=1).argmax()
+                counts = np.bincount(column[~np.isnan(column)].astype(int), minlength=len(values))
+                if attribute.name in (self.inferred or ()) and counts.any():
+                    values, counts = tuple(np.array(values, object)[counts > 0]), counts[counts > 0]
+                fill = counts.argmax()
             elif values:
                 fill = mean > 0.5
-                if len(values) == 2 and attribute.yes_position == 0:
-                    values, fill = values[::-1], not fill
+            if values and len(values) == 2 and Attribute("", values).yes_position == 0:
+                values, fill = values[::-1], not fill
             fitted.append(Attribute(attribute.name, values, float(fill)))
         return tuple(fitted)
 
     def encode(self, wanted: Sequence[Attribute], ignored: Collection[str] = ()) -> Matrix:
         """The numeric columns of the `wanted` attributes, which are matched by name."""
         positions = self._positions(wanted, ignored)
+        if self.inferred is None:
+            for name, value in self.unseen(wanted):
+                raise ValueError(
+                    f"attribute {name!r} has the value {value!r}, "
+                    "which the training data does not declare"
+                )
         cells = self.cells
         if positions != list(range(len(self.attributes))):
             cells = cells[:, positions]
@@ -104,12 +127,41 @@ class Table:
         is_mostly_empty = encoded.shape[1] > _WIDEST_DENSE * len(wanted) + _FEW_COLUMNS
         return encoded if sparse.issparse(cells) or is_mostly_empty else encoded.toarray()
 
+    def unseen(self, wanted: Sequence[Attribute]) -> list[tuple[str, str]]:
+        """The attributes and values that occur here, but that `wanted` lacks."""
+        known = {each.name: set(each.values) for each in wanted if each.values}
+        unseen = []
+        for at, found in enumerate(self.attributes):
+            if found.values and found.name in known and not known[found.name] >= set(found.values):
+                codes = np.unique(dense(self.cells[:, [at]]))
+                values = (found.values[int(code)] for code in codes[~np.isnan(codes)])
+                unseen += [(found.name, v) for v in values if v not in known[found.name]]
+        return unseen
+
+    def encode_aloud(
+        self, wanted: Sequence[Attribute], ignored: Collection[str], source: str
+    ) -> Matrix:
+        """`encode`, with a warning for the gaps and one for the unseen values."""
+        X = self.encode(wanted, ignored)
+        if self.missing and (count := self._missing_among(wanted)):
+            warn(f"{source}: {count} missing value(s) were given the training mean or mode")
+        if unseen := self.unseen(wanted):
+            listed = ", ".join(f"{value!r} in {name!r}" for name, value in unseen[:5])
+            warn(f"{source}: {len(unseen)} unseen value(s) count as none of the known: {listed}")
+        return X
+
+    def _missing_among(self, wanted: Sequence[Attribute]) -> int:
+        names = {attribute.name for attribute in wanted}
+        gaps = _with_stored(self.cells, np.isnan(stored(self.cells))).sum(axis=0)
+        return int(sum(n for n, a in zip(gaps, self.attributes, strict=True) if a.name in names))
+
     def _positions(self, wanted: Sequence[Attribute], ignored: Collection[str]) -> list[int]:
         position = {attribute.name: at for at, attribute in enumerate(self.attributes)}
         for attribute in wanted:
             if attribute.name not in position:
                 raise ValueError(f"attribute {attribute.name!r} of the training data is missing")
-        for name in sorted(position.keys() - {each.name for each in wanted} - set(ignored)):
+        extra = position.keys() - {each.name for each in wanted} - set(ignored)
+        for name in sorted(extra) if self.inferred is None else ():
             raise ValueError(f"attribute {name!r} is not in the training data; drop or ignore it")
         return [position[attribute.name] for attribute in wanted]
 
@@ -132,11 +184,10 @@ def _recode(codes: Array, found: Attribute, wanted: Attribute) -> Any:
     values, known = found.values or (), ~np.isnan(codes)
     position = {value: at for at, value in enumerate(wanted.values or ())}
     positions = np.full(len(codes), int(wanted.fill))
-    positions[known] = np.array([position.get(v, -1) for v in values])[codes[known].astype(int)]
-    for row in np.flatnonzero(positions < 0):
-        raise ValueError(
-            f"attribute {wanted.name!r} has the value {values[int(codes[row])]!r}, "
-            "which the training data does not declare"
-        )
-    one_hot = csr(np.ones(len(codes)), positions, np.arange(len(codes) + 1), len(position))
-    return one_hot[:, len(position) - wanted.width :].tocsc()
+    positions[known] = np.array([position.get(v, -1) for v in values], dtype=int)[
+        codes[known].astype(int)
+    ]
+    seen = positions >= 0
+    if len(position) == 2:  # an unseen value is as far from the one as from the other
+        return sparse.csc_array(np.where(seen, positions, 0.5)[:, None])
+    return csr(np.ones(seen.sum()), positions[seen], starts_of(seen), len(position)).tocsc()

@@ -17,16 +17,14 @@ from .._base import (
     Matrix,
     Sparse,
     are_positions,
-    column_names,
     csr,
     entry_rows,
     is_real,
-    most_common,
     starts_of,
     stored,
     warn,
 )
-from .attributes import Attribute, Table
+from .attributes import Attribute
 
 
 @dataclass(frozen=True)
@@ -36,9 +34,12 @@ class Schema:
     width: int | None  # a stock model does not record it
     base: int = 1
     attributes: tuple[Attribute, ...] = ()  # empty unless the features have names
-    class_attribute: str | None = None  # of a single-label ARFF file
+    class_attribute: str | None = None  # of a single-label file
     ignored: tuple[str, ...] = ()
     is_kernel: bool = False  # the columns are kernel values, and feature 0 is a serial number
+
+    tags: str | None = None  # the column that lists each row's labels
+    tag_separator: str = ";"
 
     @cached_property
     def is_named(self) -> bool:
@@ -62,10 +63,9 @@ def as_matrix(X: Any) -> tuple[Matrix, Schema]:
     """A finite float64 array or canonical CSR array. It may share memory with X: never write."""
     if _is_dicts(X):
         return from_indexed(indexed_rows(X))
-    matrix = _canonical(X) if sparse.issparse(X) else _numbers(X, _column_names(X))
+    matrix = _canonical(X) if sparse.issparse(X) else _numbers(X)
     check_values(matrix)
-    attributes = tuple(map(Attribute, _column_names(X)))
-    return matrix, Schema(matrix.shape[1], attributes=attributes)
+    return matrix, Schema(matrix.shape[1])
 
 
 def conform(X: Any, schema: Schema) -> Matrix:
@@ -73,8 +73,6 @@ def conform(X: Any, schema: Schema) -> Matrix:
     if _is_dicts(X):
         return from_indexed(indexed_rows(X), schema)[0]
     matrix, own = as_matrix(X)
-    if share_names(own, schema):
-        return Table(matrix, own.attributes).encode(schema.attributes, schema.ignored)
     exact = schema.is_named or not sparse.issparse(matrix)
     if exact and schema.width not in (None, own.width):
         raise ValueError(f"X has {own.width} features, but the model has {schema.width}")
@@ -99,7 +97,7 @@ def indexed_rows(rows: Sequence[Mapping[Any, Any]]) -> Sparse:
         indices.dtype.kind in "iu" and indices.min() >= 0 and indices.max() <= MAX_INDEX
     ):
         raise ValueError(f"feature indices must be integers from 0 to {MAX_INDEX:,}")
-    values = _numbers([list(chain.from_iterable(row.values() for row in rows))], ())[0]
+    values = _numbers([list(chain.from_iterable(row.values() for row in rows))])[0]
     starts = starts_of([len(row) for row in rows])
     matrix = csr(values, indices, starts, int(indices.max(initial=0)) + 1)
     matrix.sort_indices()
@@ -154,14 +152,7 @@ def _is_dicts(X: Any) -> bool:
     return isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], Mapping)
 
 
-def _column_names(X: Any) -> tuple[str, ...]:
-    names = tuple(map(str, column_names(X) or ()))
-    if len(set(names)) < len(names):
-        raise ValueError(f"X has two columns named {most_common(names)!r}")
-    return names
-
-
-def _numbers(rows: Any, names: tuple[str, ...]) -> Matrix:
+def _numbers(rows: Any) -> Matrix:
     if hasattr(rows, "to_list"):  # a series of rows
         rows = rows.to_list()
     elif isinstance(rows, np.ndarray) and rows.dtype == object and rows.ndim == 1:
@@ -179,10 +170,11 @@ def _numbers(rows: Any, names: tuple[str, ...]) -> Matrix:
             else f"X must be a batch of rows (2-D), not {array.ndim}-D; pass one row as [row]"
         )
     if array.dtype.kind not in "biuf":
-        for (_, column), value in np.ndenumerate(array):
+        for value in array.flat:
             if not is_real(value):
-                name = f" (column {names[column]!r})" if names else ""
-                raise ValueError(f"features must be real numbers, not {value!r}{name}")
+                raise ValueError(
+                    f"features must be real numbers, not {value!r}; categories need a DataFrame"
+                )
     return np.ascontiguousarray(array, dtype=np.float64)
 
 

@@ -9,14 +9,23 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from .._base import MAX_LABEL_NUMBER, Array, as_list, check_label_count, column_names, is_real, warn
+from .._base import (
+    MAX_LABEL_NUMBER,
+    Array,
+    as_list,
+    check_label_count,
+    column_names,
+    is_missing,
+    is_real,
+    warn,
+)
 
 Label: TypeAlias = int | str
 Labels: TypeAlias = tuple[Label, ...]
 
 
 def as_indicator(y: Any) -> tuple[Array, Labels | None]:
-    """Rows x labels. A matrix without column names has no labels of its own: None."""
+    """Rows x labels, masked if some are unknown. Without column names, a matrix has no labels."""
     if sparse.issparse(y):
         check_label_count(y.shape[-1] if y.ndim == 2 else 0)
         y = y.toarray()
@@ -24,16 +33,41 @@ def as_indicator(y: Any) -> tuple[Array, Labels | None]:
         raise ValueError("y must hold a label, or a collection of labels, for each row")
     names = column_names(y)
     if names is not None or getattr(y, "ndim", 1) != 1:
-        matrix = np.asanyarray(y)
+        matrix = _with_gaps_masked(y)
         if matrix.ndim != 2 or matrix.shape[1] != 1 or _is_among(matrix, (0, 1)):
             return _matrix(matrix), None if names is None else distinct_labels(names)
         y = np.ma.ravel(matrix)
     rows = as_list(y)
-    if looks_like_matrix(rows):
-        return _matrix(np.ma.array([as_list(row) for row in rows])), None
-    if not any(map(is_collection, rows)):
-        return _classes(rows)
-    return from_collections([as_list(row) if is_collection(row) else (row,) for row in rows])
+    listed = [row for row in rows if not is_missing(row)]
+    if looks_like_matrix(listed):
+        gap = [None] * len(listed[0])
+        cells = [gap if is_missing(row) else as_list(row) for row in rows]
+        return _matrix(_with_gaps_masked(np.array(cells))), None
+    if not any(map(is_collection, listed)):
+        return from_classes(rows, "pass each row's tags as a list")
+    unknown = np.array(list(map(is_missing, rows)))
+    Y, labels = from_collections(
+        [as_list(row) if is_collection(row) else () if is_missing(row) else (row,) for row in rows]
+    )
+    return with_unknown(Y, unknown[:, None]), labels
+
+
+def with_unknown(Y: Array, unknown: Array) -> Array:
+    return (
+        np.ma.array(Y & ~unknown, mask=np.broadcast_to(unknown, Y.shape).copy())
+        if unknown.any()
+        else Y
+    )
+
+
+def known_part(Y: Array) -> tuple[Array, Array | None]:
+    """Y with False where it is unknown; and where it is known, unless that is everywhere."""
+    return np.ma.filled(Y, False), ~np.ma.getmaskarray(Y) if np.ma.is_masked(Y) else None
+
+
+def warn_of_unknown(Y: Array, source: str = "y") -> None:
+    if count := np.count_nonzero(np.ma.getmask(Y)):
+        warn(f"{source}: {count:,} of {Y.size:,} label cells are unknown, and are left out")
 
 
 def from_collections(rows: Sequence[Any], first: Labels = ()) -> tuple[Array, Labels]:
@@ -71,19 +105,26 @@ def rearranged(Y: Array, labels: Labels, first: Labels) -> tuple[Array, Labels]:
     if labels == first:
         return Y, labels
     known = set(first)
-    others = [labels[at] for at in np.flatnonzero(Y.any(axis=0))]
+    others = [labels[at] for at in np.flatnonzero(np.ma.filled(Y, False).any(axis=0))]
     wanted = (*first, *(label for label in others if label not in known))
     column = {label: at for at, label in enumerate(labels)}
-    padded = np.hstack([Y, np.zeros((len(Y), 1), dtype=bool)])
-    return padded[:, [column.get(label, -1) for label in wanted]], wanted
+    columns, unknown = [column.get(label, -1) for label in wanted], np.ma.getmaskarray(Y)
+    padded = np.hstack([np.ma.filled(Y, False), np.zeros((len(Y), 1), dtype=bool)])
+    # A row that knows none of its labels says nothing of any other.
+    unknown = np.column_stack([unknown, unknown.all(axis=1) & bool(labels)])
+    return with_unknown(padded[:, columns], unknown[:, columns]), wanted
 
 
 def label_lists(Y: Array, labels: Labels) -> list[list[Label]]:
     return [[labels[column] for column in row.nonzero()[0].tolist()] for row in Y]
 
 
-def is_single_label(Y: Array) -> bool:
-    return bool((Y.sum(axis=1) == 1).all())
+def is_single_label(Y: Array, known: Array | None = None) -> bool:
+    """Whether each row has one label, or is wholly unknown."""
+    has_one = Y.sum(axis=1) == 1
+    return bool(
+        (has_one if known is None else has_one & known.all(axis=1) | ~known.any(axis=1)).all()
+    )
 
 
 def is_collection(value: Any) -> bool:
@@ -96,42 +137,52 @@ def looks_like_matrix(rows: Sequence[Any]) -> bool:
         return False
     if len({len(row) for row in rows}) != 1 or len(rows[0]) < 2:
         return False
-    return all(np.isscalar(value) and value in (-1, 0, 1) for row in rows for value in as_list(row))
+    cells = (value for row in rows for value in as_list(row))
+    return all(is_missing(value) or (np.isscalar(value) and value in (-1, 0, 1)) for value in cells)
 
 
-def _classes(rows: list[Any]) -> tuple[Array, Labels]:
-    Y, labels = from_collections([(row,) for row in rows])
-    names = [label for label in labels if isinstance(label, str)]
+def from_classes(rows: list[Any], how_to_give_tags: str) -> tuple[Array, Labels]:
+    unknown = np.array(list(map(is_missing, rows)), dtype=bool)
+    Y, labels = from_collections(
+        [() if gap else (row,) for row, gap in zip(rows, unknown, strict=True)]
+    )
+    warn_of_joined([label for label in labels if isinstance(label, str)], how_to_give_tags)
+    return with_unknown(Y, unknown[:, None]), labels
+
+
+def warn_of_joined(names: list[str], advice: str) -> None:
     for separator in ";|,":
         parts = [part.strip() for name in names for part in set(name.split(separator))]
         # A comma is also common within one name.
         if len(parts) > len(names) and (separator != "," or len(set(parts)) < len(parts)):
             example = next(name for name in names if separator in name)
-            warn(
-                f"each string in y is one class, {example!r} too; if {separator!r} separates "
-                f"tags, pass each row's tags as a list, from text.split({separator!r})"
-            )
-            break
-    return Y, labels
+            warn(f"{example!r} is taken for one label; if {separator!r} separates tags, {advice}")
+            return
+
+
+def _with_gaps_masked(y: Any) -> Any:
+    if column_names(y) is not None and not hasattr(y, "iloc"):  # whose nulls NumPy cannot take
+        y = np.array([as_list(y[name]) for name in column_names(y) or ()], dtype=object).T
+    y = np.ma.asarray(np.asarray(y) if isinstance(y, np.matrix) else y)
+    if y.dtype.kind not in "fO":
+        return y
+    gaps = np.isnan(y.data) if y.dtype.kind == "f" else np.vectorize(is_missing, [bool])(y.data)
+    return np.ma.array(np.where(gaps, 1, y.data), mask=gaps | np.ma.getmaskarray(y))
 
 
 def _is_among(y: Array, values: tuple[int, int]) -> bool:
-    try:
-        return not np.ma.is_masked(y) and bool(((y == values[0]) | (y == values[1])).all())
-    except TypeError:  # pandas' NA refuses comparison
-        return False
+    cells = np.ma.filled(y, 1)
+    return bool(((cells == values[0]) | (cells == values[1])).all())
 
 
 def _matrix(y: Array) -> Array:
-    if np.ma.is_masked(y):
-        raise ValueError("y has masked labels")
     if y.ndim != 2 or not (_is_among(y, (0, 1)) or _is_among(y, (-1, 1))):
         raise ValueError(
             "a label matrix must be 2-D and hold only 0 and 1, or only -1 and 1; "
             "to list each row's labels instead, pass a list of sets"
         )
     check_label_count(y.shape[1])
-    return np.array(y == 1, dtype=bool)
+    return with_unknown(np.array(np.ma.filled(y, 0) == 1, dtype=bool), np.ma.getmaskarray(y))
 
 
 def distinct_labels(names: Iterable[Any]) -> Labels:

@@ -10,15 +10,23 @@ import numpy as np
 
 from .._base import Array, Matrix
 from .attributes import Table
-from .dataset import Dataset, origin_of
+from .dataset import Dataset, training_features
 from .features import Schema, as_matrix
-from .labels import Labels, as_indicator, distinct_labels, is_single_label
+from .labels import (
+    Labels,
+    as_indicator,
+    distinct_labels,
+    is_single_label,
+    known_part,
+    warn_of_unknown,
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Problem:
     X: Matrix
     Y: Array  # boolean, rows x labels
+    known: Array | None = None  # the cells of Y, if not all; the others are False there
     labels: Labels
     schema: Schema
     table: Table | None = None  # the cells behind X, where its columns have names
@@ -27,16 +35,18 @@ class Problem:
         return len(self.Y)
 
     def __getitem__(self, rows: Array) -> Problem:
-        return replace(self, X=self.X[rows], Y=self.Y[rows], table=self.table and self.table[rows])
+        parts = {name: getattr(self, name) for name in ("X", "Y", "known", "table")}
+        return replace(self, **{k: v[rows] for k, v in parts.items() if v is not None})
 
     @cached_property
     def single_label(self) -> bool:
-        return is_single_label(self.Y)
+        return is_single_label(self.Y, self.known)
 
     @cached_property
     def signs(self) -> Array:
-        """Labels x rows: +1 where a label is present, and -1 where it is absent."""
-        return np.asarray(np.ascontiguousarray(self.Y.T).view(np.int8) * 2 - 1)
+        """Labels x rows: +1 where a label is present, -1 where it is absent, 0 if unknown."""
+        signs: Array = np.ascontiguousarray(self.Y.T).view(np.int8) * 2 - 1
+        return signs if self.known is None else signs * self.known.T
 
     @property
     def numbers(self) -> tuple[int, ...]:
@@ -44,13 +54,12 @@ class Problem:
         own = [label for label in self.labels if isinstance(label, int)]
         return (*own, max(own) + 1) if own else tuple(range(1, len(self.labels) + 2))
 
-    @property
-    def has_missing(self) -> bool:
-        return self.table is not None and self.table.missing > 0
+    def encodes_alike(self, rows: Array) -> bool:
+        return self.table is None or self.table.fits_alike(rows)
 
-    def imputed_from(self, rows: Array) -> Matrix:
-        """X with its missing values filled from these rows alone."""
-        if self.table is None or not self.table.missing:
+    def encoded_from(self, rows: Array) -> Matrix:
+        """X with its categories and its missing values taken from these rows alone."""
+        if self.table is None or self.encodes_alike(rows):
             return self.X
         return as_matrix(self.table.encode(self.table.fitted(rows)))[0]
 
@@ -58,27 +67,28 @@ class Problem:
 def as_problem(X: Any, y: Any = None) -> Problem:
     """Check what was given to train on."""
     Y, labels = labels_of(X, y)
-    matrix, schema = as_matrix(X.X if isinstance(X, Dataset) else X)
+    matrix, origin = training_features(X)
     check_lengths(matrix, Y)
     if Y.shape[1] == 0:
         raise ValueError("no row has a label")
-    table = None
-    if isinstance(X, Dataset):
-        schema, table = replace(origin_of(X).schema, width=schema.width), origin_of(X).table
-    elif schema.attributes:
-        schema = replace(schema, attributes=Table(matrix, schema.attributes).fitted())
-    labels = labels or tuple(range(Y.shape[1]))
-    return Problem(X=matrix, Y=Y, labels=labels, schema=schema, table=table)
+    (Y, known), labels = known_part(Y), labels or tuple(range(Y.shape[1]))
+    return Problem(
+        X=matrix, Y=Y, known=known, labels=labels, schema=origin.schema, table=origin.table
+    )
 
 
 def labels_of(X: Any, y: Any) -> tuple[Array, Labels | None]:
     if not isinstance(X, Dataset):
         if y is None:
             raise ValueError("y is missing: pass labels, or a Dataset from read_dataset as X")
-        return as_indicator(y)
+        Y, labels = as_indicator(y)
+        if Y.size and np.ma.getmaskarray(Y).all():
+            raise ValueError("all labels in y are unknown")
+        warn_of_unknown(Y)
+        return Y, labels
     if y is not None:
         raise ValueError("a Dataset brings its own labels; pass it without y, or pass its .X")
-    if X.Y is None:
+    if X.Y is None or (np.ma.is_masked(X.Y) and X.Y.mask.all()):
         raise ValueError("the data has unknown ('?' or absent) labels, so it can only be predicted")
     Y, labels = as_indicator(X.Y)[0], distinct_labels(X.labels)
     if len(labels) not in (0, Y.shape[1]):

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from .._base import Options, warn
+from .._base import Options, is_missing, warn
 from .._data import Problem
-from .._selection import Conventions, held_out_outcomes, splits_of
+from .._selection import Conventions, splits_of, tested_on
 from .._strategies import strategy_class, strategy_for
 from .folds import libsvm_folds
 
@@ -19,7 +19,9 @@ from .folds import libsvm_folds
 def whole_labels(y: Sequence[Any]) -> list[Any]:
     """LibSVM classifies by the integer part of a label."""
     cut = [int(v) if isinstance(v, float | np.floating) and math.isfinite(v) else v for v in y]
-    if any(whole != value for whole, value in zip(cut, y, strict=True) if value == value):
+    if any(map(is_missing, cut)):
+        raise ValueError("a label is NaN or missing; libsvm_ml.train can leave such rows out")
+    if cut != list(y):
         warn("labels are cut to integers, as in LibSVM; for regression use -s 3 or -s 4")
     return cut
 
@@ -48,7 +50,13 @@ def _in_libsvm_order(problem: Problem) -> Problem:
     order = np.argsort(problem.Y.argmax(axis=0), kind="stable")
     if [problem.labels[at] for at in order] == [-1, 1]:
         order = order[::-1]
-    return replace(problem, Y=problem.Y[:, order], labels=tuple(problem.labels[at] for at in order))
+    labels, known = tuple(problem.labels[at] for at in order), problem.known
+    return replace(
+        problem,
+        Y=problem.Y[:, order],
+        known=None if known is None else known[:, order],
+        labels=labels,
+    )
 
 
 def cross_validation_accuracy(data: Problem, options: Options, folds: int) -> float:
@@ -58,12 +66,10 @@ def cross_validation_accuracy(data: Problem, options: Options, folds: int) -> fl
     if folds > len(data.Y):
         warn(f"{folds} folds exceed the {len(data.Y)} rows, so each row is its own fold")
     fold_of = libsvm_folds(data.Y, folds, options.seed)
-    sizes = np.unique(fold_of, return_counts=True)[1]
-    if len(sizes) < 2:
+    if len(np.unique(fold_of)) < 2:
         raise ValueError("every class has a single row, so there is nothing to cross-validate")
-    outcomes = held_out_outcomes(data, options, splits_of(fold_of), Conventions())
-    accuracies = [outcome["accuracy"] for outcome in outcomes]
-    return 100 * round(float(sizes @ accuracies)) / len(data.Y)
+    pooled = tested_on(data, options, splits_of(fold_of)).outcome(data, Conventions())
+    return 100 * round(pooled["accuracy"] * len(data)) / len(data)
 
 
 def accuracy_line(correct: int, rows: int, kind: str = "classification") -> str:

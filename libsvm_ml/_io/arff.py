@@ -6,11 +6,12 @@ import re
 from array import array
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._base import MAX_VALUE, Array, csr, most_common
+from .._base import MAX_VALUE, Array, csr, dense, most_common
 from .._data import Attribute, Table
 from .files import NOT_TEXT, LineError, Lines, quoted
 from .numbers import is_value, not_a_value
@@ -66,8 +67,10 @@ def parse_header(lines: Lines) -> Header:
     raise ValueError("the file has no @data line")
 
 
-def parse_rows(lines: Lines, header: Header, ignored: Collection[str]) -> tuple[Table, Array]:
-    """The cells of all attributes (those of ignored ones mean nothing), and each row's line."""
+def parse_rows(
+    lines: Lines, header: Header, ignored: Collection[str]
+) -> tuple[Table, Array, dict[str, Array]]:
+    """The cells of all attributes, each row's line, and the ignored attributes as text."""
     for name, (number, kind) in header.unusable.items():
         if name not in ignored:
             hint = f"leave it out with ignore=[{name!r}] or --ignore"
@@ -94,7 +97,14 @@ def parse_rows(lines: Lines, header: Header, ignored: Collection[str]) -> tuple[
         cells = csr(cells, np.asarray(columns), np.asarray(starts), len(every_column))
         cells.eliminate_zeros()
         cells.sort_indices()
-    return Table(cells, header.attributes), np.asarray(numbers)
+    texts = {
+        attribute.name: np.array(list(words), dtype=object)[
+            dense(cells[:, [at]]).ravel().astype(int)
+        ]
+        for at, attribute in enumerate(header.attributes)
+        if (words := reader.words.get(attribute.name))
+    }
+    return Table(cells, header.attributes), np.asarray(numbers), texts
 
 
 _Row = tuple[list[int] | None, list[float]]  # the columns, if sparse, and their values
@@ -103,8 +113,10 @@ _Row = tuple[list[int] | None, list[float]]  # the columns, if sparse, and their
 class _RowReader:
     def __init__(self, attributes: tuple[Attribute, ...], ignored: Collection[str]) -> None:
         self._attributes, self._ignored = attributes, ignored
+        # An ignored cell holds the position of its text here. The first is that of an omitted one.
+        self.words = {a.name: {(a.values or ("0",))[0]: 0} for a in attributes if a.name in ignored}
         self._converters: list[Callable[[str], float]] = [
-            (lambda _: 0.0)
+            partial(_position, self.words[attribute.name])
             if attribute.name in ignored
             else float
             if attribute.values is None
@@ -165,7 +177,7 @@ class _RowReader:
     def _cell(self, column: int, word: str, number: int) -> float:
         attribute = self._attributes[column]
         if attribute.name in self._ignored:
-            return 0.0
+            return self._converters[column]("" if word == _MISSING else word)
         if word == _MISSING:
             return np.nan
         if attribute.values is None:
@@ -179,6 +191,10 @@ class _RowReader:
         except KeyError:
             cause = f"attribute {attribute.name!r} does not declare the value {_shown(word)}"
             raise LineError(number, cause) from None
+
+
+def _position(words: dict[str, int], word: str) -> float:
+    return float(words.setdefault(word.strip(), len(words)))
 
 
 def _java_number(text: str) -> float | None:

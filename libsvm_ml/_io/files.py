@@ -87,6 +87,12 @@ def naming(source: Any) -> Iterator[None]:
         raise ValueError(f"{name}: cannot be decompressed: {error}") from None
 
 
+def table_suffix(path: FilePath) -> str:
+    """In lower case, and without that of a compression."""
+    name = Path(os.fspath(path).lower())
+    return Path(name.stem).suffix if name.suffix in COMPRESSIONS else name.suffix
+
+
 def source_name(source: Any) -> str:
     if isinstance(source, str | os.PathLike):
         return "standard input" if source == "-" else os.fspath(source)

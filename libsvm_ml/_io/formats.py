@@ -13,6 +13,7 @@ from .text import TextRows
 
 # Modules here whose `read(file, request)` gives None for another format. The first to answer wins.
 _FORMATS = (
+    "tables",
     "mulan",
     "text",
 )

@@ -19,10 +19,10 @@ from .._base import (
     format_numbers,
     starts_of,
 )
+from .._data import NUMBER
 from .files import LineError, quoted
 from .shapes import Shapes
 
-NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _NUMBER = re.compile(NUMBER)
 _NUMBERS, _ENTRIES = Shapes(indexed=False), Shapes(indexed=True)
 _ONE_PER_LINE = bytes.maketrans(b": \t\r\v\f", b"\n\n\n\n\n\n")

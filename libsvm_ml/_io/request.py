@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +11,7 @@ from itertools import chain
 from typing import Any
 
 from .._data import Labels, Schema
-from .files import Lines, opened_lines
+from .files import Lines, opened_lines, table_suffix
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,10 +19,18 @@ class Request:
     """The options of `read_dataset`."""
 
     labels: Any = None
+    tags: str | None = None
+    tag_separator: str = ";"
     ignore: tuple[str, ...] = ()
     # Those of the training data, if this is not it.
     schema: Schema | None = None
     known_labels: Labels = ()
+
+    def ignored(self, names: Collection[str]) -> tuple[str, ...]:
+        """Those asked for, which must be among `names`, and those of the training data."""
+        for name in sorted(set(self.ignore) - set(names)):
+            raise ValueError(f"there is no attribute or column {name!r} to ignore")
+        return tuple(dict.fromkeys([*self.ignore, *(self.schema.ignored if self.schema else ())]))
 
 
 class DataFile:
@@ -28,6 +38,10 @@ class DataFile:
 
     def __init__(self, source: Any, open_files: ExitStack) -> None:
         self.source, self._open_files = source, open_files
+
+    @property
+    def suffix(self) -> str:
+        return table_suffix(self.source) if isinstance(self.source, str | os.PathLike) else ""
 
     @property
     def first_line(self) -> str:

@@ -8,9 +8,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._base import MAX_INDEX, MAX_VALUE, Sparse, check_label_count, csr
-from .._data import Dataset, Labels, Origin, Schema, as_label, from_collections, from_indexed
+from .._data import (
+    NUMBER,
+    Dataset,
+    Labels,
+    Origin,
+    Schema,
+    as_label,
+    from_collections,
+    from_indexed,
+)
 from .files import LineError, Lines, quoted
-from .numbers import NUMBER, VectorReader
+from .numbers import VectorReader
 from .request import DataFile, Request
 
 _LABELS = re.compile(rf"(?:{NUMBER}(?:\s*,\s*{NUMBER})*(?:\s*,)?)?")
@@ -54,8 +63,10 @@ class TextRows:
 
 
 def read(file: DataFile, request: Request) -> TextRows:
-    if request.labels is not None or request.ignore:
-        raise ValueError("this is LibSVM text, and `labels` and `ignore` apply to ARFF only")
+    if request.labels is not None or request.tags or request.ignore:
+        raise ValueError(
+            "this is LibSVM text; `labels`, `tags` and `ignore` apply to ARFF and tables"
+        )
     return parse_text(file.lines)
 
 

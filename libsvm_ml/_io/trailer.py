@@ -13,13 +13,13 @@ from .._model import Blocks, Classifier, from_blocks
 from .._names import STRATEGIES
 from .._strategies import strategy_class, strategy_named
 
-VERSION = 1
+VERSION = 2  # a model that version 1 can hold is written as that
 
 
 def trailer_of(classifier: Classifier) -> dict[str, Any]:
     schema, scaler, strategy = classifier.schema, classifier.scaler, classifier.strategy
     trailer: dict[str, Any] = {
-        "version": VERSION,
+        "version": 1,
         "strategy": strategy.name,
         "single_label": strategy.single_label,
         "labels": classifier.labels,
@@ -32,6 +32,9 @@ def trailer_of(classifier: Classifier) -> dict[str, Any]:
         },
         "scaling": scaler and {name: array.tolist() for name, array in vars(scaler).items()},
     }
+    if schema.tags is not None:
+        trailer["version"] = 2
+        trailer["schema"] |= {"tags": schema.tags, "tag_separator": schema.tag_separator}
     if (rho := strategy.extra_rho(classifier.functions.rho)) is not None:
         trailer["rho"] = rho.tolist()
     if classifier.scatter is not None:
@@ -44,7 +47,7 @@ def trailer_of(classifier: Classifier) -> dict[str, Any]:
 def described_classifier(blocks: Blocks, trailer: dict[str, Any]) -> Classifier:
     assert blocks.labels is not None
     labels = tuple(typed(label, int, str) for label in typed(trailer["labels"], list))
-    _require(trailer["version"] == VERSION)
+    _require(1 <= trailer["version"] <= VERSION)
     _require(trailer["strategy"] in STRATEGIES and 0 <= blocks.classes - len(labels) <= 1)
     _require(len({type(label) for label in labels}) == 1 and len(set(labels)) == len(labels))
     single_label = typed(trailer["single_label"], bool)
@@ -78,11 +81,14 @@ def _schema(fields: dict[str, Any], is_kernel: bool) -> Schema:
     _require(not attributes or width == sum(attribute.width for attribute in attributes))
     class_attribute = typed(fields["class_attribute"], str, type(None))
     ignored = tuple(typed(name, str) for name in fields["ignored"])
-    named = {
+    named: dict[str, Any] = {
         "attributes": tuple(attributes),
         "class_attribute": class_attribute,
         "ignored": ignored,
     }
+    if "tags" in fields:
+        named |= {key: typed(fields[key], str) for key in ("tags", "tag_separator")}
+        _require(fields["tag_separator"] != "")
     return Schema(width, base, is_kernel=is_kernel, **named)
 
 

@@ -69,6 +69,10 @@ class Classifier:
             return self
         return replace(self, functions=self.functions.lowered(by, self.strategy.duels))
 
+    def features(self, X: Any) -> Matrix:
+        X = features_of(X, self.schema)
+        return self.scaler.apply(X) if self.scaler else X
+
     def pair_values(self, X: Any) -> Array:
         return self._map(X, lambda rows: [self._pair_values(rows)], self.strategy.pairs)[0]
 

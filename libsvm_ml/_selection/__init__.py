@@ -2,6 +2,6 @@
 
 from .choosing import Goal, choose_options
 from .folds import splits_of
-from .measures.outcome import CUTOFFS, Conventions, Outcome, measure_named
+from .measures.outcome import CUTOFFS, Conventions, Outcome, Truth, measure_named
 from .measures.per_label import per_label_report
-from .validation import cross_validated, held_out_outcomes
+from .validation import cross_validated, tested_on

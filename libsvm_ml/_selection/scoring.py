@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from .._base import Array, Options
+from .._base import Options
 from .._strategies import Tally
 from .._training import Split, Trainer
-from .measures.outcome import Conventions, measure_named
+from .measures.outcome import Conventions, Measure, Outcome, Truth, measure_named
 from .thresholds import label_offsets, shared_offset
-from .validation import outcome_of
+from .validation import Tested
 
 _ERROR_GROUPS = 10
 
@@ -50,44 +51,48 @@ class Scorer:
     def points(self, options: Options, costs: Sequence[float]) -> list[Point]:
         # Scaling is fitted once, so that one kernel matrix serves all folds.
         results = self.trainer.held_out(options, self.splits, costs, prepare_once=True)
-        Y, strategy, measure = (
-            self.trainer.problem.Y,
-            results[0].strategy,
-            measure_named(self.metric),
-        )
-        assert measure is not None
-        truths = [Y[each.split.test][:, each.columns] for each in results]
-        sign = -1 if measure.is_loss else 1
-
-        def gain(truth: Array, tally: Tally) -> float:
-            return sign * outcome_of(truth, strategy, tally, Conventions())[self.metric]
-
-        def point(options: Options, tallies: Sequence[Tally]) -> Point:
-            if any((each.columns != results[0].columns).any() for each in results):
-                gains, sizes = list(map(gain, truths, tallies)), list(map(len, truths))
-                mean = float(np.average(gains, weights=sizes))
-                return Point(options, len(Y), sign * mean, mean)
-            truth, tally = np.vstack(truths), Tally.stacked(tallies)
-            if not (strategy.has_virtual and measure.of_sets):
-                pooled = gain(truth, tally)
-                return Point(options, len(Y), sign * pooled, pooled)
-            if self.choose_threshold:
-                options = replace(options, threshold=self._threshold(truth, tally, gain))
-                tally = tally.lowered(np.array(options.threshold))
-            groups = range(min(_ERROR_GROUPS, len(truth)))
-            gains = [gain(truth[at :: len(groups)], tally[at :: len(groups)]) for at in groups]
-            error = float(np.std(gains, ddof=1) / np.sqrt(len(gains)))
-            measures = outcome_of(truth, strategy, tally, Conventions())
-            score = measures[self.metric]
-            return Point(options, len(Y), score, sign * score, error, measures["ranking_loss"])
-
-        by_cost = zip(*(each.tallies for each in results), strict=True)
-        points = [point(replace(options, C=C), t) for C, t in zip(costs, by_cost, strict=True)]
+        points = [
+            self._point(replace(options, C=C), Tested(results, at)) for at, C in enumerate(costs)
+        ]
         if np.isnan(points[0].score):
             raise ValueError(f"{self.metric} is undefined on this data")
         return points
 
-    def _threshold(self, truth: Array, tally: Tally, gain: Callable[[Array, Tally], float]) -> Any:
+    @cached_property
+    def _measure(self) -> Measure:
+        measure = measure_named(self.metric)
+        assert measure is not None
+        return measure
+
+    def _point(self, options: Options, tested: Tested) -> Point:
+        problem, strategy, sign = (
+            self.trainer.problem,
+            tested.strategy,
+            -1 if self._measure.is_loss else 1,
+        )
+        if not (strategy.has_virtual and self._measure.of_sets):
+            score = tested.outcome(problem, Conventions())[self.metric]
+            return Point(options, len(problem), score, sign * score)
+
+        def outcome(truth: Truth, tally: Tally) -> Outcome:
+            return Outcome(truth, strategy.choice(tally), partial(strategy.distinct_scores, tally))
+
+        def gain(truth: Truth, tally: Tally) -> float:
+            return sign * outcome(truth, tally)[self.metric]
+
+        truth = Truth.of(problem)[tested.rows]
+        tally = Tally.stacked([each.tallies[tested.cost] for each in tested.results])
+        if self.choose_threshold:
+            options = replace(options, threshold=self._threshold(truth, tally, gain))
+            tally = tally.lowered(np.array(options.threshold))
+        groups = range(min(_ERROR_GROUPS, len(truth)))
+        gains = [gain(truth[at :: len(groups)], tally[at :: len(groups)]) for at in groups]
+        error = float(np.nanstd(gains, ddof=1) / np.sqrt(len(gains)))
+        pooled = outcome(truth, tally)
+        score = pooled[self.metric]
+        return Point(options, len(problem), score, sign * score, error, pooled["ranking_loss"])
+
+    def _threshold(self, truth: Truth, tally: Tally, gain: Callable[[Truth, Tally], float]) -> Any:
         shared = shared_offset(tally, lambda lowered: gain(truth, lowered))
         if self.metric != "macro_f1":
             return shared

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._base import Array
 from .._strategies import Tally
+from .measures.outcome import Truth, ratio
 
 # Margins put the classes at -1 and +1.
 _OFFSETS = np.linspace(-1, 1, 81).round(3)
@@ -23,13 +24,13 @@ def shared_offset(tally: Tally, gain: Callable[[Tally], float]) -> float:
     return float(_peak(np.array([gain(tally.lowered(offset)) for offset in _OFFSETS]), 0.0))
 
 
-def label_offsets(tally: Tally, truth: Array, shared: float) -> Array:
+def label_offsets(tally: Tally, truth: Truth, shared: float) -> Array:
     """For each label the offset with its best F1, drawn towards `shared` if the label is rare."""
-    positives = truth.sum(axis=0)
-    f1 = np.empty((len(_OFFSETS), truth.shape[1]))
+    positives = truth.count(truth.Y, 0)
+    f1 = np.empty((len(_OFFSETS), len(positives)))
     for at, offset in enumerate(_OFFSETS):
-        chosen = tally.margins > offset
-        f1[at] = 2 * (chosen & truth).sum(axis=0) / np.maximum(1, chosen.sum(axis=0) + positives)
+        chosen = truth.only_known(tally.margins > offset)
+        f1[at] = ratio(2 * truth.count(chosen & truth.Y, 0), truth.count(chosen, 0) + positives)
     own = np.array([_peak(curve, shared) for curve in f1.T])
     trust = positives / (positives + _ROWS_FOR_EVEN_TRUST)
     return np.asarray((trust * own + (1 - trust) * shared).round(3))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,33 +12,56 @@ import numpy as np
 from .._base import Array, Options
 from .._data import Problem
 from .._strategies import Strategy, Tally
-from .._training import Split, trainer_for
+from .._training import HeldOut, Split, trainer_for
 from .folds import fold_numbers, splits_of
-from .measures.outcome import Conventions, Outcome
+from .measures.outcome import Conventions, Outcome, Truth
 
 
-def held_out_outcomes(
-    problem: Problem, options: Options, splits: list[Split], conventions: Conventions
-) -> list[Outcome]:
+@dataclass(frozen=True, eq=False)
+class Tested:
+    """What fits say about their test rows, one split after another, in the columns of Y."""
+
+    results: list[HeldOut]
+    cost: int = 0  # which of the tallies
+
+    @property
+    def strategy(self) -> Strategy:
+        return self.results[0].strategy
+
+    @property
+    def rows(self) -> Array:
+        return np.concatenate([each.split.test for each in self.results])
+
+    def read(self, reading: Callable[[Tally], Array]) -> Array:
+        """A tree has its own order of the classes in each split."""
+        parts = [
+            reading(each.tallies[self.cost])[:, np.argsort(each.columns)] for each in self.results
+        ]
+        return np.vstack(parts)
+
+    def outcome(self, problem: Problem, conventions: Conventions) -> Outcome:
+        predicted = None if self.strategy.only_ranks else self.read(self.strategy.choice)
+        scores = partial(self.read, self.strategy.distinct_scores)
+        return Outcome(Truth.of(problem)[self.rows], predicted, scores, conventions)
+
+    def by_split(self) -> list[Tested]:
+        return [replace(self, results=[each]) for each in self.results]
+
+
+def tested_on(problem: Problem, options: Options, splits: list[Split]) -> Tested:
     with trainer_for(problem, options, "cross-validating", options.gamma == "scale") as trainer:
         trainer.progress.expect(sum(split.fits for split in splits))
-        results = trainer.held_out(options, splits, [options.C])
-    return [
-        outcome_of(problem.Y[split.test][:, columns], strategy, tally, conventions)
-        for split, strategy, columns, (tally,) in results
-    ]
-
-
-def outcome_of(truth: Array, strategy: Strategy, tally: Tally, conventions: Conventions) -> Outcome:
-    predicted = None if strategy.only_ranks else strategy.choice(tally)
-    return Outcome(truth, predicted, partial(strategy.distinct_scores, tally), conventions)
+        return Tested(trainer.held_out(options, splits, [options.C]))
 
 
 def cross_validated(
     problem: Problem, options: Options, folds: Any, conventions: Conventions
 ) -> dict[str, float]:
     splits = splits_of(fold_numbers(problem.Y, folds, options.seed))
-    outcomes = held_out_outcomes(problem, options, splits, conventions)
+    outcomes = [
+        each.outcome(problem, conventions)
+        for each in tested_on(problem, options, splits).by_split()
+    ]
     reports = [outcome.report(problem.single_label) for outcome in outcomes]
     summary = {}
     for name in dict.fromkeys(name for report in reports for name in report):

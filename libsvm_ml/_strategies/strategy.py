@@ -72,7 +72,8 @@ class Strategy(ABC):
         if self.duels:
             first, second = self.first[: self.duels], self.second[: self.duels]
             has = sparse.csr_array(signs > 0, dtype=np.int32)
-            without = present[:, None] - dense(has @ has.T)
+            others = has if signs.all() else sparse.csr_array(signs >= 0, dtype=np.int32)
+            without = present[:, None] - dense(has @ others.T)
             positives[: self.duels] = without[first, second]
             negatives[: self.duels] = without[second, first]
         return positives, negatives

@@ -1,4 +1,4 @@
 """From options to solved subproblems."""
 
 from .splits import Split
-from .trainer import Trainer, trainer_for
+from .trainer import HeldOut, Trainer, trainer_for

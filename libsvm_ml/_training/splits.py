@@ -42,7 +42,7 @@ class Preparation:
         if options.scale:
             kernel.require_features("scaling needs features")
         whole = cls(options.scale, kernel.ignores_shifts)
-        if split is None or not (options.scale or problem.has_missing):
+        if split is None or (not options.scale and problem.encodes_alike(split.train)):
             return whole
         return replace(whole, rows=split.train.astype(np.int64).tobytes())
 
@@ -50,7 +50,7 @@ class Preparation:
         X = fitted = problem.X
         if self.rows is not None:
             rows = np.frombuffer(self.rows, np.int64)
-            X = problem.imputed_from(rows)
+            X = problem.encoded_from(rows)
             fitted = X[rows]
         if not self.scale:
             return Features(X)

@@ -15,7 +15,8 @@ from .._names import SCALINGS, STRATEGIES
 PROGRAM = "libsvm-ml"
 _Add = Callable[..., None]
 _EXAMPLES = f"""examples:
-  {PROGRAM} tune emotions-train.arff emotions.model
+  {PROGRAM} tune --tags topics --ignore id tickets.csv tickets.model
+  {PROGRAM} predict new-tickets.csv tickets.model predictions.csv
   {PROGRAM} train -c 4 -g 0.25 --scale minmax emotions-train.arff emotions.model
   {PROGRAM} evaluate emotions-test.arff emotions.model
   {PROGRAM} predict emotions-test.arff emotions.model predictions.txt
@@ -46,7 +47,9 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
             add_help=False,  # -h is LibSVM's flag for shrinking
             allow_abbrev=False,
         )
-        _adder(command)("data", "LibSVM text or ARFF; - is standard input", "DATA")
+        _adder(command)(
+            "data", "CSV, TSV, Parquet, ARFF or LibSVM text; - is standard input", "DATA"
+        )
         define(command)
         _common(_adder(command.add_argument_group("common options")))
     if not argv or argv[0] not in _COMMANDS:
@@ -120,11 +123,20 @@ def _training(parser: argparse.ArgumentParser) -> tuple[_Add, _Add]:
 
 def _predict(parser: argparse.ArgumentParser) -> None:
     add = _decoding(parser)
-    add("output", "a line for each row; - is standard output", "OUTPUT")
+    add(
+        "output",
+        "a line for each row, or a table if it ends in .csv; - is standard output",
+        "OUTPUT",
+    )
     add("-b", "add probabilities, as svm-predict", dest="probability", type=int, choices=(0, 1))
     ranking = "add two tab-separated fields: all labels from best to worst, and their confidences"
     add("--ranking", ranking, action="store_true")
     add("--decoder", "for single-label pairwise models", choices=("vote", "dag"), default="vote")
+
+
+def _transform(parser: argparse.ArgumentParser) -> None:
+    add = _with_model(parser)
+    add("output", "LibSVM text; - is standard output", "OUTPUT")
 
 
 def _evaluate(parser: argparse.ArgumentParser) -> None:
@@ -134,12 +146,17 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
     _conventions(add)
 
 
-def _decoding(parser: argparse.ArgumentParser) -> _Add:
+def _with_model(parser: argparse.ArgumentParser) -> _Add:
     add = _adder(parser)
     add("model", "from train, tune or svm-train", "MODEL")
+    add("--strategy", "of a model file that does not name its own", "NAME", choices=STRATEGIES)
+    return add
+
+
+def _decoding(parser: argparse.ArgumentParser) -> _Add:
+    add = _with_model(parser)
     add("--top-k", "predict exactly the K best labels", "K", type=int)
     add("--min-labels", "predict at least N labels", "N", type=int, default=0)
-    add("--strategy", "of a model file that does not name its own", "NAME", choices=STRATEGIES)
     return add
 
 
@@ -151,11 +168,13 @@ def _conventions(add: _Add) -> None:
 
 def _common(add: _Add) -> None:
     labels = (
-        "the labels of an ARFF file: Mulan's XML, NAME,NAME,..., or a count (N: the first N "
-        "attributes, -N: the last N); by default an XML beside DATA, or MEKA's -C"
+        "the label columns: NAME,NAME,..., a count (N: the first N, -N: the last N) or Mulan's "
+        "XML; by default the model's, an XML beside DATA, MEKA's -C, or a column named class"
     )
     add("--labels", labels)
-    add("--ignore", "leave out an ARFF attribute", "NAME", action="append", default=[])
+    add("--tags", "the column that lists each row's labels", "COLUMN")
+    add("--tag-separator", "what stands between them (;)", "TEXT", default=";")
+    add("--ignore", "leave out a column; may be repeated", "NAME", action="append", default=[])
     add("--jobs", "cores to use (all; for -s 2, 3 and 4, one)", "N", dest="n_jobs", type=int)
     add("--memory-mb", "budget for kernel values (60%% of what is free)", "MB", type=float)
     add("-q", "print only results, warnings and errors", dest="quiet", action="store_true")
@@ -166,6 +185,7 @@ _COMMANDS = {
     "train": (_train, "DATA [MODEL]", "train a model, with svm-train's flags"),
     "predict": (_predict, "DATA MODEL OUTPUT", "write each row's predicted labels"),
     "evaluate": (_evaluate, "DATA MODEL", "print a model's measures on labelled data"),
+    "transform": (_transform, "DATA MODEL OUTPUT", "write the features that stock LibSVM needs"),
     "tune": (_tune, "DATA [MODEL]", "choose scaling, C, gamma and thresholds, and train"),
 }
 

@@ -32,7 +32,13 @@ from .arguments import label_choice
 
 
 def request(arguments: Namespace, like: Model | None = None) -> Request:
-    return request_for(like, labels=label_choice(arguments.labels), ignore=arguments.ignore)
+    return request_for(
+        like,
+        labels=label_choice(arguments.labels),
+        tags=arguments.tags,
+        tag_separator=arguments.tag_separator,
+        ignore=arguments.ignore,
+    )
 
 
 def loaded(arguments: Namespace, model: Classifier) -> Model:

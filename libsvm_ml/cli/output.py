@@ -10,8 +10,7 @@ from typing import Any
 
 from .._api import Tuning, is_chosen
 from .._base import Array, format_numbers
-from .._data import Label, Labels
-from .._io import NUMBER
+from .._data import NUMBER, Label, Labels
 
 
 def inert(text: str) -> str:
@@ -40,6 +39,31 @@ def prediction_lines(
         return lines
     numbers = (" ".join(map("{:g}".format, row)) for row in probabilities.tolist())
     return [" ".join(["labels", *texts.values()]), *map(" ".join, zip(lines, numbers, strict=True))]
+
+
+def table_lines(
+    ignored: dict[str, Array],
+    labels: Labels,
+    predicted: Sequence[Sequence[Label]],
+    values: Array,
+    separator: str,
+) -> list[str]:
+    """CSV: the ignored columns, the predicted labels, and a value for each label."""
+
+    def cell(text: str) -> str:
+        # A spreadsheet may be set to split at semicolons or tabs.
+        needs_quotes = re.search(r'[,"\r\n]|[;\t]\s*[-+=@]', text := inert(text))
+        return '"' + text.replace('"', '""') + '"' if needs_quotes else text
+
+    names = {
+        label: label_text(label, separator) if separator in str(label) else str(label)
+        for label in labels
+    }
+    lines = [",".join(map(cell, [*ignored, "predicted", *map(str, labels)]))]
+    for row, numbers, *texts in zip(predicted, values.tolist(), *ignored.values(), strict=True):
+        texts.append(separator.join(map(names.__getitem__, row)))
+        lines.append(",".join([*map(cell, texts), *format_numbers(numbers)]))
+    return lines
 
 
 def ranking_lines(

@@ -3,25 +3,36 @@
 from __future__ import annotations
 
 import io
+import itertools
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
 from contextlib import redirect_stdout
 from typing import Any
 
+import numpy as np
+
 from .._api import Model, classifier_of, evaluate, load_model
-from .._base import LabelCounts
-from .._data import Dataset, label_lists
+from .._base import Array, LabelCounts, dense, format_numbers
+from .._data import Dataset, label_lists, origin_of, to_indexed
 from .._dropin import TrainedModel, accuracy_line, predict_upstream
-from .._io import TextRows, as_dataset, load_file, range_path, read_file, replacing
+from .._io import (
+    TextRows,
+    as_dataset,
+    format_vectors,
+    load_file,
+    range_path,
+    read_file,
+    replacing,
+    table_suffix,
+)
+from .._model import Classifier
 from .inputs import check_output, loaded, reports_beside, request, targets_and_rows
-from .output import prediction_lines, print_measures, ranking_lines
+from .output import prediction_lines, print_measures, ranking_lines, table_lines
 
 
 def run_evaluate(arguments: Namespace) -> None:
-    model = loaded(
-        arguments, classifier_of(load_model(arguments.model, strategy=arguments.strategy))
-    )
+    model = _model(arguments)
     wanted = request(arguments, model)
     data = as_dataset(read_file(arguments.data, wanted), arguments.data, wanted)
     names = ("zero_division", "per_label", "top_k", "min_labels")
@@ -41,6 +52,51 @@ def run_predict(arguments: Namespace) -> None:
         else:
             lines = _predict_labels(arguments, contents, model)
     _write(arguments.output, lines, report.getvalue())
+
+
+def run_transform(arguments: Namespace) -> None:
+    _check_output(arguments)
+    model = _model(arguments)
+    classifier, contents = (
+        classifier_of(model),
+        read_file(arguments.data, request(arguments, model)),
+    )
+    if isinstance(contents, TextRows):
+        X, heads = contents.features(classifier.schema)[0], contents.targets
+    else:
+        X, heads = contents.X, _label_numbers(contents, classifier)
+    X = to_indexed(model.transform(X), classifier.schema.base)
+    vectors = format_vectors(X)
+    if classifier.schema.is_kernel:  # LibSVM finds these values by their position
+        rows = enumerate(dense(X)[:, 1:].tolist(), 1)
+        vectors = [
+            " ".join(f"{j}:{v!r}" for j, v in enumerate([serial, *row])) for serial, row in rows
+        ]
+    lines = zip(map(format_numbers, heads), vectors, strict=True)
+    # Without a feature or a label, a row would be a blank line.
+    _write(
+        arguments.output, (f"{','.join(head)} {vector.strip() or '1:0'}" for head, vector in lines)
+    )
+
+
+def _label_numbers(data: Dataset, classifier: Classifier) -> list[Any]:
+    """As in the model file. A label that it lacks gets a later number, and an unknown row 0."""
+    if data.Y is None:
+        return [[0]] * len(data)
+    number = dict(zip(classifier.labels, classifier.numbers, strict=False))
+    later = itertools.count(max(classifier.numbers) + 1)
+    numbers = tuple(
+        number.get(label, label if isinstance(label, int) else None) for label in data.labels
+    )
+    lists = label_lists(
+        np.ma.filled(data.Y, False), tuple(next(later) if n is None else n for n in numbers)
+    )
+    return [row or [0] for row in lists] if classifier.strategy.single_label else lists
+
+
+def _model(arguments: Namespace) -> Model:
+    model = load_model(arguments.model, strategy=arguments.strategy)
+    return loaded(arguments, classifier_of(model))
 
 
 def _check_output(arguments: Namespace) -> None:
@@ -64,12 +120,14 @@ def _write(path: str, lines: Iterable[str], report: str = "") -> None:
 def _predict_labels(arguments: Namespace, contents: Dataset | TextRows, model: Model) -> list[str]:
     classifier, labels = classifier_of(model), model.labels
     truth: Any = None
+    ignored: dict[str, Array] = {}
     if isinstance(contents, TextRows):
         X = contents.features(classifier.schema)[0]
         truth = contents.targets if isinstance(labels[0], int) else None
     else:
-        X = contents.X
-        if contents.Y is not None and isinstance(labels[0], str):
+        X, ignored = contents.X, origin_of(contents).ignored
+        is_known = contents.Y is not None and not np.ma.is_masked(contents.Y)
+        if is_known and type(labels[0]) is type(contents.labels[0]):
             truth = label_lists(contents.Y, contents.labels)
 
     counts = {"top_k": arguments.top_k, "min_labels": arguments.min_labels}
@@ -91,6 +149,9 @@ def _predict_labels(arguments: Namespace, contents: Dataset | TextRows, model: M
             print(accuracy_line(correct, len(predicted), kind))
     if arguments.ranking:
         return ranking_lines(labels, predicted, *classifier.ranking(X, probabilities))
+    if table_suffix(arguments.output) == ".csv":
+        values = model.scores(X) if probabilities is None else probabilities
+        return table_lines(ignored, labels, predicted, values, classifier.schema.tag_separator)
     return prediction_lines(labels, predicted, probabilities)
 
 

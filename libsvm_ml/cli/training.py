@@ -157,6 +157,10 @@ def _train_line(params: dict[str, Any], arguments: Namespace, path: str) -> str:
         elif value is not None and name not in ("kernel", "progress"):
             words += [_flag(name), option_value(value)]
     words += [] if arguments.labels is None else [f"--labels={arguments.labels}"]
+    words += [] if arguments.tags is None else [f"--tags={arguments.tags}"]
+    words += (
+        [] if arguments.tag_separator == ";" else [f"--tag-separator={arguments.tag_separator}"]
+    )
     words += [f"--ignore={name}" for name in arguments.ignore]
     return shlex.join([*words, arguments.data, path])
 

@@ -146,8 +146,11 @@ def test_a_comma_within_one_name_gives_none():
 
 def test_what_lies_under_a_mask_is_never_used():
     X, Y = multilabel()
-    with pytest.raises(ValueError, match="masked"):
-        ml.train(X, np.ma.array(Y, mask=np.eye(60, 4)))
+    with pytest.warns(UserWarning, match="unknown"):
+        models = [
+            ml.train(X, np.ma.array(y, mask=np.eye(60, 4))) for y in (Y, Y ^ (np.eye(60, 4) > 0))
+        ]
+    assert_array_equal(*(model.scores(X) for model in models))
     masked = np.ma.array(X, mask=np.eye(60, 5))
     for rows in (masked, list(masked)):
         with pytest.raises(ValueError, match="masked"):

@@ -13,6 +13,13 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 DATA = ("mulan/emotions/emotions*", "libsvm/yeast_*.svm", "uci/glass.svm", "meka/Music.arff")
 
 
+@pytest.fixture(scope="module")
+def tickets(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tickets")
+    run(sys.executable, ROOT / "scripts/example.py", cwd=folder)
+    return folder
+
+
 def examples(page, language):
     return "\n".join(re.findall(rf"(?ms)^```{language}\n(.*?)^```", read_text(page)))
 
@@ -22,8 +29,10 @@ def examples(page, language):
     [(page, each) for page in PAGES for each in ("python", "sh") if examples(page, each)],
     ids=lambda value: getattr(value, "name", value),
 )
-def test_examples(page, language, public, stock_tools, monkeypatch):
+def test_examples(page, language, public, stock_tools, tickets, monkeypatch):
     for path in (path for pattern in DATA for path in public.glob(f"data/{pattern}")):
+        shutil.copy(path, path.name)
+    for path in tickets.iterdir():
         shutil.copy(path, path.name)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     if language == "python":
@@ -47,6 +56,15 @@ def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", read_text(page)):
         headings = re.findall(r"(?m)^#+ (.*)", read_text(page.parent / file if file else page))
         assert not anchor or anchor in [re.sub(r"\W+", "-", each.lower()) for each in headings]
+
+
+def test_the_readmes_examples_run_after_the_demo_alone(monkeypatch):
+    run(sys.executable, ROOT / "scripts/example.py")
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    run("bash", "-euc", examples(PAGES[0], "sh"))
+    assert read_text("predictions.csv").startswith(
+        "id,customer,predicted,billing,bug,urgent\nT2000"
+    )
 
 
 def test_the_demo():

@@ -18,7 +18,7 @@ SVM = (
     "probability=False, scale=None, pair_C=None, seed=0, n_jobs=None, memory_mb=None"
 )
 SIGNATURES = {
-    "read_dataset": "path, *, labels=None, like=None, ignore=()",
+    "read_dataset": "path, *, labels=None, like=None, ignore=(), tags=None, tag_separator=';'",
     "train": f"X, y=None, *, strategy=None, {SVM}, threshold=0.0, progress=None",
     "load_model": "path, *, strategy=None",
     "evaluate": "model, X, y=None, *, k=(1, 3, 5), zero_division=0, per_label=False, "
@@ -32,6 +32,7 @@ SIGNATURES = {
     "Model.scores": "self, X",
     "Model.predict": "self, X, *, top_k=None, min_labels=0, decoder='vote'",
     "Model.predict_proba": "self, X",
+    "Model.transform": "self, X",
     "Model.save": "self, path",
     "svmutil.svm_read_problem": "data_source, return_scipy=False",
     "svmutil.svm_problem": "y, x, isKernel=False",
@@ -47,7 +48,7 @@ SIGNATURES = {
     "min_labels=0, progress=False",
     "estimators.MulticlassSVC": f"*, strategy='pairwise', {SVM}, decoder='vote', progress=False",
 }
-COMMON = "--labels --ignore --jobs --memory-mb -q --help"
+COMMON = "--labels --tags --tag-separator --ignore --jobs --memory-mb -q --help"
 TRAINING = (
     "-s -t -d -r -n -e -m -h -b -wi -c -g -v --strategy --class-weight --threshold --seed "
     "--scheduler --scale"
@@ -56,6 +57,7 @@ FLAGS = {
     "train": f"{TRAINING} -p --pair-c --json --at --zero-division",
     "tune": f"{TRAINING} --folds --metric --per-pair --plot",
     "predict": "--top-k --min-labels --strategy -b --ranking --decoder",
+    "transform": "--strategy",
     "evaluate": "--top-k --min-labels --strategy --json --per-label --at --zero-division",
 }
 MEASURES = (

@@ -4,7 +4,7 @@ from sklearn import metrics
 from support import multiclass, multilabel
 
 import libsvm_ml as ml
-from libsvm_ml._selection import Conventions, Outcome
+from libsvm_ml._selection import Conventions, Outcome, Truth
 
 RATES = [f"{a}_{r}" for a in ("example", "micro", "macro") for r in ("precision", "recall", "f1")]
 SET_MEASURES = ["hamming_loss", "subset_accuracy", "example_accuracy", *RATES]
@@ -49,7 +49,7 @@ def test_equal_scikit_learns(seed):
         }
     for average in ("micro", "macro"):
         expected[f"{average}_auc"] = metrics.roc_auc_score(truth, scores, average=average)
-    measures = Outcome(truth, predicted, lambda: scores)
+    measures = Outcome(Truth(truth), predicted, lambda: scores)
     assert {name: measures[name] for name in expected} == pytest.approx(expected)
 
 
@@ -58,7 +58,7 @@ def test_by_hand_where_scikit_learn_has_no_twin():
     predicted = np.array([[0, 1, 0, 0], [0, 0, 0, 0], [0, 0, 0, 0]], dtype=bool)
     scores = np.tile([4.0, 3, 2, 1], (3, 1))
     plain, mulan = (
-        Outcome(truth, predicted, lambda: scores, Conventions(zero_division=zero))
+        Outcome(Truth(truth), predicted, lambda: scores, Conventions(zero_division=zero))
         for zero in (0, 1)
     )
     names = ("error_set_size", "is_error", "one_error", "precision_at_2", "average_precision")

@@ -6,24 +6,30 @@ from typing import Any
 
 import numpy as np
 
-from ..._base import Array
+from ..._data import is_single_label
 from .outcome import Outcome, measure_of, ratio
 
 
 @measure_of("rankings")
 def accuracy(outcome: Outcome) -> Any:
-    return outcome.relevant[:, 0] & (outcome.counts == 1)
+    """Where one label is predicted in each row, that has settled any tie."""
+    predicted = outcome.predicted
+    if outcome.make_scores is None or (
+        outcome.may_tie and predicted is not None and is_single_label(predicted)
+    ):
+        return (outcome.truth.Y == predicted).all(axis=1)
+    return outcome.ranked.expected[:, 0] * (outcome.ranked.counts == 1)
 
 
 @measure_of("rankings", is_loss=True)
 def ranking_loss(outcome: Outcome) -> Any:
-    return ratio(error_set_size(outcome), outcome.counts * (len(outcome.ranks) - outcome.counts))
+    return ratio(error_set_size(outcome), outcome.ranked.counts * outcome.ranked.others)
 
 
 @measure_of("rankings", is_loss=True)
 def error_set_size(outcome: Outcome) -> Any:
-    rank_sums = np.einsum("ij,j->i", outcome.relevant, outcome.ranks)
-    return rank_sums - outcome.counts * (outcome.counts + 1) // 2
+    ranked = outcome.ranked
+    return (ranked.ranks - ranked.hits).sum(axis=1, where=ranked.relevant, dtype=np.int64)
 
 
 @measure_of("rankings", is_loss=True)
@@ -33,51 +39,60 @@ def is_error(outcome: Outcome) -> Any:
 
 @measure_of("rankings", is_loss=True)
 def one_error(outcome: Outcome) -> Any:
-    return ~outcome.relevant[:, 0]
+    return 1.0 - outcome.ranked.expected[:, 0]
 
 
 @measure_of("rankings", is_loss=True)
 def coverage(outcome: Outcome) -> Any:
-    deepest = len(outcome.ranks) - 1 - outcome.relevant[:, ::-1].argmax(axis=1)
-    return deepest * (outcome.counts > 0)
+    return ((outcome.ranked.ranks - 1) * outcome.ranked.relevant).max(axis=1)
 
 
 @measure_of("rankings")
 def average_precision(outcome: Outcome) -> Any:
-    precisions = outcome.relevant * np.cumsum(outcome.relevant, axis=1) / outcome.ranks
-    return ratio(precisions.sum(axis=1), outcome.counts)[outcome.counts > 0]
+    ranked = outcome.ranked
+    precisions = (ranked.hits / ranked.ranks).sum(axis=1, where=ranked.relevant)
+    return np.where(ranked.counts > 0, ratio(precisions, ranked.counts), np.nan)
 
 
 @measure_of("rankings")
 def micro_auc(outcome: Outcome) -> Any:
-    auc = _auc(outcome.truth.ravel(), outcome.scores.ravel())
-    return [] if auc is None else [auc]
+    auc = _auc(outcome, slice(None))
+    return np.nan if auc is None else auc
 
 
 @measure_of("rankings")
 def macro_auc(outcome: Outcome) -> Any:
-    return [auc for auc in label_aucs(outcome) if auc is not None]
+    aucs = [auc for auc in label_aucs(outcome) if auc is not None]
+    return np.mean(aucs) if aucs else np.nan
 
 
 @measure_of("rankings")
 def precision_at(outcome: Outcome, cutoff: int) -> Any:
-    return outcome.relevant[:, :cutoff].sum(axis=1) / cutoff
+    return outcome.ranked.expected[:, :cutoff].sum(axis=1) / cutoff
 
 
 @measure_of("rankings")
 def ndcg_at(outcome: Outcome, cutoff: int) -> Any:
-    gains = 1 / np.log2(outcome.ranks[:cutoff] + 1)
-    best = np.append(0, np.cumsum(gains))[np.minimum(outcome.counts, len(gains))]
-    return ratio(outcome.relevant[:, :cutoff] @ gains, best)
+    relevance = outcome.ranked.expected[:, :cutoff]
+    gains = 1 / np.log2(np.arange(relevance.shape[1]) + 2)
+    best = np.append(0, np.cumsum(gains))[np.minimum(outcome.ranked.counts, len(gains))]
+    return ratio(relevance @ gains, best)
 
 
 def label_aucs(outcome: Outcome) -> list[float | None]:
-    return list(map(_auc, outcome.truth.T, outcome.scores.T))
+    return [_auc(outcome, slice(at, at + 1)) for at in range(outcome.truth.Y.shape[1])]
 
 
-def _auc(truth: Array, scores: Array) -> float | None:
-    positive, negative = scores[truth], np.sort(scores[~truth])
-    if not (len(positive) and len(negative)):
+def _auc(outcome: Outcome, columns: slice) -> float | None:
+    truth, scores = outcome.truth, outcome.scores[:, columns]
+    present = truth.Y[:, columns]
+    absent = ~present if truth.known is None else ~present & truth.known[:, columns]
+    weights = np.broadcast_to(truth.row_weights[:, None], scores.shape)
+    order = np.argsort(negative := scores[absent])
+    below = np.append(0, np.cumsum(weights[absent][order]))
+    if not (below[-1] and weights[present].any()):
         return None
-    below, up_to = (np.searchsorted(negative, positive, side) for side in ("left", "right"))
-    return float((below + up_to).mean() / 2 / len(negative))
+    low, high = (
+        np.searchsorted(negative[order], scores[present], side) for side in ("left", "right")
+    )
+    return float(np.average(below[low] + below[high], weights=weights[present]) / 2 / below[-1])

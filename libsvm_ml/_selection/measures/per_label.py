@@ -11,9 +11,10 @@ from .outcome import Outcome
 
 
 def per_label_report(outcome: Outcome, labels: Labels) -> dict[Label, dict[str, Any]]:
-    columns: dict[str, Any] = {"support": outcome.truth.sum(axis=0).tolist()}
+    columns: dict[str, Any] = {"support": outcome.truth.count(outcome.truth.Y, 0).tolist()}
     if outcome.predicted is not None:
         columns |= {rate: rate_of(outcome, rate, 0).tolist() for rate in RATES}
-    columns["auc"] = label_aucs(outcome)
+    if outcome.make_scores is not None:
+        columns["auc"] = label_aucs(outcome)
     rows = zip(labels, *columns.values(), strict=True)
     return {label: dict(zip(columns, row, strict=True)) for label, *row in rows}

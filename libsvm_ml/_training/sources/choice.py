@@ -22,7 +22,7 @@ from .working_sets import WorkingSets
 
 _LARGEST_FLOAT32 = 1e37  # LibSVM's cache is single precision
 _CHEAP_BYTES = 2**28  # a table this small always pays
-_BYTE_COST = 3  # a gigabyte must save this many seconds
+_BYTE_COST = 6  # a gigabyte must save this many seconds
 _TABLE_COST, _ENTRY_COST = 3e6, 10  # about what it takes us to build a table
 _COLUMNS_READ = 1 / 7  # LibSVM computes only its support vectors' columns, say this share
 # Smaller subproblems are solved whole. With a table of all rows at hand, rounds on scattered rows
