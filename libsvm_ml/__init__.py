@@ -12,16 +12,30 @@ __version__ = "0.1.0"
 __all__ = [
     "Dataset",
     "Model",
+    "assign_folds",
+    "cross_predict",
     "cross_validate",
     "evaluate",
     "load_model",
+    "measure",
     "read_dataset",
     "train",
     "tune",
 ]
 
 if _TYPE_CHECKING:
-    from ._api import Model, cross_validate, evaluate, load_model, read_dataset, train, tune
+    from ._api import (
+        Model,
+        assign_folds,
+        cross_predict,
+        cross_validate,
+        evaluate,
+        load_model,
+        measure,
+        read_dataset,
+        train,
+        tune,
+    )
     from ._data import Dataset
 else:
     # NumPy and SciPy take half a second to import, so they load on first use.

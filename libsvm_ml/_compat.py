@@ -15,6 +15,7 @@ from typing import Any
 _KINDS = {
     "Dataset": ("_data.dataset", "restore_dataset"),
     "Model": ("_api.model", "restore_model"),
+    "OutOfFold": ("_api.validation", "OutOfFold"),
     "Tuning": ("_api.tuning", "Tuning"),
     "TrainedModel": ("_dropin.trained_model", "restore_trained_model"),
 }

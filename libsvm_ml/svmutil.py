@@ -58,6 +58,7 @@ from ._dropin import (
     svm_problem,
     train_upstream,
     whole_labels,
+    whole_sets_accuracy,
 )
 from ._io import FilePath, load_file, parse_text, reading
 from ._model import Classifier
@@ -227,7 +228,7 @@ def _options(param: Any, width: int) -> Options:
 def _trained(data: Problem, options: Options, param: Any, indexed: Sparse, **changes: Any) -> Any:
     if param.cross_validation:
         report = cross_validated(data, options, param.nr_fold, Conventions())
-        accuracy = 100 * report.get("subset_accuracy", 1 - report["one_error"])
+        accuracy = whole_sets_accuracy(report)
         print(f"Cross Validation Accuracy = {accuracy:g}%")
         return accuracy
     classifier = replace(train_classifier(data, options), **changes)

@@ -1,25 +1,29 @@
-"""Measures of a model on test data, and of options by cross-validation."""
+"""Measures of a model on test data, and of anybody's predictions."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._base import Array, LabelCounts, Options
+from .._base import Array, LabelCounts
 from .._data import (
+    Dataset,
     Labels,
-    as_problem,
+    aligned,
+    as_weights,
     check_lengths,
     is_single_label,
     known_part,
     labels_of,
+    origin_of,
     rearranged,
 )
 from .._model import Classifier
-from .._selection import CUTOFFS, Conventions, Outcome, Truth, cross_validated, per_label_report
+from .._selection import CUTOFFS, Conventions, Outcome, Truth, per_label_report
 from .model import Model, classifier_of
 
 
@@ -33,6 +37,7 @@ def evaluate(
     per_label: bool = False,
     top_k: int | None = None,
     min_labels: int = 0,
+    sample_weight: Any = None,
 ) -> dict[str, Any]:
     """Mulan's measures by name. A ranking-only model gets ranking measures only.
 
@@ -40,11 +45,12 @@ def evaluate(
     zero_division: a rate's value where truth and prediction are both empty; Mulan's is 1.
     per_label: add "per_label", with each label's support, precision, recall, F1 and AUC.
     top_k, min_labels: as in `Model.predict`.
+    sample_weight: for each row, how many times it counts.
     """
     classifier, conventions = classifier_of(model), Conventions(k, zero_division)
     strategy = classifier.strategy
     choice = partial(strategy.choice, counts=LabelCounts(top_k, min_labels))
-    truth, labels = truth_for(classifier, *labels_of(X, y))
+    truth, labels = weighted_truth(classifier, X, y, sample_weight)
     predicted, scores = classifier.decode(X, choice, strategy.distinct_scores)
     check_lengths(scores, truth.Y)
 
@@ -60,23 +66,38 @@ def evaluate(
     return report | ({"per_label": per_label_report(outcome, labels)} if per_label else {})
 
 
-def cross_validate(
-    X: Any,
-    y: Any = None,
+def measure(
+    truth: Any,
+    predicted: Any = None,
+    scores: Any = None,
     *,
-    folds: Any = 5,
-    seed: int = 0,
     k: int | Sequence[int] = CUTOFFS,
     zero_division: int = 0,
-    **options: Any,
-) -> dict[str, float]:
-    """Each measure's mean over the folds, and its standard deviation as `<measure>_std`.
+    per_label: bool = False,
+) -> dict[str, Any]:
+    """The dict of `evaluate`, for anybody's predicted labels, scores, or both.
 
-    `folds` is a number of iteratively stratified folds, or names each row's fold. Scaling and
-    missing values are fitted inside each fold. Other options are those of `train`.
+    truth, predicted: in any form that `train` takes for y; `truth` may be a `Dataset`.
+    scores: rows x labels, larger for better. Tied labels all take the worst of their ranks, as in
+        scikit-learn; measures at a cut-off average over the orders of a tie, as its nDCG does.
+    Columns with names are matched by name, and the others by position.
     """
-    checked = Options.from_keywords({**options, "seed": seed})
-    return cross_validated(as_problem(X, y), checked, folds, Conventions(k, zero_division))
+    if predicted is None and scores is None:
+        raise ValueError("give predicted labels, scores, or both")
+    given = labels_of(truth, None) if isinstance(truth, Dataset) else labels_of(None, truth)
+    Y, labels, chosen, values = aligned(given, predicted, scores)
+    actual = Truth(*known_part(Y), as_weights(None, origin_of(truth), len(Y)))
+    make_scores = None if values is None else partial(np.asarray, values)
+    outcome = Outcome(actual, chosen, make_scores, Conventions(k, zero_division), may_tie=True)
+    report = outcome.report(is_single_label(actual.Y, actual.known))
+    return report | ({"per_label": per_label_report(outcome, labels)} if per_label else {})
+
+
+def weighted_truth(
+    classifier: Classifier, X: Any, y: Any, sample_weight: Any
+) -> tuple[Truth, Labels]:
+    truth, labels = truth_for(classifier, *labels_of(X, y))
+    return replace(truth, weights=as_weights(sample_weight, origin_of(X), len(truth))), labels
 
 
 def truth_for(classifier: Classifier, Y: Array, labels: Labels | None) -> tuple[Truth, Labels]:

@@ -73,6 +73,10 @@ class Model:
         """Rows x k: each label's own probability if there is a virtual label, else coupled ones."""
         return self._classifier.probabilities(X)
 
+    def shift_threshold(self, by: Any) -> Model:
+        """A new model with thresholds higher by a number, one a label, or {label: number}."""
+        return Model(self._classifier.with_threshold(by))
+
     def transform(self, X: Any) -> Any:
         """The features as stock LibSVM must get them: encoded, filled in and scaled."""
         X = self._classifier.features(X)

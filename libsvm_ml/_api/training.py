@@ -31,6 +31,7 @@ def train(
     scale: str | None = None,
     threshold: float | Sequence[float] = 0.0,
     pair_C: Sequence[float] | None = None,
+    sample_weight: Any = None,
     seed: int = 0,
     n_jobs: int | None = None,
     memory_mb: float | None = None,
@@ -49,15 +50,19 @@ def train(
     class_weight: {label: factor on C}, where "virtual" names the virtual label; or "balanced".
     probability: fit the sigmoids that `predict_proba` needs, from folds drawn with `seed`.
     scale: "minmax", "maxabs" or "standard"; the model applies it when predicting.
-    threshold: what a label's value against the virtual label must exceed; one or one a label.
+    threshold: what a label's value must exceed to win its duel with the virtual label: a number,
+        one for each label, or {label: number}.
+    sample_weight: for each row, how many times it counts.
     pair_C: other values of C, among which each subproblem chooses by cross-validation.
     n_jobs: cores to use; all by default. The model does not depend on it.
     memory_mb: the budget for kernel values, in training and prediction.
     progress: whether to show a bar; by default, in terminals and notebooks.
     """
-    keywords = {name: value for name, value in locals().items() if name not in ("X", "y")}
+    keywords = {
+        name: value for name, value in locals().items() if name not in ("X", "y", "sample_weight")
+    }
     options = Options.from_keywords({**keywords.pop("unknown"), **keywords})
-    return Model(train_classifier(as_problem(X, y), options))
+    return Model(train_classifier(as_problem(X, y, sample_weight=sample_weight), options))
 
 
 def train_classifier(problem: Problem, options: Options) -> Classifier:

@@ -22,6 +22,7 @@ from .arrays import (
     starts_of,
     stored,
     take_columns,
+    weighted_rows,
 )
 from .checks import (
     check_choice,

@@ -119,15 +119,28 @@ def column_ranges(X: Matrix) -> tuple[Array, Array]:
     return dense(X.min(axis=0)).ravel(), dense(X.max(axis=0)).ravel()
 
 
-def column_moments(X: Matrix) -> tuple[Array, Array]:
+def column_moments(X: Matrix, weights: Array | None = None) -> tuple[Array, Array]:
     """Each column's mean and variance, accurate far from the origin too."""
     if not sparse.issparse(X):
-        return X.mean(axis=0), X.var(axis=0)
-    rows, width = X.shape
-    mean = np.bincount(X.indices, X.data, width) / rows
-    zeros = rows - np.bincount(X.indices, minlength=width)
-    squares = np.bincount(X.indices, (X.data - mean[X.indices]) ** 2, width) + zeros * mean**2
-    return mean, squares / rows
+        mean = np.average(X, axis=0, weights=weights) if X.shape[1] else np.zeros(0)
+        total, squares = X.shape[0] if weights is None else weights.sum(), np.zeros(X.shape[1])
+        for part in slices(len(X), 4096):
+            deviations = (X[part] - mean) ** 2
+            squares += deviations.sum(axis=0) if weights is None else weights[part] @ deviations
+        return mean, squares / total
+    weights = np.ones(X.shape[0]) if weights is None else weights
+    each, total, width = weights[entry_rows(X)], weights.sum(), X.shape[1]
+    mean = np.bincount(X.indices, each * X.data, width) / total
+    zeros = np.maximum(0, total - np.bincount(X.indices, each, width))
+    squares = np.bincount(X.indices, each * (X.data - mean[X.indices]) ** 2, width)
+    return mean, (squares + zeros * mean**2) / total
+
+
+def weighted_rows(X: Matrix, weights: Array | None) -> tuple[Matrix, Array | None]:
+    """Those that count, and their weights unless all are 1."""
+    if weights is not None and not weights.all():
+        X, weights = X[np.flatnonzero(weights)], weights[weights > 0]
+    return X, None if weights is None or (weights == 1).all() else weights
 
 
 def shifted(X: Matrix, offset: Array) -> Matrix:

@@ -33,11 +33,15 @@ class Options:
     n_jobs: int | None = None
     memory_mb: float | None = None
     progress: bool | None = None
+    # Only the faces set these.
     shrinking: bool | None = None  # LibSVM's -h; None decides by the subproblem
+    cache_size: float | None = None  # the most megabytes for each of LibSVM's caches
 
     @classmethod
     def from_keywords(cls, keywords: Mapping[str, Any]) -> Options:
-        known = [field.name for field in fields(cls) if field.name != "shrinking"]
+        known = [
+            field.name for field in fields(cls) if field.name not in ("shrinking", "cache_size")
+        ]
         for name in keywords:
             check_choice("option", name, known)
         return cls(**keywords)
@@ -48,6 +52,9 @@ class Options:
         check_choice("scale", self.scale, (None, *SCALINGS))
         check_choice("probability", self.probability, (False, True))
         check_choice("progress", self.progress, (None, False, True))
+        check_choice("shrinking", self.shrinking, (None, False, True))
+        if self.cache_size is not None:
+            check_number("cache_size", self.cache_size, above=0)
         check_number("C", self.C, above=0)
         check_number("tol", self.tol, above=0)
         check_number("coef0", self.coef0)

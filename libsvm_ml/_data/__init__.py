@@ -1,5 +1,6 @@
 """Whatever users hold becomes one checked `Problem`."""
 
+from .alignment import aligned
 from .attributes import Attribute, Table
 from .column_kinds import refuse_row_numbers, sheet_table
 from .columns import NUMBER, Column, Sheet, Words, as_words, column_of, distinct_names
@@ -23,5 +24,6 @@ from .labels import (
     with_unknown,
 )
 from .problem import Problem, as_problem, check_lengths, labels_of
+from .rows import as_groups, as_weights
 from .scaling.scaler import Scaler, fit_scaler
 from .sheet_labels import class_labels, flag_labels, is_binary, tag_labels

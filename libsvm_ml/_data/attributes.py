@@ -61,32 +61,33 @@ class Table:
         attributes = tuple(Attribute(**each) for each in state["attributes"])
         return cls(state["cells"], attributes, state.get("inferred"))
 
-    def fits_alike(self, rows: Array) -> bool:
-        """Whether these rows alone give the encoding that all rows give."""
+    def fits_alike(self, weights: Array) -> bool:
+        """Whether the rows by these weights give the encoding that all rows give."""
         if self.missing or not self.inferred:
             return not self.missing
-        return all(
-            a.width == b.width for a, b in zip(self.fitted(rows), self.attributes, strict=True)
-        )
+        pairs = zip(self.fitted(weights), self.attributes, strict=True)
+        return all(len(a.values or ()) == len(b.values or ()) for a, b in pairs)
 
     @cached_property
     def missing(self) -> int:
         return int(np.isnan(stored(self.cells)).sum())
 
-    def fitted(self, rows: Array | None = None) -> tuple[Attribute, ...]:
-        """The attributes as a model keeps them: with these rows' means and modes, yes last."""
-        cells = self.cells if rows is None else self.cells[rows]
-        known, gaps = cells, 0
+    def fitted(self, weights: Array | None = None) -> tuple[Attribute, ...]:
+        """The attributes as a model keeps them: with the rows' means and modes, and yes last."""
+        cells = self.cells
+        weights = np.ones(cells.shape[0]) if weights is None else weights
+        known, counted = cells, np.full(cells.shape[1], weights.sum())
         if self.missing:
-            gaps = _with_stored(cells, np.isnan(stored(cells))).sum(axis=0)
+            counted -= weights @ _with_stored(cells, np.isnan(stored(cells)))
             known = _with_stored(cells, np.nan_to_num(stored(cells)))
-        means = known.sum(axis=0) / np.maximum(1, cells.shape[0] - gaps)
+        means = weights @ known / np.where(counted > 1e-12 * weights.sum(), counted, 1)
         fitted = []
         for at, (attribute, mean) in enumerate(zip(self.attributes, means.tolist(), strict=True)):
             values, fill = attribute.values, mean
             if values and (len(values) > 2 or attribute.name in (self.inferred or ())):
                 column = dense(cells[:, [at]]).ravel()
-                counts = np.bincount(column[~np.isnan(column)].astype(int), minlength=len(values))
+                there = ~np.isnan(column)
+                counts = np.bincount(column[there].astype(int), weights[there], len(values))
                 if attribute.name in (self.inferred or ()) and counts.any():
                     values, counts = tuple(np.array(values, object)[counts > 0]), counts[counts > 0]
                 fill = counts.argmax()

@@ -22,10 +22,12 @@ class Origin:
     schema: Schema = Schema(None)
     table: Table | None = None  # the cells behind X, where its columns have names
     ignored: dict[str, Array] = field(default_factory=dict)  # those columns' cells, as text
+    weights: Array | None = None  # ARFF's
 
     def __getitem__(self, rows: Array) -> Origin:
         ignored = {name: cells[rows] for name, cells in self.ignored.items()}
-        return replace(self, table=self.table and self.table[rows], ignored=ignored)
+        weights = None if self.weights is None else self.weights[rows]
+        return Origin(self.schema, self.table and self.table[rows], ignored, weights)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,8 +61,8 @@ class Dataset:
 
     def __reduce__(self) -> tuple[Any, ...]:
         schema, table = self._origin.schema, self._origin.table
-        plain = {"schema": schema.plain(), "table": table and table.plain()}
-        plain["ignored"] = self._origin.ignored
+        plain: dict[str, Any] = {"schema": schema.plain(), "table": table and table.plain()}
+        plain |= {"ignored": self._origin.ignored, "weights": self._origin.weights}
         return reduced("Dataset", X=self.X, Y=self.Y, labels=self.labels, **plain)
 
 
@@ -71,14 +73,16 @@ def restore_dataset(
     return Dataset(X, Y, labels, Origin(Schema.from_plain(schema), table, **origin))
 
 
-def origin_of(data: Dataset) -> Origin:
-    """Nothing is known of an X that a user replaced with one of another shape."""
+def origin_of(data: Any) -> Origin:
+    """Nothing is known of other rows, or of an X that a user replaced with another shape."""
+    if not isinstance(data, Dataset):
+        return Origin()
     origin, shape = data._origin, np.shape(data.X)
     if origin.schema.attributes and shape[1:] != (origin.schema.width,):
-        return Origin()
+        origin = replace(origin, schema=Schema(None))
     if origin.table is not None and shape[0] != origin.table.cells.shape[0]:
         return Origin(origin.schema)
-    return origin
+    return origin if origin.schema.attributes else replace(origin, table=None)
 
 
 def training_features(X: Any) -> tuple[Matrix, Origin]:

@@ -6,6 +6,7 @@ from .conventions import (
     cross_validation_accuracy,
     gives_classes,
     whole_labels,
+    whole_sets_accuracy,
 )
 from .objects import as_parameter, options_of, svm_parameter, svm_problem
 from .rows import as_dicts, is_flat, read_problem, read_rows

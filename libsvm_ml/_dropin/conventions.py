@@ -72,5 +72,10 @@ def cross_validation_accuracy(data: Problem, options: Options, folds: int) -> fl
     return 100 * round(pooled["accuracy"] * len(data)) / len(data)
 
 
+def whole_sets_accuracy(report: dict[str, Any]) -> float:
+    """What -v gives for multilabel data, in percent; for a ranker, how often its best is right."""
+    return float(100 * report.get("subset_accuracy", 1 - report["one_error"]))
+
+
 def accuracy_line(correct: int, rows: int, kind: str = "classification") -> str:
     return f"Accuracy = {100 * correct / rows:g}% ({correct}/{rows}) ({kind})"

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._base import MAX_VALUE, Array, csr, dense, most_common
-from .._data import Attribute, Table
+from .._data import Attribute, Origin, Table
 from .files import NOT_TEXT, LineError, Lines, quoted
 from .numbers import is_value, not_a_value
 
@@ -67,10 +67,8 @@ def parse_header(lines: Lines) -> Header:
     raise ValueError("the file has no @data line")
 
 
-def parse_rows(
-    lines: Lines, header: Header, ignored: Collection[str]
-) -> tuple[Table, Array, dict[str, Array]]:
-    """The cells of all attributes, each row's line, and the ignored attributes as text."""
+def parse_rows(lines: Lines, header: Header, ignored: Collection[str]) -> tuple[Origin, Array]:
+    """The cells of all attributes, the ignored ones as text, the weights; and each row's line."""
     for name, (number, kind) in header.unusable.items():
         if name not in ignored:
             hint = f"leave it out with ignore=[{name!r}] or --ignore"
@@ -104,7 +102,9 @@ def parse_rows(
         for at, attribute in enumerate(header.attributes)
         if (words := reader.words.get(attribute.name))
     }
-    return Table(cells, header.attributes), np.asarray(numbers), texts
+    weights = np.array([reader.weights.get(n, 1.0) for n in numbers]) if reader.weights else None
+    origin = Origin(table=Table(cells, header.attributes), ignored=texts, weights=weights)
+    return origin, np.asarray(numbers)
 
 
 _Row = tuple[list[int] | None, list[float]]  # the columns, if sparse, and their values
@@ -113,6 +113,7 @@ _Row = tuple[list[int] | None, list[float]]  # the columns, if sparse, and their
 class _RowReader:
     def __init__(self, attributes: tuple[Attribute, ...], ignored: Collection[str]) -> None:
         self._attributes, self._ignored = attributes, ignored
+        self.weights: dict[int, float] = {}  # by line
         # An ignored cell holds the position of its text here. The first is that of an omitted one.
         self.words = {a.name: {(a.values or ("0",))[0]: 0} for a in attributes if a.name in ignored}
         self._converters: list[Callable[[str], float]] = [
@@ -152,8 +153,12 @@ class _RowReader:
         if not words:
             return None
         if len(words) > 3 and words[-3] == _OPEN and words[-1] == _CLOSE:
-            if not (is_value(words[-2]) and float(words[-2]) == 1):
-                raise LineError(number, "instance weights are not supported; remove the last {...}")
+            weight = _java_number(words[-2])
+            if weight is None or not weight >= 0:
+                raise LineError(
+                    number, f"the instance weight {_shown(words[-2])} is no number from 0 up"
+                )
+            self.weights[number] = weight
             words = words[:-3]
         columns = None
         if words[0] == _OPEN:

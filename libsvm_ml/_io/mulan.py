@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from .._base import Array, check_label_count, dense, entry_rows, warn
-from .._data import Attribute, Dataset, Labels, Origin, Schema, Table, with_unknown
+from .._data import Attribute, Dataset, Labels, Schema, Table, with_unknown
 from .arff import Header, parse_header, parse_rows
 from .assembly import HOW_TO_NAME_LABELS, assembled, named_labels
 from .files import LineError
@@ -36,7 +37,9 @@ def read(file: DataFile, request: Request) -> Dataset | None:
     is_class = len(names) == 1 and label_attributes[0].values is not None
     yes = None if is_class else _yes_codes(label_attributes)
 
-    table, row_lines, texts = parse_rows(file.lines, header, set(ignored))
+    origin, row_lines = parse_rows(file.lines, header, set(ignored))
+    table = origin.table
+    assert table is not None
     cells = table.cells[:, [position[name] for name in names]]
     labels: Labels = (label_attributes[0].values or ()) if is_class else tuple(names)
     check_label_count(len(labels))
@@ -49,7 +52,7 @@ def read(file: DataFile, request: Request) -> Dataset | None:
     features = [at for name, at in position.items() if name not in skipped]
     table = Table(table.cells[:, features], tuple(header.attributes[at] for at in features))
     schema = Schema(None, class_attribute=names[0] if is_class else None, ignored=ignored)
-    return assembled(Origin(schema, table, texts), Y, labels, request, file.source)
+    return assembled(replace(origin, schema=schema, table=table), Y, labels, request, file.source)
 
 
 def _label_names(

@@ -47,9 +47,9 @@ class Kernel(ABC):
         """No kernel value among these rows is larger in size."""
         return 1.0
 
-    def spread(self, X: Matrix, base: int) -> float:
+    def spread(self, X: Matrix, base: int, weights: Array | None) -> float:
         """The size of what gamma multiplies or, without a gamma, of the kernel's distances."""
-        return float(2 * column_moments(narrowed(X)[0])[1].sum())
+        return float(2 * column_moments(narrowed(X)[0], weights)[1].sum())
 
     def vectors(self, X: Matrix, base: int) -> Matrix:
         """Training rows as a model keeps them."""

@@ -44,8 +44,8 @@ class RBF(Kernel):
 class _OfProducts(Kernel):
     """A function of gamma * <a, b> + coef0."""
 
-    def spread(self, X: Matrix, base: int) -> float:
-        mean, variance = column_moments(narrowed(X)[0])
+    def spread(self, X: Matrix, base: int, weights: Array | None) -> float:
+        mean, variance = column_moments(narrowed(X)[0], weights)
         return float((variance + mean**2).sum())
 
     def _argument(self, raw: Array) -> Array:

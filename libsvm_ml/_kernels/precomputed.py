@@ -24,7 +24,7 @@ class Precomputed(Kernel):
     def bound(self, rows: _Given) -> float:
         return float(max(rows.values.max(initial=0), -rows.values.min(initial=0)))
 
-    def spread(self, X: Matrix, base: int) -> float:
+    def spread(self, X: Matrix, base: int, weights: Array | None) -> float:
         rows = self.training_rows(X, base)
         return float(
             2 * (self.diagonal(rows).mean() - rows.values.mean(axis=0)[rows.columns].mean())

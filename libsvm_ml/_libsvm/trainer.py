@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes as c
+import math
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -47,6 +48,8 @@ class Settings:
     tol: float
     shrink_from: float  # the number of rows from which shrinking is on
     cache_bytes: float = 0
+    largest_cache: float = math.inf
+    order: Array | None = None  # in which LibSVM gets the rows, if not their own
     rough: bool = False  # kernel values may be computed in single precision
 
 
@@ -67,16 +70,22 @@ class Solved(NamedTuple):
 def train_binary(
     source: KernelTable | Nodes, sides: Array, costs: Array, settings: Settings
 ) -> Solved:
-    """Solve one problem for each row of `sides` (+1, -1 or 0 for each row of `source`).
+    """Solve one problem for each row of `sides`, which has an entry for each row of `source`.
 
-    `costs` holds C for the +1 and the -1 side. Call this from a worker thread.
+    Its sign is the row's side, and its size the number of pointers to that row, which is exactly
+    its weight. `costs` holds C for the +1 and the -1 side. Call this from a worker thread.
     """
     count, width = sides.shape
+    sides = sides if settings.order is None else np.ascontiguousarray(sides[:, settings.order])
     entries = np.flatnonzero(sides != 0)
+    has_copies = sides.dtype != np.int8
+    if has_copies:
+        entries = np.repeat(entries, np.abs(sides.ravel()[entries]))
     starts = np.searchsorted(entries, np.arange(count + 1) * width)
     sizes = np.diff(starts)
     rows = entries - np.repeat(np.arange(count) * width, sizes)
-    signs, pointers = sides.ravel()[entries].astype(np.float64), source.pointers[rows]
+    rows = rows if settings.order is None else settings.order[rows]
+    signs, pointers = np.sign(sides.ravel()[entries]).astype(np.float64), source.pointers[rows]
     positives = np.diff(starts_of(signs > 0)[starts])
     smaller_side = np.minimum(positives, sizes - positives)
 
@@ -88,7 +97,8 @@ def train_binary(
     signs_at, pointers_at = signs.ctypes.data, pointers.ctypes.data
 
     param = new_parameter("c_svc" if settings.nu is None else "nu_svc", source.kernel)
-    param.eps, param.cache_size = settings.tol, max(1, min(settings.cache_bytes / 2**20, 2**30))
+    cache_bytes = min(settings.cache_bytes, settings.largest_cache, 2**50)
+    param.eps, param.cache_size = settings.tol, max(1, cache_bytes / 2**20)
     weights = (c.c_double * 2)()
     param.nr_weight, param.weight_label, param.weight = 2, (c.c_int * 2)(1, -1), weights
     problem, handle = _Problem(), c.c_void_p()
@@ -119,7 +129,10 @@ def train_binary(
         total += iterations
         capped += iterations >= max(10**7, 100 * size)
     support = rows[np.repeat(starts[:-1], found) + serials[:done] - 1]
-    return Solved(csr(coef[:done].copy(), support, starts_of(found), width), rho, capped, total)
+    solutions = csr(coef[:done].copy(), support, starts_of(found), width)
+    if has_copies:
+        solutions.sum_duplicates()
+    return Solved(solutions, rho, capped, total)
 
 
 def seed_libsvm(seed: int) -> None:

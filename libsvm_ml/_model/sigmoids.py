@@ -16,13 +16,15 @@ def sigmoid(values: Array, slope: Array | float, intercept: Array | float) -> Ar
     return np.asarray(expit(-slope * values - intercept))
 
 
-def fit_sigmoid(values: Array, positive: Array) -> tuple[float, float]:
+def fit_sigmoid(
+    values: Array, positive: Array, weights: Array | None = None
+) -> tuple[float, float]:
     """A and B by Newton's method on smoothed targets (Lin, Lin and Weng 2007).
 
     With SciPy's general minimiser, training with probabilities takes half as long again.
     """
-    positives = int(positive.sum())
-    negatives = len(positive) - positives
+    weights = np.ones(len(values)) if weights is None else weights
+    positives, negatives = weights[positive].sum(), weights[~positive].sum()
     prior = math.log((negatives + 1) / (positives + 1))
     if not (positives and negatives):
         return 0.0, prior
@@ -31,15 +33,15 @@ def fit_sigmoid(values: Array, positive: Array) -> tuple[float, float]:
 
     def loss(point: Array) -> float:
         exponent = design @ point
-        return float((np.logaddexp(0, exponent) - (1 - target) * exponent).sum())
+        return float(weights @ (np.logaddexp(0, exponent) - (1 - target) * exponent))
 
     point = np.array([0.0, prior])
     for _ in range(100):
         fitted = sigmoid(values, *point)
-        gradient = (target - fitted) @ design
+        gradient = (weights * (target - fitted)) @ design
         if np.abs(gradient).max() < 1e-5:
             break
-        hessian = (design.T * (fitted * (1 - fitted))) @ design
+        hessian = (design.T * (weights * fitted * (1 - fitted))) @ design
         step = -np.linalg.lstsq(hessian, gradient, rcond=None)[0]
         current = loss(point)
         while np.abs(step).max() > 1e-12 and loss(point + step) > current + 1e-4 * gradient @ step:

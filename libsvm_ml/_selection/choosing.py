@@ -1,40 +1,31 @@
-"""What `tune` searches, on which folds, and what it takes from the search."""
+"""What `tune` searches, on which rows and folds, and what it takes from the search."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from .._base import Options, check_choice, number_list, warn
+import numpy as np
+
+from .._base import Options, warn, weighted_rows
 from .._data import Problem, fit_scaler
 from .._kernels import kernel_named
-from .._strategies import Strategy, strategy_for
-from .._training import Split, trainer_for
-from .folds import fold_numbers, splits_of
-from .measures.outcome import Measure, measure_named
+from .._strategies import strategy_for
+from .._training import InfeasibleNuError, Split, trainer_for
+from .goal import Goal
 from .samples import sample_of
-from .scoring import Point, Scorer
+from .scoring import Aim, Point, Scorer, best_of
 from .search import FEW_ROWS, Search
+from .splitting import splits_for
 
 # Scores settle long before the solver does, so the search stops it early.
 _SEARCH_TOLERANCE = 0.05
 _PAIR_COSTS = (0.25, 4)
 # Beyond the first count of rows, the search sees only the second, and its finalists the third.
 _LARGE_ROWS, _SEARCH_ROWS, _CONFIRM_ROWS = 8000, 4000, 16000
-
-
-@dataclass(frozen=True, kw_only=True)
-class Goal:
-    """The arguments of `tune` that `train` lacks."""
-
-    metric: str | None
-    folds: Any
-    per_pair: bool
-    C: Any
-    gamma: Any
-    choose_scale: bool
 
 
 class Found(NamedTuple):
@@ -44,131 +35,132 @@ class Found(NamedTuple):
     score: float
 
 
+class _Searched(NamedTuple):
+    best: Point
+    search: Search
+
+
 def choose_options(problem: Problem, options: Options, goal: Goal, given: Collection[str]) -> Found:
     """The options named in `given` stay as they are."""
-    check_choice("per_pair", goal.per_pair, (False, True))
     strategy = strategy_for(problem, options.strategy)
-    metric, measure = _checked_metric(goal.metric, strategy, problem)
+    aim = goal.aim(strategy, problem, choose_threshold="threshold" not in given)
     if options.probability:
         strategy.probable_from()
-    if goal.per_pair:
-        replace(options, pair_C=1)  # fails now if the options forbid it
-    costs, gammas = _values("C", goal.C), _gammas(goal.gamma)
-    splits = _splits(problem, goal.folds, options.seed)
-    scalable = kernel_named(options.kernel).has_features
-    scales = _distinct_scalings(problem) if goal.choose_scale and scalable else [options.scale]
-
-    tol = options.tol if "tol" in given else _SEARCH_TOLERANCE
-    is_large = len(problem) > _LARGE_ROWS
-    if is_large:
-        warn(
-            f"of the {len(problem):,} rows, tune searches on about {_SEARCH_ROWS:,}, and confirms "
-            f"its best candidates on {min(len(problem), _CONFIRM_ROWS):,}; the model gets all"
+    rough = replace(
+        options, probability=False, tol=options.tol if "tol" in given else _SEARCH_TOLERANCE
+    )
+    chooser = _Chooser(problem, _splits(problem, goal.folds, options.seed), goal, aim)
+    best, points = chooser.choose(goal.variants(rough))
+    if best.shortfall:
+        raise ValueError(
+            f"no candidate reaches a precision of {aim.min_precision:g} on held-out rows; "
+            f"the best in reach is {math.floor(1000 * (best.precision or 0)) / 1000:.3f}"
         )
+    chosen = {"strategy": True, "scale": True, "C": best.options.nu is None}
+    chosen |= {"gamma": best.options.gamma is not None, "threshold": strategy.has_virtual}
+    chosen |= {"pair_C": goal.per_pair} | dict.fromkeys(goal.candidates, True)
+    params = {name: getattr(best.options, name) for name in chosen if chosen[name]}
+    return Found(params, [point.row(goal.candidates) for point in points], aim.metric, best.score)
 
-    @contextmanager
-    def scoring(rows: int) -> Iterator[Scorer]:
-        part, own = (
-            sample_of(problem, splits, rows, options.seed) if is_large else (problem, splits)
-        )
-        with trainer_for(part, options, "tuning", many_gammas=True) as trainer:
-            yield Scorer(
-                trainer=trainer,
-                splits=own,
-                metric=metric,
-                choose_threshold="threshold" not in given,
+
+@dataclass(frozen=True, eq=False)
+class _Chooser:
+    problem: Problem
+    splits: list[Split]
+    goal: Goal
+    aim: Aim
+
+    def choose(self, variants: list[Options]) -> tuple[Point, list[Point]]:
+        """The best point, and all that were tried."""
+        rows = len(self.problem)
+        if rows > _LARGE_ROWS:
+            warn(
+                f"of the {rows:,} rows, tune searches on about {_SEARCH_ROWS:,}, and confirms "
+                f"its best candidates on {min(rows, _CONFIRM_ROWS):,}; the model gets all"
             )
+        searched = self._feasible(variants)
+        points = [point for each in searched for point in each.search.points]
+        best = best_of(each.best for each in searched)
+        search = next(each.search for each in searched if each.best is best)
+        if rows > _LARGE_ROWS:
+            confirmed = self._confirmed(search.finalists(best))
+            points, best = points + confirmed, best_of(confirmed)
+        if self.goal.per_pair:
+            C = best.options.C
+            own = replace(
+                best.options,
+                pair_C=[C * each for each in _PAIR_COSTS],
+                threshold=variants[0].threshold,
+            )
+            (best,) = self._confirmed([own])
+        return best, points
 
-    with scoring(_SEARCH_ROWS) as scorer:
-        search = Search(scorer, replace(options, probability=False, tol=tol), costs, gammas)
-        if strategy.stand_in and strategy.duels and measure.of_sets:
+    def _feasible(self, variants: list[Options]) -> list[_Searched]:
+        searched, errors = [], []
+        for options in variants:
+            try:
+                searched.append(self._search(options))
+            except InfeasibleNuError as error:
+                errors.append(error)
+        if not searched:
+            raise errors[0]
+        for cause in dict.fromkeys(map(str, errors)):
+            warn(f"{cause}; it was passed over")
+        return searched
+
+    def _search(self, options: Options) -> _Searched:
+        strategy = strategy_for(self.problem, options.strategy)
+        with self._scoring(options, _SEARCH_ROWS) as scorer:
+            may_scale = self.goal.choose_scale and kernel_named(options.kernel).has_features
+            scales = _distinct_scalings(scorer.trainer.problem) if may_scale else [options.scale]
+            search = Search(scorer, options, self.goal.C, self.goal.gamma)
+            if not (strategy.stand_in and strategy.duels and self.aim.measure.of_sets):
+                return _Searched(search.climb(strategy.name, scales), search)
             stand_in = search.climb(strategy.stand_in, scales)
             best = search.follow_ridge(stand_in, strategy.name)
-            if options.strategy is None and stand_in.dominates(best):
-                best = stand_in
-        else:
-            best = search.climb(strategy.name, scales)
-        points, finalists = search.points, search.finalists(best)
-    if is_large:
-        with scoring(_CONFIRM_ROWS) as scorer:
-            confirmed = _confirmed(scorer, finalists)
-        points, best = points + confirmed, max(confirmed, key=lambda point: point.gain)
-    if goal.per_pair:
-        C = best.options.C
-        own = {"pair_C": [C * factor for factor in _PAIR_COSTS], "threshold": options.threshold}
-        with scoring(_CONFIRM_ROWS) as scorer:
-            best = scorer.points(replace(best.options, **own), [C])[0]
+            is_free = options.strategy is None
+            return _Searched(stand_in if is_free and stand_in.dominates(best) else best, search)
 
-    chosen = {"strategy": True, "scale": True, "C": options.nu is None}
-    chosen |= {"gamma": best.options.gamma is not None, "threshold": strategy.has_virtual}
-    chosen |= {"pair_C": goal.per_pair}
-    params = {name: getattr(best.options, name) for name in chosen if chosen[name]}
-    return Found(params, [point.row() for point in points], metric, best.score)
+    def _confirmed(self, finalists: list[Options]) -> list[Point]:
+        """Those of one gamma go together, so that each cost starts from the one before."""
+        by_gamma: dict[Any, list[Options]] = {}
+        for options in finalists:
+            by_gamma.setdefault(options.gamma, []).append(options)
+        with self._scoring(finalists[0], _CONFIRM_ROWS) as scorer:
+            groups = [
+                scorer.points(alike[0], sorted(each.C for each in alike))
+                for alike in by_gamma.values()
+            ]
+        return [point for points in groups for point in points]
 
-
-def _confirmed(scorer: Scorer, finalists: list[Options]) -> list[Point]:
-    """Those of one gamma go together, so that each cost starts from the one before."""
-    by_gamma: dict[Any, list[Options]] = {}
-    for options in finalists:
-        by_gamma.setdefault(options.gamma, []).append(options)
-    return [
-        point
-        for alike in by_gamma.values()
-        for point in scorer.points(alike[0], sorted(each.C for each in alike))
-    ]
-
-
-def _values(name: str, given: Any) -> list[float] | None:
-    return None if given is None else sorted(set(number_list(name, given, above=0)))
-
-
-def _gammas(given: Any) -> list[Any] | None:
-    """Numbers, and the words that `train` takes."""
-    listed = given if isinstance(given, list | tuple) else [given]
-    words = [Options(gamma=each).gamma for each in listed if isinstance(each, str)]
-    if not words:
-        return _values("gamma", given)
-    numbers = [each for each in listed if not isinstance(each, str)]
-    return [*dict.fromkeys(words), *(_values("gamma", numbers or None) or ())]
+    @contextmanager
+    def _scoring(self, options: Options, rows: int) -> Iterator[Scorer]:
+        problem, splits = self.problem, self.splits
+        # The columns of a given kernel are its rows, so it cannot be cut.
+        if len(problem) > _LARGE_ROWS and kernel_named(options.kernel).has_features:
+            problem, splits = sample_of(problem, splits, rows, options.seed)
+        with trainer_for(problem, options, "tuning", many_gammas=True) as trainer:
+            yield Scorer(trainer, splits, self.aim)
 
 
 def _splits(problem: Problem, folds: Any, seed: int) -> list[Split]:
-    if len(problem) < 2:
-        raise ValueError("tuning needs at least two rows")
-    if folds is not None or len(problem) >= FEW_ROWS:
-        return splits_of(fold_numbers(problem.Y, 3 if folds is None else folds, seed))
+    if folds is not None:
+        return splits_for(problem, folds, seed)
+    units = len(problem) if problem.groups is None else len(np.unique(problem.groups))
+    if units < 2:
+        raise ValueError("tuning needs at least two rows or groups, but n_samples = 1")
+    if len(problem) >= FEW_ROWS:
+        return splits_for(problem, min(units, 3), seed)
     # With few rows, the best threshold moves from one draw of the folds to the next.
-    draws = (fold_numbers(problem.Y, min(len(problem), 5), seed + draw) for draw in range(2))
-    return [split for fold_of in draws for split in splits_of(fold_of)]
+    return [split for draw in range(2) for split in splits_for(problem, min(units, 5), seed + draw)]
 
 
 def _distinct_scalings(problem: Problem) -> list[str | None]:
     """A scaling that stretches all features about alike is only another gamma."""
+    X, weights = weighted_rows(problem.X, problem.weights)
     scalings: list[str | None] = [None]
     for name in ("minmax", "standard"):
-        spread = fit_scaler(problem.X, name).plain()["spread"]
+        spread = fit_scaler(X, name, weights).plain()["spread"]
         if len(spread) and spread.max() > 2 * spread.min():
             scalings.append(name)
     return scalings
-
-
-def _checked_metric(
-    metric: str | None, strategy: Strategy, problem: Problem
-) -> tuple[str, Measure]:
-    if metric is None:
-        of_sets = "accuracy" if strategy.single_label else "micro_f1"
-        metric = "average_precision" if strategy.only_ranks else of_sets
-    if (measure := measure_named(metric)) is None:
-        raise ValueError(
-            f"unknown metric {metric!r}; use a measure of evaluate, "
-            "such as micro_f1, macro_f1, hamming_loss, ranking_loss or accuracy"
-        )
-    if metric == "accuracy" and not problem.single_label:
-        raise ValueError(
-            "accuracy is for single-label data; try subset_accuracy or example_accuracy"
-        )
-    if measure.of_sets and strategy.only_ranks:
-        raise ValueError(
-            f"{strategy.name} only ranks labels, so it has no {metric}; use calibrated"
-        )
-    return metric, measure

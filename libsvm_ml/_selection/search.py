@@ -7,7 +7,7 @@ from typing import Any
 
 from .._base import Options
 from .._kernels import kernel_named
-from .scoring import Point, Scorer
+from .scoring import Point, Scorer, best_of
 
 # Gamma and C in units of the data's own spread: the grid for few rows, whose scores are cheap
 # but noisy, with its centre first; and how far from 1 the search may go.
@@ -54,20 +54,20 @@ class Search:
             for scale in scales:
                 gammas, costs = self._grid(scale)
                 self._try(replace(options, scale=scale, gamma=gammas[0]), costs[:1])
-            options = _best(self.points).options
+            options = best_of(self.points).options
         gammas, costs = self._grid(options.scale)
         for gamma in gammas:
             self._try(replace(options, gamma=gamma), costs)
 
-        best, steps = _best(self.points), list(_STEPS)
+        best, steps = best_of(self.points), list(_STEPS)
         while True:
             for step in steps:
                 point = self._neighbour(best, step)
-                if point.gain - best.gain > _WORTH_A_STEP * abs(best.gain):
+                if point.beats(best, _WORTH_A_STEP * abs(best.gain)):
                     best, steps = point, [step, *(other for other in _STEPS if other != step)]
                     break
             else:
-                return _best(self.points)
+                return best_of(self.points)
 
     def follow_ridge(self, start: Point, strategy: str) -> Point:
         """From the best point for the virtual label's duels, the best for the whole model.
@@ -80,15 +80,17 @@ class Search:
         while True:
             point = self._neighbour(chosen, _ALONG_RIDGE)
             ranks_better = point.ranking_loss < (1 - _WORTH_A_RIDGE_STEP) * chosen.ranking_loss
-            if point.gain <= best.gain + (-best.error if ranks_better else best.error):
+            if point is chosen or not point.beats(
+                best, -best.error if ranks_better else best.error
+            ):
                 return chosen
-            best, chosen = _best([best, point]), point
+            best, chosen = best_of([best, point]), point
 
     def finalists(self, best: Point) -> list[Options]:
         """To try on more rows: the best, a runner-up, and the steps that more rows favour."""
         options = replace(best.options, threshold=self._options.threshold)
         others = [p for p in self.points if p.options.scale == options.scale]
-        ranked = [point.options for point in sorted(others, key=lambda point: -point.gain)]
+        ranked = [point.options for point in sorted(others, key=lambda p: (p.shortfall, -p.gain))]
         steps = [self._stepped(options, step) for step in ((1, 4), (2, 1))]
         settings = dict.fromkeys((each.gamma, each.C) for each in (options, *steps, *ranked))
         return [replace(options, gamma=gamma, C=C) for gamma, C in list(settings)[:_FINALISTS]]
@@ -132,15 +134,9 @@ class Search:
     def _unit(self, scale: str | None) -> float:
         """1 / the mean squared distance between rows (for poly and sigmoid: squared length)."""
         trainer, kernel = self._scorer.trainer, kernel_named(self._options.kernel)
-        spread = kernel.spread(
-            trainer.features(replace(self._options, scale=scale)).X, trainer.problem.schema.base
-        )
+        X, problem = trainer.features(replace(self._options, scale=scale)).X, trainer.problem
+        spread = kernel.spread(X, problem.schema.base, problem.weights)
         return float(f"{1 / spread:.2g}") if spread > 1e-200 else 1.0
-
-
-def _best(points: list[Point]) -> Point:
-    """Of equals, the first, which is the nearest to the grid's centre."""
-    return max(points, key=lambda point: point.gain)
 
 
 def _is_within(factor: float, widest: float) -> bool:

@@ -3,25 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
+from typing import Any
 
 import numpy as np
 
-from .._base import Array
+from .._base import Array, LabelCounts
+from .._model import Classifier
 from .._strategies import Tally
-from .measures.outcome import Truth, ratio
+from .measures.outcome import Outcome, Truth, ratio
 
-# Margins put the classes at -1 and +1.
-_OFFSETS = np.linspace(-1, 1, 81).round(3)
-# Neighbouring offsets are averaged, because one lucky peak will not recur on new data.
-_SMOOTHING = np.maximum(0, 0.15 - np.abs(_OFFSETS[:, None] - _OFFSETS))
-_SMOOTHING /= _SMOOTHING.sum(axis=1, keepdims=True)
+# Margins put the classes at -1 and +1. A high precision may need more.
+_OFFSETS, _HIGH_OFFSETS = np.linspace(-1, 1, 81).round(3), np.linspace(-1, 2.5, 141).round(3)
+_SMOOTHING = 0.15  # neighbours this near are averaged, because one lucky peak will not recur
 # A label with this many rows trusts its own offset and the shared one equally.
 _ROWS_FOR_EVEN_TRUST = 10
+_CURVE_POINTS = 200
 
 
-def shared_offset(tally: Tally, gain: Callable[[Tally], float]) -> float:
+def shared_offset(gain: Callable[[float], float]) -> float:
     """One offset for all labels that maximises `gain`."""
-    return float(_peak(np.array([gain(tally.lowered(offset)) for offset in _OFFSETS]), 0.0))
+    return _peak(np.array(list(map(gain, _OFFSETS))), 0.0)
+
+
+def precise_offset(
+    gain_and_precision: Callable[[float], tuple[float, float]], least: float
+) -> float:
+    """The best of those that reach this precision or, if none does, the most precise."""
+    gains, precisions = np.array(list(map(gain_and_precision, _HIGH_OFFSETS))).T
+    merit = (
+        np.where(precisions >= least, gains, -np.inf) if precisions.max() >= least else precisions
+    )
+    return float(_HIGH_OFFSETS[merit.argmax()])
 
 
 def label_offsets(tally: Tally, truth: Truth, shared: float) -> Array:
@@ -36,5 +49,33 @@ def label_offsets(tally: Tally, truth: Truth, shared: float) -> Array:
     return np.asarray((trust * own + (1 - trust) * shared).round(3))
 
 
+def precision_recall_curve(
+    classifier: Classifier, X: Any, truth: Truth, counts: LabelCounts
+) -> Array:
+    """Points x (recall, precision), as the threshold moves or, without one, a cut on the scores."""
+    strategy = classifier.strategy
+    tally = Tally(*classifier.decode(X, lambda t: t.lead, lambda t: t.margins))
+    values = tally.margins if strategy.has_virtual else classifier.class_scores(X)
+    finite = np.append(values[np.isfinite(values)], 0)
+    # Few cells are positive, so the highest values need the finest steps.
+    cuts, points = np.quantile(finite, 1 - np.linspace(0, 1, _CURVE_POINTS) ** 3), []
+    for cut in cuts:
+        chosen = (
+            strategy.choice(tally.lowered(cut), counts) if strategy.has_virtual else values > cut
+        )
+        outcome = Outcome(
+            truth, np.pad(chosen, ((0, 0), (0, truth.Y.shape[1] - chosen.shape[1]))), None
+        )
+        if chosen.any():
+            points.append((outcome["micro_recall"], outcome["micro_precision"]))
+    return np.array(points).reshape(-1, 2)
+
+
 def _peak(curve: Array, preferred: float) -> float:
-    return float(_OFFSETS[(_SMOOTHING @ curve - 1e-9 * np.abs(_OFFSETS - preferred)).argmax()])
+    return float(_OFFSETS[(_smoother() @ curve - 1e-9 * np.abs(_OFFSETS - preferred)).argmax()])
+
+
+@cache
+def _smoother() -> Array:
+    weights = np.maximum(0, _SMOOTHING - np.abs(_OFFSETS[:, None] - _OFFSETS))
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))

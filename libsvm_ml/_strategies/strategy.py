@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from pkgutil import resolve_name
 from typing import Any, ClassVar, NamedTuple
@@ -65,23 +65,24 @@ class Strategy(ABC):
         sides[:duels] *= sides[:duels] == -signs[second[:duels]]
         return np.asarray(sides)
 
-    def sizes(self, signs: Array) -> tuple[Array, Array]:
-        """How many rows each subproblem has on its positive and its negative side."""
-        present = (signs > 0).sum(axis=1)
-        positives, negatives = present[self.first], (signs < 0).sum(axis=1)[self.first]
+    def sizes(self, signs: Array, weights: Array | None = None) -> tuple[Array, Array]:
+        """How many rows, or what weight, each subproblem has on its two sides."""
+        present, absent = row_counts(signs > 0, weights), row_counts(signs < 0, weights)
+        positives, negatives = present[self.first], absent[self.first]
         if self.duels:
             first, second = self.first[: self.duels], self.second[: self.duels]
             has = sparse.csr_array(signs > 0, dtype=np.int32)
             others = has if signs.all() else sparse.csr_array(signs >= 0, dtype=np.int32)
+            has = has if weights is None else has.multiply(weights[None])
             without = present[:, None] - dense(has @ others.T)
             positives[: self.duels] = without[first, second]
             negatives[: self.duels] = without[second, first]
         return positives, negatives
 
     def arrange(
-        self, X: Callable[[], Matrix], Y: Array, labels: Labels, kernel: Kernel
+        self, X: Matrix, problem: Problem, weights: Array | None, kernel: Kernel
     ) -> ClassOrder:
-        """The order of the classes, from the training rows. `X` gives a copy of them."""
+        """The order of the classes, from the prepared rows X by their weights."""
         return ClassOrder(np.arange(self.labels))
 
     def balanced_weights(self, counts: Array) -> Array | None:
@@ -89,7 +90,10 @@ class Strategy(ABC):
         return None
 
     def side_weights(self, weights: Array, which: Array, sides: Array, signs: Array) -> Array:
-        """Subproblems x 2, from the weights of the labels and of the rest."""
+        """Subproblems x 2, from the weights of the labels and of the rest.
+
+        `sides` has each row's own weight, with the sign of its side.
+        """
         return np.asarray(weights[np.column_stack([self.first[which], self.second[which]])])
 
     @property
@@ -192,6 +196,10 @@ class Strategy(ABC):
     def probable_choice(self, probabilities: Array, counts: LabelCounts) -> Array | None:
         """As in LibSVM, probabilities that compete choose the label. None leaves it to votes."""
         return None
+
+
+def row_counts(cells: Array, weights: Array | None) -> Array:
+    return np.asarray(cells.sum(axis=1) if weights is None else cells @ weights)
 
 
 @lru_cache(maxsize=4)

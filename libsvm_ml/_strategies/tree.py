@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
 from .._base import Array, Matrix, dense, narrowed, slices, squared_norms
-from .._data import Labels
+from .._data import Problem
 from .._kernels import Kernel
 from .one_per_class import OnePerClass
-from .strategy import ClassOrder
+from .strategy import ClassOrder, row_counts
 from .voting import Tally, graded_votes
 
 
@@ -27,21 +25,26 @@ class Tree(OnePerClass):
         later = signs.argmax(axis=0) > which[:, None]
         return np.asarray((signs[which] > 0).view(np.int8) - later.view(np.int8))
 
-    def sizes(self, signs: Array) -> tuple[Array, Array]:
-        counts = (signs > 0).sum(axis=1)
+    def sizes(self, signs: Array, weights: Array | None = None) -> tuple[Array, Array]:
+        counts = row_counts(signs > 0, weights)
         return counts[:-1], counts.sum() - np.cumsum(counts)[:-1]
 
     def side_weights(self, weights: Array, which: Array, sides: Array, signs: Array) -> Array:
         """The rest has the mean weight of its rows, or that of the last class counted nowhere."""
-        rest, of_row = sides < 0, weights[signs.argmax(axis=0)]
-        return np.column_stack([weights[which], rest @ of_row / np.maximum(1, rest.sum(axis=1))])
+        rest, of_row = np.maximum(0, -sides), weights[signs.argmax(axis=0)]
+        return np.column_stack(
+            [weights[which], rest @ of_row / np.maximum(1e-300, rest.sum(axis=1))]
+        )
 
     def arrange(
-        self, X: Callable[[], Matrix], Y: Array, labels: Labels, kernel: Kernel
+        self, X: Matrix, problem: Problem, weights: Array | None, kernel: Kernel
     ) -> ClassOrder:
         kernel.require_features("the tree orders classes by their features")
-        ratios, present = _scatter_ratios(X(), Y), Y.sum(axis=0) > 0
-        order = sorted(range(self.labels), key=lambda c: (present[c], -ratios[c], labels[c]))
+        members = problem.Y.T * (1.0 if weights is None else weights)
+        ratios, present = _scatter_ratios(X, members), members.sum(axis=1) > 0
+        order = sorted(
+            range(self.labels), key=lambda c: (present[c], -ratios[c], problem.labels[c])
+        )
         return ClassOrder(np.array(order), tuple(ratios[order].tolist()))
 
     def scores(self, tally: Tally) -> Array:
@@ -57,26 +60,28 @@ class Tree(OnePerClass):
         return self.scores(tally) / max(1, self.labels - 1)
 
 
-def _scatter_ratios(X: Matrix, Y: Array) -> Array:
+def _scatter_ratios(X: Matrix, members: Array) -> Array:
     """Each class's between / within scatter (Guo and Wang 2009); infinite without scatter.
 
     A class without rows is infinite too: its node always says no, and must come early to lose.
+    `members` is classes x rows: a row's weight in its own class, and else 0.
     """
     X = narrowed(X)[0]
-    present = np.flatnonzero(Y.any(axis=0))
+    present = np.flatnonzero(members.any(axis=1))
     means, within = np.zeros((len(present), X.shape[1])), np.zeros(len(present))
     step = max(1, 2**22 // max(1, X.shape[1]))
     for at, label in enumerate(present):
-        rows = X[np.flatnonzero(Y[:, label])]
+        own = np.flatnonzero(members[label])
+        rows, weights = X[own], members[label, own]
         parts = slices(rows.shape[0], step)
         # Offsets from one of the rows, so that identical rows have exactly no scatter.
         anchor = dense(rows[:1])[0]
-        offsets = sum((dense(rows[part]) - anchor).sum(axis=0) for part in parts)
-        means[at] = anchor + offsets / rows.shape[0]
+        offsets = sum(weights[part] @ (dense(rows[part]) - anchor) for part in parts)
+        means[at] = anchor + offsets / weights.sum()
         lengths = [np.sqrt(squared_norms(dense(rows[part]) - means[at])) for part in parts]
-        within[at] = np.concatenate(lengths).mean()
+        within[at] = np.average(np.concatenate(lengths), weights=weights)
     between = np.array([np.sqrt(squared_norms(means - mean)).sum() for mean in means])
-    ratios = np.full(Y.shape[1], np.inf)
+    ratios = np.full(len(members), np.inf)
     scattered = within > 0
     ratios[present[scattered]] = between[scattered] / max(1, len(present) - 1) / within[scattered]
     return ratios

@@ -16,14 +16,19 @@ from .._base import (
     has_names,
     narrowed,
     take_columns,
+    weighted_rows,
 )
 from .._data import Labels, Problem
 from .._kernels import Kernel, kernel_named
 from .._libsvm import Settings
-from .._strategies import ClassOrder, Strategy, strategy_for
-from .splits import Features, Preparation, Split
+from .._strategies import ClassOrder, Strategy, row_counts, strategy_for
+from .splits import Features, Preparation, Split, training_weights
 
 _SHRINK_FROM_ROWS = 300  # below this, shrinking typically costs a tenth more than it saves
+
+
+class InfeasibleNuError(ValueError):
+    pass
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,23 +38,22 @@ class Job:
     kernel: Kernel
     preparation: Preparation
     split: Split | None  # None trains on all rows
+    taking_part: Array | None  # a mask of the rows, unless all do
+    weights: Array | None  # of those rows, unless all are 1
     order: ClassOrder
     label_weights: Array | None  # and the rest's; None balances each subproblem's sides
 
-    @property
-    def settings(self) -> Settings:
+    def settings(self, problem: Problem) -> Settings:
         shrink_from = {None: _SHRINK_FROM_ROWS, True: 0, False: np.inf}[self.options.shrinking]
-        return Settings(self.options.nu, self.options.tol, shrink_from)
+        options, cache = self.options, (self.options.cache_size or np.inf) * 2**20
+        return Settings(
+            options.nu, options.tol, shrink_from, largest_cache=cache, order=problem.order
+        )
 
     def signs(self, problem: Problem) -> Array:
         """`Problem.signs` in the order of the model's classes."""
         is_sorted = (np.diff(self.order.columns) > 0).all()
         return problem.signs if is_sorted else problem.signs[self.order.columns]
-
-    def training_mask(self, problem: Problem) -> Array:
-        if self.split is None:
-            return np.ones(len(problem), dtype=bool)
-        return np.bincount(self.split.train, minlength=len(problem)) > 0
 
     def labels(self, problem: Problem) -> Labels:
         return tuple(problem.labels[column] for column in self.order.columns)
@@ -66,12 +70,14 @@ def make_job(
     strategy.thresholds(options.threshold, problem.labels)
     if options.probability:
         strategy.probable_from()
-    rows = slice(None) if split is None else split.train
-    gamma = resolved_gamma(options.gamma, features, rows)
+    weights = training_weights(problem, split)
+    if weights is not None and not weights.any():
+        raise ValueError("all training rows of a fold have weight zero")
+    gamma = resolved_gamma(options.gamma, features, weights)
     kernel = kernel_named(options.kernel, gamma, options.degree, options.coef0)
-    Y = problem.Y[rows]
-    order = strategy.arrange(lambda: features.X[rows], Y, problem.labels, kernel)
-    weights = _label_weights(options.class_weight, problem, strategy, Y.sum(axis=0))
+    order = strategy.arrange(features.X, problem, weights, kernel)
+    counts = row_counts(problem.Y.T, weights) if options.class_weight else np.zeros(0)
+    of_labels = _label_weights(options.class_weight, problem, strategy, counts)
     job = Job(
         options=options,
         strategy=strategy,
@@ -79,18 +85,21 @@ def make_job(
         preparation=preparation,
         split=split,
         order=order,
-        label_weights=None if weights is None else weights[np.append(order.columns, -1)],
+        taking_part=None if weights is None else weights > 0,
+        weights=None if weights is None or np.isin(weights, (0, 1)).all() else weights,
+        label_weights=None if of_labels is None else of_labels[np.append(order.columns, -1)],
     )
     if options.nu is not None:
         _check_nu(options.nu, job, problem)
     return job
 
 
-def resolved_gamma(gamma: float | str | None, features: Features, rows: Array | slice) -> float:
+def resolved_gamma(gamma: float | str | None, features: Features, weights: Array | None) -> float:
     width = max(1, int(features.X.shape[1]))
     if gamma == "scale":
-        X, columns = narrowed(features.X[rows])
-        mean, variance = column_moments(X)
+        X, weights = weighted_rows(features.X, weights)
+        X, columns = narrowed(X)
+        mean, variance = column_moments(X, weights)
         if features.omitted is not None:
             mean = mean + dense(take_columns(features.omitted, columns)[0])[0]
         overall = mean.sum() / width
@@ -117,14 +126,18 @@ def _label_weights(given: Any, problem: Problem, strategy: Strategy, counts: Arr
 
 
 def _check_nu(nu: float, job: Job, problem: Problem) -> None:
-    positives, negatives = job.strategy.sizes(job.signs(problem))
+    positives, negatives = job.strategy.sizes(job.signs(problem), problem.weights)
     smaller = np.minimum(positives, negatives)
-    limits = np.where(smaller > 0, 2 * smaller / np.maximum(positives + negatives, 1), np.inf)
+    limits = np.where(
+        smaller > 1e-9 * (positives + negatives),
+        2 * smaller / np.maximum(positives + negatives, 1e-300),
+        np.inf,
+    )
     # LibSVM lets the limit itself pass, and then returns NaN.
     if nu >= limits.min(initial=np.inf):
         worst = int(limits.argmin())
-        raise ValueError(
+        raise InfeasibleNuError(
             f"nu = {nu:g} is infeasible: {job.strategy.describe(worst, job.labels(problem))} has "
-            f"{positives[worst]} rows against {negatives[worst]}, so nu must be below "
+            f"{positives[worst]:g} rows against {negatives[worst]:g}, so nu must be below "
             f"{limits[worst]:.6g}"
         )

@@ -11,6 +11,7 @@ import numpy as np
 
 from .._base import Array, slices
 from .._runtime import Map, Progress
+from .batch import Faults
 from .jobs import Job
 from .tasks import Task
 from .workspace import Workspace
@@ -25,7 +26,7 @@ _MOST_CELLS = 2**22  # subproblems x rows in one task
 
 class Scheduler:
     def __init__(self, workspace: Workspace, run: Map, workers: int, progress: Progress) -> None:
-        self.progress, self.capped = progress, 0
+        self.progress, self.faults = progress, Faults()
         self._problem, self._shares_done = workspace.problem, workspace.shares_done
         self._run, self._workers = run, workers
         self._work: dict[tuple[str, bytes], Array] = {}
@@ -58,8 +59,8 @@ class Scheduler:
             shown[:] = done
 
         with closing(self._run(function, tasks, show)) as finished:
-            for number, (results, capped) in finished:
-                self.capped += capped
+            for number, (results, faults) in finished:
+                self.faults.add(faults)
                 shares[number] = 1.0
                 yield from enumerate(results, pieces[number][1].start)
         show()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from .._base import Array, Matrix, Options
+from .._base import Array, Matrix, Options, weighted_rows
 from .._data import Problem, Scaler, fit_scaler
 from .._kernels import kernel_named
 
@@ -23,6 +23,14 @@ class Split:
         return (len(self.train) / (len(self.train) + len(self.test))) ** 2
 
 
+def training_weights(problem: Problem, split: Split | None) -> Array | None:
+    """0 for a row that is left out. None if all are 1."""
+    if split is None:
+        return problem.weights
+    counts = np.bincount(split.train, minlength=len(problem))
+    return np.asarray(counts * (1.0 if problem.weights is None else problem.weights))
+
+
 @dataclass(frozen=True, eq=False)
 class Features:
     X: Matrix
@@ -34,7 +42,7 @@ class Features:
 class Preparation:
     scale: str | None
     may_omit_shift: bool
-    rows: bytes | None = None  # that scaling and missing values are fitted on; by default all
+    weights: bytes | None = None  # of the rows, for scaling and encoding; by default their own
 
     @classmethod
     def of(cls, problem: Problem, options: Options, split: Split | None = None) -> Preparation:
@@ -42,19 +50,24 @@ class Preparation:
         if options.scale:
             kernel.require_features("scaling needs features")
         whole = cls(options.scale, kernel.ignores_shifts)
-        if split is None or (not options.scale and problem.encodes_alike(split.train)):
+        weights = training_weights(problem, split)
+        if (
+            split is None
+            or weights is None
+            or (not options.scale and problem.encodes_alike(weights))
+        ):
             return whole
-        return replace(whole, rows=split.train.astype(np.int64).tobytes())
+        return replace(whole, weights=weights.tobytes())
 
     def apply(self, problem: Problem) -> Features:
-        X = fitted = problem.X
-        if self.rows is not None:
-            rows = np.frombuffer(self.rows, np.int64)
-            X = problem.encoded_from(rows)
-            fitted = X[rows]
+        X, weights = problem.X, problem.weights
+        if self.weights is not None:
+            weights = np.frombuffer(self.weights)
+            X = problem.encoded_from(weights)[0]
         if not self.scale:
             return Features(X)
-        full = fit_scaler(fitted, self.scale)
+        fitted, weights = weighted_rows(X, weights)
+        full = fit_scaler(fitted, self.scale, weights)
         used = full.keeping_zeros(fitted) if self.may_omit_shift else full
         if used is full:
             return Features(full.apply(X), full)

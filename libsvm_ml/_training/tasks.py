@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from .._base import Array
 from .._libsvm import Solved
-from .._model import Solutions
+from .._model import Solutions, sigmoid
 from .._runtime import tracking
 from .._strategies import Tally
-from .batch import Batch
+from .batch import Batch, Faults
 from .jobs import Job
 from .workspace import Workspace
 
@@ -25,66 +27,79 @@ class Task(NamedTuple):
     costs: tuple[float, ...]
 
 
-def solve_task(workspace: Workspace, task: Task) -> tuple[list[Solutions], int]:
-    """The solutions of its one job, and how many solves reached the iteration cap."""
-    (job,), parts, sigmoids, capped = task.jobs, [], [], 0
-    with closing(_batches(workspace, task)) as batches:
-        for _, batch in batches:
-            costs = batch.costs(task.costs[0])
-            parts.append(batch.solve(costs))
-            if job.options.probability:
-                sigmoids += [batch.sigmoid(at, cost) for at, cost in enumerate(costs)]
-            capped += batch.capped
-    coef, rho, *_ = Solved.stacked(parts)
-    rho[np.diff(coef.indptr) == 0] *= job.strategy.certainty
-    return [
-        Solutions(task.subproblems, coef, rho, np.array(sigmoids) if sigmoids else None)
-    ], capped
+class Tried(NamedTuple):
+    """What some subproblems say about one split's test rows."""
+
+    subproblems: Array
+    tallies: list[Tally]  # for each cost
+    wins: Array | None  # subproblems x rows: their sigmoids' probabilities, at the first cost
 
 
-def validate_task(workspace: Workspace, task: Task) -> tuple[list[list[Tally]], int]:
-    """For each job and each cost the tally of the test rows, and the capped solves."""
-    parts: list[list[list[Solved]]] = [[[] for _ in task.costs] for _ in task.jobs]
-    capped = 0
-    with closing(_batches(workspace, task)) as batches:
-        for at, batch in batches:
-            for solved, cost in zip(parts[at], task.costs, strict=True):
-                solved.append(batch.solve(batch.costs(cost)))
-            capped += batch.capped
-    tallies = []
-    for job, by_cost in zip(task.jobs, parts, strict=True):
+def solve_task(workspace: Workspace, task: Task) -> tuple[list[Solutions], Faults]:
+    faults = Faults()
+    return [by_cost[0] for by_cost in _solutions(workspace, task, faults)], faults
+
+
+def validate_task(workspace: Workspace, task: Task) -> tuple[list[Tried], Faults]:
+    faults, results = Faults(), []
+    for job, by_cost in zip(task.jobs, _solutions(workspace, task, faults), strict=True):
         assert job.split is not None
-        coef, rho, *_ = Solved.stacked([part for solved in by_cost for part in solved])
+        coef = sparse.vstack([each.coef for each in by_cost], format="csr")
+        rho, first = np.concatenate([each.rho for each in by_cost]), by_cost[0]
         values = workspace.source(job, task.costs[0]).values(coef, rho, job.split.test)
-        counter = job.strategy.counter(task.subproblems)
-        constant = np.diff(coef.indptr)[: len(task.subproblems)] == 0
-        tallies.append([counter.count(each, constant) for each in np.split(values, len(by_cost))])
-    return tallies, capped
+        values_by_cost = np.split(values, len(by_cost))
+        counter, constant = job.strategy.counter(task.subproblems), np.diff(first.coef.indptr) == 0
+        wins = None if first.sigmoids is None else sigmoid(values_by_cost[0].T, *first.sigmoids.T).T
+        results.append(
+            Tried(task.subproblems, [counter.count(v, constant) for v in values_by_cost], wins)
+        )
+    return results, faults
 
 
-def _batches(workspace: Workspace, task: Task) -> Generator[tuple[int, Batch], None, None]:
+def _solutions(workspace: Workspace, task: Task, faults: Faults) -> list[list[Solutions]]:
+    """For each job and each cost."""
+    parts: dict[tuple[int, float], list[Solved]] = defaultdict(list)
+    sigmoids: dict[tuple[int, float], list[tuple[float, float]]] = defaultdict(list)
+    with closing(_batches(workspace, task, faults)) as batches:
+        for at, batch in batches:
+            for C in task.costs:
+                costs = batch.costs(C)
+                parts[at, C].append(batch.solve(costs))
+                if batch.job.options.probability:
+                    sigmoids[at, C] += map(batch.sigmoid, range(len(costs)), costs)
+
+    def joined(at: int, C: float) -> Solutions:
+        coef, rho, *_ = Solved.stacked(parts.pop((at, C)))
+        rho[np.diff(coef.indptr) == 0] *= task.jobs[at].strategy.certainty
+        return Solutions(
+            task.subproblems, coef, rho, np.array(sigmoids[at, C]) if sigmoids[at, C] else None
+        )
+
+    return [[joined(at, C) for C in task.costs] for at in range(len(task.jobs))]
+
+
+def _batches(
+    workspace: Workspace, task: Task, faults: Faults
+) -> Generator[tuple[int, Batch], None, None]:
     """With the position of their job. Close it, as `Source.solvers` demands."""
     first, problem = task.jobs[0], workspace.problem
     source = workspace.source(first, task.costs[0])
     sides = first.strategy.sides(first.signs(problem), task.subproblems)
-    taking_part = [job.training_mask(problem) for job in task.jobs]
-    if first.split is not None:
-        sides *= np.any(taking_part, axis=0)
+    if first.taking_part is not None:
+        sides *= np.array([job.taking_part for job in task.jobs]).any(axis=0)
     with (
         tracking(workspace.shares_done, task.number, len(sides) * len(task.jobs)),
-        closing(source.solvers(sides, first.settings)) as solvers,
+        closing(source.solvers(sides, first.settings(problem))) as solvers,
     ):
         for run, solver in solvers:
             for at, job in enumerate(task.jobs):
-                own = sides[run] * taking_part[at] if len(task.jobs) > 1 else sides[run]
-                yield (
-                    at,
-                    Batch(
-                        job=job,
-                        problem=problem,
-                        subproblems=task.subproblems[run],
-                        sides=own,
-                        source=source,
-                        solver=solver,
-                    ),
+                batch = Batch(
+                    job=job,
+                    problem=problem,
+                    subproblems=task.subproblems[run],
+                    sides=sides[run] * job.taking_part if len(task.jobs) > 1 else sides[run],
+                    source=source,
+                    solver=solver,
+                    faults=faults,
                 )
+                yield at, batch

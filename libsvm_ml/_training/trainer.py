@@ -15,6 +15,7 @@ from .._data import Problem
 from .._model import Classifier, merge
 from .._runtime import Progress, Resources, active_pool
 from .._strategies import Strategy, Tally
+from .batch import Faults
 from .jobs import Job, make_job, resolved_gamma
 from .scheduler import Scheduler
 from .sources.source import Budget
@@ -30,6 +31,7 @@ class HeldOut(NamedTuple):
     strategy: Strategy
     columns: Array  # of Y, in the order of the tallies
     tallies: list[Tally]  # for each cost
+    wins: Array | None  # with `probability`: subproblems x rows, as their sigmoids have it
 
 
 @contextmanager
@@ -47,10 +49,19 @@ def trainer_for(
     ):
         scheduler = Scheduler(workspace, run, pool.processes * threads, progress)
         yield Trainer(workspace, scheduler)
-    if scheduler.capped:
+    _warn_of(scheduler.faults)
+
+
+def _warn_of(faults: Faults) -> None:
+    if faults.capped:
         warn(
-            f"LibSVM reached its iteration cap in {scheduler.capped} subproblem(s), which are not "
+            f"LibSVM reached its iteration cap in {faults.capped} subproblem(s), which are not "
             "solved in full; scale the features (scale='minmax', --scale minmax) or lower C"
+        )
+    if faults.rounding:
+        warn(
+            "LibSVM takes row weights only as whole multiples of a unit, so they were rounded, "
+            f"which moved up to {faults.rounding:.1%} of a subproblem's weight"
         )
 
 
@@ -93,7 +104,7 @@ class Trainer:
         Splits that see the same features and kernel share their kernel values.
         """
         if prepare_once:
-            gamma = resolved_gamma(options.gamma, self.features(options), slice(None))
+            gamma = resolved_gamma(options.gamma, self.features(options), self.problem.weights)
             options = replace(options, gamma=gamma)
 
         def preparation_of(split: Split) -> Preparation:
@@ -114,12 +125,16 @@ class Trainer:
             start = empty.lowered(
                 job.strategy.thresholds(job.options.threshold, job.labels(self.problem))
             )
+            shape = len(job.strategy), len(job.split.test)
+            wins = np.zeros(shape) if job.options.probability else None
             results.append(
-                HeldOut(job.split, job.strategy, job.order.columns, [start] * len(costs))
+                HeldOut(job.split, job.strategy, job.order.columns, [start] * len(costs), wins)
             )
-        for at, tallies in self._scheduler.map(validate_task, jobs, costs):
-            totals = results[at].tallies
-            totals[:] = [old + new for old, new in zip(totals, tallies, strict=True)]
+        for at, tried in self._scheduler.map(validate_task, jobs, costs):
+            *_, totals, wins = results[at]
+            totals[:] = [old + new for old, new in zip(totals, tried.tallies, strict=True)]
+            if wins is not None:
+                wins[tried.subproblems] = tried.wins
         return results
 
     def _job(self, options: Options, preparation: Preparation, split: Split | None) -> Job:

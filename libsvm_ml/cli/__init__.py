@@ -13,10 +13,25 @@ from .arguments import PROGRAM, parse
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    return _run(sys.argv[1:] if argv is None else argv, as_stock=False)
+
+
+def train_main() -> int:
+    """`libsvm-ml-train`, for scripts that call svm-train."""
+    return _run(["train", *sys.argv[1:]], as_stock=True)
+
+
+def predict_main() -> int:
+    """`libsvm-ml-predict`, for scripts that call svm-predict."""
+    return _run(["predict", *sys.argv[1:]], as_stock=True)
+
+
+def _run(argv: Sequence[str], as_stock: bool) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # label names come out as they do in files
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
-        arguments = parse(sys.argv[1:] if argv is None else argv)
+        arguments = parse(argv)
+        arguments.as_stock = as_stock
         # Only now, so that --help need not wait. SciPy comes first, because libsvm imports it
         # under a bare `except`, which would swallow Ctrl-C.
         import scipy.sparse  # noqa: F401

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from .. import __version__
-from .._names import SCALINGS, STRATEGIES
+from .._names import KERNELS, SCALINGS, STRATEGIES
 
 PROGRAM = "libsvm-ml"
 _Add = Callable[..., None]
@@ -69,6 +69,7 @@ def _adder(group: Any) -> _Add:
 
 def _train(parser: argparse.ArgumentParser) -> None:
     svm, add = _training(parser)
+    _shapes(svm, add, lambda convert: convert, "")
     svm("-c", "the C of C-SVC and regression (1)", "COST", dest="C", type=float)
     svm("-g", "gamma in the kernel (1 / features)", dest="gamma", type=float)
     svm("-p", "epsilon in the loss of epsilon-SVR (0.1)", dest="epsilon", type=float)
@@ -81,6 +82,7 @@ def _train(parser: argparse.ArgumentParser) -> None:
 
 def _tune(parser: argparse.ArgumentParser) -> None:
     svm, add = _training(parser)
+    _shapes(svm, add, _several, ",...")
     svm("-c", "the values to try (automatic)", "C,...", dest="C", type=_numbers)
     svm("-g", "the values to try (automatic)", "GAMMA,...", dest="gamma", type=_numbers)
     svm("-v --folds", "folds (3; below 500 rows, 5 drawn twice)", "N", type=int)
@@ -88,6 +90,19 @@ def _tune(parser: argparse.ArgumentParser) -> None:
     add("--metric", "any measure that evaluate prints (micro_f1, or accuracy)")
     add("--per-pair", "let each subproblem choose its own C", action="store_true")
     add("--plot", "draw the scores over C and gamma", "FILE.png")
+    add("--min-precision", "the least micro-precision on held-out rows", "P", type=float)
+    add("--json", "print the result as JSON", action="store_true")
+    _zero_division(add)
+
+
+def _shapes(svm: _Add, add: _Add, each: Callable[[Any], Any], more: str) -> None:
+    """The options of which `tune` takes several."""
+    kernels = "0 linear, 1 polynomial, 2 RBF, 3 sigmoid, 4 precomputed (2)"
+    svm("-t", kernels, f"KERNEL{more}", dest="kernel", type=each(_kernel))
+    svm("-d", "degree of the polynomial (3)", f"DEGREE{more}", dest="degree", type=each(int))
+    svm("-n", "the nu of -s 1, 2 and 4 (0.5)", f"NU{more}", dest="nu", type=each(float))
+    balanced = "balanced weights labels by their rarity (none)"
+    add("--class-weight", balanced, f"balanced|none{more}", type=each(_class_weight))
 
 
 def _training(parser: argparse.ArgumentParser) -> tuple[_Add, _Add]:
@@ -95,11 +110,7 @@ def _training(parser: argparse.ArgumentParser) -> tuple[_Add, _Add]:
     svm = _adder(parser.add_argument_group("svm-train's options (default)"))
     types = "0 C-SVC, 1 nu-SVC, 2 one-class, 3 epsilon-SVR, 4 nu-SVR (0)"
     svm("-s", types, "TYPE", dest="svm_type", type=int, choices=range(5), default=0)
-    kernels = "0 linear, 1 polynomial, 2 RBF, 3 sigmoid, 4 precomputed (2)"
-    svm("-t", kernels, "KERNEL", dest="kernel_type", type=int, choices=range(5), default=2)
-    svm("-d", "degree of the polynomial (3)", dest="degree", type=int)
     svm("-r", "coef0 in the kernel (0)", dest="coef0", type=float)
-    svm("-n", "the nu of -s 1, 2 and 4 (0.5)", dest="nu", type=float)
     svm("-e", "stopping tolerance (0.001)", dest="tol", type=float)
     svm("-m", "cache of -s 2, 3 and 4 (100); else see --memory-mb", "MB", dest="cache", type=float)
     svm("-h", "shrinking (by the problem's size)", dest="shrinking", type=int, choices=(0, 1))
@@ -108,12 +119,13 @@ def _training(parser: argparse.ArgumentParser) -> tuple[_Add, _Add]:
         "multiply C by WEIGHT for label i, as in -w3 10; the virtual label is the largest plus "
         "one, and named labels count from 1"
     )
-    svm("-wi", weights, "WEIGHT", dest="weights", type=_weight, action="append")
+    svm("-wi", weights, "WEIGHT", dest="label_weights", type=_weight, action="append")
 
     add = _adder(parser.add_argument_group("further options"))
     strategies = f"{', '.join(STRATEGIES)} (pairwise if each row has one label, else calibrated)"
     add("--strategy", strategies, "NAME", choices=STRATEGIES)
-    add("--class-weight", "weight labels by their rarity", choices=["balanced"])
+    add("--groups", "no fold parts the rows that are equal in this column", "COLUMN")
+    _weights(add)
     threshold = "what a value against the virtual label must exceed; one, or one for each label"
     add("--threshold", threshold, "T,...", type=_numbers)
     add("--seed", "for all folds (0)", type=int)
@@ -131,6 +143,7 @@ def _predict(parser: argparse.ArgumentParser) -> None:
     add("-b", "add probabilities, as svm-predict", dest="probability", type=int, choices=(0, 1))
     ranking = "add two tab-separated fields: all labels from best to worst, and their confidences"
     add("--ranking", ranking, action="store_true")
+    add("--decision-values", "write the value of each pair of classes", action="store_true")
     add("--decoder", "for single-label pairwise models", choices=("vote", "dag"), default="vote")
 
 
@@ -143,6 +156,8 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
     add = _decoding(parser)
     add("--json", "print JSON", action="store_true")
     add("--per-label", "add each label's own measures", action="store_true")
+    add("--plot", "draw precision against recall, and each label's F1", "FILE.png")
+    _weights(add)
     _conventions(add)
 
 
@@ -157,11 +172,25 @@ def _decoding(parser: argparse.ArgumentParser) -> _Add:
     add = _with_model(parser)
     add("--top-k", "predict exactly the K best labels", "K", type=int)
     add("--min-labels", "predict at least N labels", "N", type=int, default=0)
+    add(
+        "--shift-threshold",
+        "raise the thresholds; one, or one for each label",
+        "T,...",
+        type=_numbers,
+    )
     return add
+
+
+def _weights(add: _Add) -> None:
+    add("--weights", "the column that says how many times each row counts", "COLUMN")
 
 
 def _conventions(add: _Add) -> None:
     add("--at", "cut-offs of precision and nDCG (1,3,5)", "K,...", type=_counts, default=[1, 3, 5])
+    _zero_division(add)
+
+
+def _zero_division(add: _Add) -> None:
     empty = "a rate's value when truth and prediction are both empty (0; Mulan has 1)"
     add("--zero-division", empty, type=int, choices=(0, 1), default=0)
 
@@ -206,11 +235,31 @@ def _joined(words: Sequence[str]) -> list[str]:
         flag = joined[-1] if joined else ""
         if re.fullmatch(r"-w[-+]?[0-9]+", flag):
             joined[-1] = f"-wi={flag[2:]}:{word}"
-        elif re.fullmatch(r"-[a-pr-z]|--threshold|--labels", flag) and re.match(r"-[0-9.]", word):
+        elif re.fullmatch(r"-[a-pr-z]|--(shift-)?threshold|--labels", flag) and re.match(
+            r"-[0-9.]", word
+        ):
             joined[-1] = f"{flag}={word}"
         else:
             joined.append(word)
     return joined
+
+
+def _several(convert: Callable[[str], Any]) -> Callable[[str], Any]:
+    def values(text: str) -> Any:
+        converted = list(map(convert, text.split(",")))
+        return converted if len(converted) > 1 else converted[0]
+
+    return values
+
+
+def _kernel(text: str) -> str:
+    if text not in tuple("01234"):
+        raise argparse.ArgumentTypeError(f"expected 0, 1, 2, 3 or 4, got {text!r}")
+    return KERNELS[int(text)]
+
+
+def _class_weight(text: str) -> str | None:
+    return None if text == "none" else text
 
 
 def _weight(text: str) -> tuple[int, float]:

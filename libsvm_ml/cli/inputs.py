@@ -32,17 +32,20 @@ from .arguments import label_choice
 
 
 def request(arguments: Namespace, like: Model | None = None) -> Request:
+    """The columns of groups and of weights are no features."""
+    about_rows = filter(None, (getattr(arguments, name, None) for name in ("groups", "weights")))
     return request_for(
         like,
         labels=label_choice(arguments.labels),
         tags=arguments.tags,
         tag_separator=arguments.tag_separator,
-        ignore=arguments.ignore,
+        ignore=[*arguments.ignore, *about_rows],
     )
 
 
 def loaded(arguments: Namespace, model: Classifier) -> Model:
     check_resources(arguments.n_jobs, arguments.memory_mb)
+    model = model.with_threshold(getattr(arguments, "shift_threshold", None) or 0)
     return Model(replace(model, resources=Resources(arguments.n_jobs, arguments.memory_mb)))
 
 

@@ -8,6 +8,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from .._api import Tuning, is_chosen
 from .._base import Array, format_numbers
 from .._data import NUMBER, Label, Labels
@@ -45,10 +47,10 @@ def table_lines(
     ignored: dict[str, Array],
     labels: Labels,
     predicted: Sequence[Sequence[Label]],
-    values: Array,
+    values: dict[str, Array],
     separator: str,
 ) -> list[str]:
-    """CSV: the ignored columns, the predicted labels, and a value for each label."""
+    """CSV: the ignored columns, the predicted labels, and the columns of `values`."""
 
     def cell(text: str) -> str:
         # A spreadsheet may be set to split at semicolons or tabs.
@@ -59,8 +61,9 @@ def table_lines(
         label: label_text(label, separator) if separator in str(label) else str(label)
         for label in labels
     }
-    lines = [",".join(map(cell, [*ignored, "predicted", *map(str, labels)]))]
-    for row, numbers, *texts in zip(predicted, values.tolist(), *ignored.values(), strict=True):
+    lines = [",".join(map(cell, [*ignored, "predicted", *values]))]
+    columns = np.column_stack([np.empty((len(predicted), 0)), *values.values()])
+    for row, numbers, *texts in zip(predicted, columns.tolist(), *ignored.values(), strict=True):
         texts.append(separator.join(map(names.__getitem__, row)))
         lines.append(",".join([*map(cell, texts), *format_numbers(numbers)]))
     return lines
@@ -109,19 +112,33 @@ def print_search(result: Tuning) -> None:
     print(f"\ncross-validated {result.metric} of the chosen model: {result.score:.4f}")
 
 
+def print_tuning_json(result: Tuning, command: str) -> None:
+    report = {name: getattr(result, name) for name in ("params", "metric", "score", "table")}
+    print(json.dumps(report | {"command": command}, indent=2))
+
+
+def varied_in(row: dict[str, Any]) -> list[str]:
+    """The options beside C and gamma that tell the tries of a search apart."""
+    return [
+        name
+        for name in ("strategy", "scale", "kernel", "nu", "degree", "class_weight")
+        if name in row
+    ]
+
+
 def _print_scores(table: list[dict[str, Any]], result: Tuning) -> None:
     """With a row for each strategy, scaling and gamma, and a column for each C."""
     costs = sorted({row["C"] for row in table})
-    scores: dict[tuple[str, str, float], dict[float, str]] = {}
+    names, scores = varied_in(table[0]), dict[tuple[Any, ...], dict[float, str]]()
     for row in table:
         mark = "*" if is_chosen(row, result) else ""
-        key = row["strategy"], row["scale"] or "none", row["gamma"] or 0
+        key = *(str(row[name] or "none") for name in names), row["gamma"] or 0
         scores.setdefault(key, {})[row["C"]] = f"{row['score']:.4f}{mark}"
     rows = [
-        [strategy, scale, f"{gamma:g}" if gamma else "", *(cells.get(cost, "") for cost in costs)]
-        for (strategy, scale, gamma), cells in sorted(scores.items())
+        [*words, f"{gamma:g}" if gamma else "", *(cells.get(cost, "") for cost in costs)]
+        for (*words, gamma), cells in sorted(scores.items())
     ]
-    _print_table([["strategy", "scale", "gamma", *(f"C={cost:g}" for cost in costs)], *rows])
+    _print_table([[*names, "gamma", *(f"C={cost:g}" for cost in costs)], *rows])
 
 
 def print_tree(ratios: dict[Label, float]) -> None:

@@ -1,14 +1,17 @@
-"""The map of a search over C and gamma."""
+"""The map of a search over C and gamma, and the picture of an evaluation."""
 
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from .._api import Tuning, is_chosen
+from .._base import Array
 from .._io import replacing
 from .._selection import measure_named
+from .output import varied_in
 
 try:
     from matplotlib.cm import ScalarMappable
@@ -19,6 +22,9 @@ except ImportError:
     raise ImportError("--plot needs matplotlib: the `plot` extra") from None
 
 
+_MOST_BARS = 40
+
+
 def check_format(path: str) -> None:
     if Path(path).suffix.lower() not in (".png", ".pdf", ".svg"):
         raise ValueError(f"{path}: the plot's name must end in .png, .pdf or .svg")
@@ -27,7 +33,8 @@ def check_format(path: str) -> None:
 def draw_search(result: Tuning, path: str) -> None:
     """The points tried under the chosen scaling. Brighter is better; a frame marks the choice."""
     scale = result.params["scale"]
-    points = [point for point in result.table if point["scale"] == scale]
+    alike = varied_in(result.table[0])[1:]
+    points = [p for p in result.table if all(p[name] == result.params[name] for name in alike)]
     points = [point for point in points if point["rows"] == points[-1]["rows"]]
     costs, gammas = (sorted({point[name] for point in points}) for name in ("C", "gamma"))
     strategies = list(dict.fromkeys(point["strategy"] for point in points))
@@ -56,5 +63,40 @@ def draw_search(result: Tuning, path: str) -> None:
             frame = Rectangle((x, y), 1, 1, fill=False, edgecolor="red", linewidth=2.5, zorder=3)
             axes.add_patch(frame).set_clip_on(False)
     figure.colorbar(colours, ax=panels)
+    _save(figure, path)
+
+
+def draw_evaluation(curve: Array, report: dict[str, Any], path: str) -> None:
+    """Precision against recall, beside the F1 and the support of the most frequent labels."""
+    labels = sorted(report["per_label"].items(), key=lambda item: -item[1]["support"])
+    shown = labels[:_MOST_BARS][::-1]
+    figure = Figure(figsize=(11, max(4.5, 1.2 + 0.22 * len(shown))), dpi=150, layout="constrained")
+    left, right = figure.subplots(1, 2)
+    left.plot(*curve.T, label="as the threshold moves")
+    if "micro_recall" in report:
+        point = report["micro_recall"], report["micro_precision"]
+        name = "this model: precision {1:.3f}, recall {0:.3f}".format(*point)
+        left.plot(*point, "o", color="red", label=name, clip_on=False)
+    left.set(
+        xlabel="micro-recall", ylabel="micro-precision", xlim=(0, 1), ylim=(0, 1.02), box_aspect=1
+    )
+    left.grid(alpha=0.3)
+    left.legend(loc="lower left")
+
+    key = "f1" if "micro_recall" in report else "auc"
+    bars = right.barh(range(len(shown)), [row[key] or 0 for _, row in shown])
+    right.bar_label(bars, [f"{row['support']:g}" for _, row in shown], padding=3, color="dimgray")
+    right.set_yticks(range(len(shown)), [str(label)[:30] for label, _ in shown], parse_math=False)
+    which = "each label" if len(shown) == len(labels) else f"the {len(shown)} most frequent labels"
+    right.set(
+        xlabel=f"{key.upper()} of {which}, with its rows",
+        xlim=(0, 1.12),
+        xticks=np.linspace(0, 1, 6),
+    )
+    right.margins(y=0.01)
+    _save(figure, path)
+
+
+def _save(figure: Figure, path: str) -> None:
     with replacing(path) as stream:
         figure.savefig(stream.buffer, format=Path(path).suffix[1:].lower())

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from .._api import Model, classifier_of, evaluate, load_model
+from .._api import Model, classifier_of, evaluate, load_model, weighted_truth
 from .._base import Array, LabelCounts, dense, format_numbers
 from .._data import Dataset, label_lists, origin_of, to_indexed
 from .._dropin import TrainedModel, accuracy_line, predict_upstream
@@ -27,22 +27,52 @@ from .._io import (
     table_suffix,
 )
 from .._model import Classifier
+from .._selection import precision_recall_curve
 from .inputs import check_output, loaded, reports_beside, request, targets_and_rows
 from .output import prediction_lines, print_measures, ranking_lines, table_lines
 
 
 def run_evaluate(arguments: Namespace) -> None:
+    if arguments.plot:
+        from .plot import check_format, draw_evaluation
+
+        check_format(arguments.plot)
+        check_output(arguments.plot, arguments, arguments.model)
     model = _model(arguments)
     wanted = request(arguments, model)
     data = as_dataset(read_file(arguments.data, wanted), arguments.data, wanted)
-    names = ("zero_division", "per_label", "top_k", "min_labels")
-    keywords = {name: getattr(arguments, name) for name in names}
-    print_measures(evaluate(model, data, k=arguments.at, **keywords), arguments.json)
+    keywords = {name: getattr(arguments, name) for name in ("zero_division", "top_k", "min_labels")}
+    per_label = arguments.per_label or bool(arguments.plot)
+    report = evaluate(
+        model,
+        data,
+        k=arguments.at,
+        per_label=per_label,
+        sample_weight=arguments.weights,
+        **keywords,
+    )
+    if arguments.plot:
+        classifier, counts = (
+            classifier_of(model),
+            LabelCounts(arguments.top_k, arguments.min_labels),
+        )
+        truth = weighted_truth(classifier, data, None, arguments.weights)[0]
+        draw_evaluation(
+            precision_recall_curve(classifier, data, truth, counts), report, arguments.plot
+        )
+    report = {
+        name: value for name, value in report.items() if name != "per_label" or arguments.per_label
+    }
+    print_measures(report, arguments.json)
 
 
 def run_predict(arguments: Namespace) -> None:
     _check_output(arguments)
     LabelCounts(arguments.top_k, arguments.min_labels)  # fails before any work
+    if arguments.decision_values and (arguments.probability or arguments.ranking):
+        raise ValueError(
+            "--decision-values takes the place of -b 1 and --ranking; give one of them"
+        )
     blocks, classifier = load_file(arguments.model, arguments.strategy)
     model = None if classifier is None else loaded(arguments, classifier)
     contents = read_file(arguments.data, request(arguments, model))
@@ -149,15 +179,30 @@ def _predict_labels(arguments: Namespace, contents: Dataset | TextRows, model: M
             print(accuracy_line(correct, len(predicted), kind))
     if arguments.ranking:
         return ranking_lines(labels, predicted, *classifier.ranking(X, probabilities))
-    if table_suffix(arguments.output) == ".csv":
-        values = model.scores(X) if probabilities is None else probabilities
-        return table_lines(ignored, labels, predicted, values, classifier.schema.tag_separator)
+    if table_suffix(arguments.output) == ".csv" and not arguments.as_stock:
+        names = list(map(str, labels))
+        if arguments.decision_values:
+            classes = [*names, "virtual"][: len(classifier.numbers)]
+            names, values = (
+                list(map(" vs ".join, itertools.combinations(classes, 2))),
+                model.decision_values(X),
+            )
+        else:
+            values = model.scores(X) if probabilities is None else probabilities
+        columns = dict(zip(names, values.T, strict=True))
+        return table_lines(ignored, labels, predicted, columns, classifier.schema.tag_separator)
+    if arguments.decision_values:
+        return [" ".join(format_numbers(row)) for row in model.decision_values(X).tolist()]
     return prediction_lines(labels, predicted, probabilities)
 
 
 def _predict_upstream(arguments: Namespace, rows: Any, model: TrainedModel) -> list[str]:
+    if arguments.shift_threshold:
+        raise ValueError("--shift-threshold applies to classification")
     options = f"-b {arguments.probability or 0}" + " -q" * arguments.quiet
     labels, _, values = predict_upstream(*targets_and_rows(rows), model, options, arguments.n_jobs)
+    if arguments.decision_values:
+        return [" ".join(format_numbers(row)) for row in values]
     if not (arguments.probability and values[0]):
         return [f"{label:.17g}" for label in labels]
     lines = (f"{label:g} {a:g} {b:g}" for label, (a, b) in zip(labels, values, strict=True))

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import fields, replace
 from typing import Any
 
-from .._api import Model, train_classifier, tuned
+from .._api import Model, goal_of, train_classifier, tuned
 from .._base import Options, check_integer
 from .._data import Problem, as_problem
 from .._dropin import (
@@ -20,13 +20,14 @@ from .._dropin import (
     svm_parameter,
     train_upstream,
     whole_labels,
+    whole_sets_accuracy,
 )
 from .._io import Request, TextRows, as_dataset, is_standard_output, naming, read_file
 from .._names import KERNELS
-from .._selection import Conventions, Goal, cross_validated
+from .._selection import Conventions, cross_validated
 from .arguments import PROGRAM
 from .inputs import check_output, model_path, reports_beside, request, targets_and_rows
-from .output import option_value, print_measures, print_search, print_tree
+from .output import option_value, print_measures, print_search, print_tree, print_tuning_json
 
 # The flag of each keyword of `train`.
 _FLAGS = {"C": "-c", "gamma": "-g", "degree": "-d", "coef0": "-r", "nu": "-n", "tol": "-e"}
@@ -52,53 +53,61 @@ def run_train(arguments: Namespace) -> None:
             print(f"Cross Validation Accuracy = {accuracy:g}%")
         else:
             conventions = Conventions(arguments.at, arguments.zero_division)
-            print_measures(cross_validated(problem, options, folds, conventions), arguments.json)
+            report = cross_validated(problem, options, folds, conventions)
+            if arguments.as_stock:
+                print(f"Cross Validation Accuracy = {whole_sets_accuracy(report):g}%")
+            else:
+                print_measures(report, arguments.json)
 
 
 def run_tune(arguments: Namespace) -> None:
     if arguments.svm_type > 1:
         raise ValueError("tune is for classification (-s 0 and -s 1)")
-    fixed = _keywords(arguments)
-    costs, gammas = fixed.pop("C", None), fixed.pop("gamma", None)
-    scale = fixed.pop("scale", "none" if gammas else "auto")
-    path = model_path(arguments, may_scale=scale != "none")
+    names = ("metric", "folds", "per_pair", "min_precision", "zero_division")
+    keywords = _keywords(arguments) | {name: getattr(arguments, name) for name in names}
+    goal, fixed = goal_of(keywords | ({"scale": None} if arguments.scale == "none" else {}))
+    path = model_path(arguments, may_scale=goal.choose_scale or bool(fixed.get("scale")))
     if arguments.plot:
         from .plot import check_format, draw_search
 
         check_format(arguments.plot)
         check_output(arguments.plot, arguments, path)
-    options = Options(**fixed, scale=None if scale in ("none", "auto") else scale)
-    problem, options, _ = _problem(arguments, options)
+    problem, options, _ = _problem(arguments, Options(**fixed))
     fixed |= {"class_weight": options.class_weight}
-    goal = Goal(
-        metric=arguments.metric,
-        folds=arguments.folds,
-        per_pair=arguments.per_pair,
-        C=costs,
-        gamma=gammas,
-        choose_scale=scale == "auto",
-    )
     with _cluster(arguments.scheduler):
         result = tuned(problem, options, goal, fixed)
     # Files first: whoever reads what is printed may leave at any line.
     result.model.save(path)
     if arguments.plot:
         draw_search(result, arguments.plot)
+    command = _train_line(result.params, arguments, path)
     with reports_beside(path):
+        if arguments.json:
+            return print_tuning_json(result, command)
         if not arguments.quiet:
             print_search(result)
         _report(result.model, path, arguments)
-        print(_train_line(result.params, arguments, path))
+        print(command)
 
 
 def _train_upstream(arguments: Namespace, path: str) -> None:
-    for name in ("strategy", "scale", "threshold", "pair_C", "class_weight", "scheduler"):
+    for name in (
+        "strategy",
+        "scale",
+        "threshold",
+        "pair_C",
+        "class_weight",
+        "scheduler",
+        "groups",
+        "weights",
+    ):
         if getattr(arguments, name):
             raise ValueError(f"{_flag(name)} applies to classification (-s 0 and -s 1)")
     ours = Options(seed=arguments.seed or 0, n_jobs=arguments.n_jobs)
-    flags = {"svm_type": "-s", "kernel_type": "-t", "epsilon": "-p", "cache": "-m", "folds": "-v"}
+    flags = {"svm_type": "-s", "epsilon": "-p", "cache": "-m", "folds": "-v"}
     flags |= {name: flag for name, flag in _FLAGS.items() if len(flag) == 2}
     given = {flag: getattr(arguments, name) for name, flag in flags.items()}
+    given["-t"] = KERNELS.index(arguments.kernel or "rbf")
     words = [f"{flag} {value}" for flag, value in given.items() if value is not None]
     quiet = arguments.quiet or bool(path and is_standard_output(path))
     param = svm_parameter(" ".join(words + ["-q"] * quiet))
@@ -119,12 +128,11 @@ def _report(model: Model, path: str, arguments: Namespace) -> None:
 def _keywords(arguments: Namespace) -> dict[str, Any]:
     """The options of `train` that the command line sets."""
     keywords = {field.name: getattr(arguments, field.name, None) for field in fields(Options)}
-    keywords["kernel"] = KERNELS[arguments.kernel_type]
     keywords["nu"] = (0.5 if arguments.nu is None else arguments.nu) if arguments.svm_type else None
     keywords["progress"] = False if arguments.quiet else None
-    if arguments.weights and arguments.class_weight:
+    if arguments.label_weights and arguments.class_weight:
         raise ValueError("give either -wi or --class-weight")
-    for label, weight in arguments.weights or ():
+    for label, weight in arguments.label_weights or ():
         weights = keywords["class_weight"] = keywords["class_weight"] or {}
         weights[label] = weights.get(label, 1) * weight
     return {name: value for name, value in keywords.items() if value is not None}
@@ -143,21 +151,22 @@ def _problem(arguments: Namespace, options: Options) -> tuple[Problem, Options, 
             options = replace(options, gamma=options.gamma or 1 / largest_index)
     contents = as_dataset(contents, arguments.data, Request())
     with naming(arguments.data):
-        data = as_problem(contents)
+        data = as_problem(contents, sample_weight=arguments.weights, groups=arguments.groups)
     return *as_upstream(data, options, flat), flat
 
 
 def _train_line(params: dict[str, Any], arguments: Namespace, path: str) -> str:
     words = [PROGRAM, "train"]
     words += ["-s", "1"] if arguments.svm_type else []
-    words += ["-t", str(arguments.kernel_type)] if arguments.kernel_type != 2 else []
+    kernel = params.get("kernel", "rbf")
+    words += [] if kernel == "rbf" else ["-t", str(KERNELS.index(kernel))]
     for name, value in sorted(params.items(), key=lambda item: _flag(item[0])[1] == "-"):
         if isinstance(value, dict):
             words += [word for i, weight in value.items() for word in (f"-w{i}", str(weight))]
         elif value is not None and name not in ("kernel", "progress"):
             words += [_flag(name), option_value(value)]
-    words += [] if arguments.labels is None else [f"--labels={arguments.labels}"]
-    words += [] if arguments.tags is None else [f"--tags={arguments.tags}"]
+    given = {name: getattr(arguments, name) for name in ("labels", "tags", "groups", "weights")}
+    words += [f"--{name}={value}" for name, value in given.items() if value is not None]
     words += (
         [] if arguments.tag_separator == ";" else [f"--tag-separator={arguments.tag_separator}"]
     )

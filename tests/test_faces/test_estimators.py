@@ -18,7 +18,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from support import MULTILABEL, awkward, label_sets, multiclass, multilabel
 
 import libsvm_ml as ml
-from libsvm_ml.estimators import MulticlassSVC, MultilabelSVC
+from libsvm_ml.estimators import MulticlassSVC, MultilabelSVC, TunedSVC
 
 
 @pytest.mark.parametrize(
@@ -29,6 +29,7 @@ from libsvm_ml.estimators import MulticlassSVC, MultilabelSVC
         MulticlassSVC(),
         MulticlassSVC(strategy="tree"),
         MulticlassSVC(strategy="one-vs-rest"),
+        TunedSVC(),
     ],
 )
 def test_scikit_learns_checks(estimator):
@@ -36,6 +37,8 @@ def test_scikit_learns_checks(estimator):
     expected = {"check_classifiers_train": reason} if estimator.probability else None
     results = check_estimator(estimator, expected_failed_checks=expected, on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 40
+    passed = {result["check_name"] for result in results if result["status"] == "passed"}
+    assert "check_sample_weight_equivalence_on_dense_data" in passed
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix, pd.DataFrame])

@@ -12,7 +12,6 @@ from support import CASES, contents, dense, label_sets, read_text, run_python, w
 import libsvm_ml as ml
 from libsvm_ml import svmutil
 from libsvm_ml._selection import Outcome, Truth
-from libsvm_ml._selection.folds import fold_numbers as assign_folds
 
 
 @pytest.fixture(params=["calibrated", "binary-relevance"])
@@ -126,8 +125,8 @@ def test_scaling_travels_with_the_model(train):
 @pytest.mark.parametrize("seed", range(5))
 def test_folds_are_seeded_and_stratified(seed):
     Y = read("folds.svm").Y
-    fold_of = assign_folds(Y, 3, seed)
-    assert_array_equal(fold_of, assign_folds(Y, 3, seed))
+    fold_of = ml.assign_folds(Y, 3, seed=seed)
+    assert_array_equal(fold_of, ml.assign_folds(Y, 3, seed=seed))
     assert np.bincount(fold_of).tolist() == [4, 4, 4]
     assert np.bincount(fold_of[Y[:, 1]]).tolist() == [1, 1, 1]
 

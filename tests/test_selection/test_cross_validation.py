@@ -7,7 +7,6 @@ from support import STRATEGIES, multilabel, problem_for, write
 
 import libsvm_ml as ml
 from libsvm_ml._data import fit_scaler
-from libsvm_ml._selection.folds import fold_numbers as assign_folds
 from libsvm_ml._training.sources.tables import TableBuilder
 
 
@@ -71,7 +70,7 @@ def test_the_seed_decides_the_folds():
 @pytest.mark.parametrize("seed", range(5))
 def test_folds_share_out_rare_labels(seed):
     Y = np.random.default_rng(seed).random((200, 8)) < np.geomspace(0.03, 0.4, 8)
-    fold_of = assign_folds(Y, 5, seed)
+    fold_of = ml.assign_folds(Y, 5, seed=seed)
     counts = np.array([Y[fold_of == fold].sum(axis=0) for fold in range(5)])
     assert np.bincount(fold_of).tolist() == [40] * 5
     assert np.ptp(counts[:, :4], axis=0).max() <= 2

@@ -1,7 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import metrics
-from support import multiclass, multilabel
+from sklearn.ensemble import RandomForestClassifier
+from support import multiclass, multilabel, problem_for
 
 import libsvm_ml as ml
 from libsvm_ml._selection import Conventions, Outcome, Truth
@@ -95,3 +97,48 @@ def test_accuracy_of_single_label_data(strategy):
     X, y = multiclass()
     model = ml.train(X[y != 3], y[y != 3], strategy=strategy)
     assert ml.evaluate(model, X, y)["accuracy"] == (model.predict(X) == y).mean()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_measure_treats_a_forests_ties_as_scikit_learn_does(seed):
+    X, Y = multilabel(seed, rows=120, labels=6)
+    forest = RandomForestClassifier(4, random_state=seed).fit(X[:60], Y[:60])
+    X, Y = X[60:][Y[60:].any(axis=1)], Y[60:][Y[60:].any(axis=1)]
+    scores = np.column_stack([each[:, 1] for each in forest.predict_proba(X)])
+    report = ml.measure(Y, forest.predict(X), forest.predict_proba(X))
+    expected = {
+        "micro_f1": metrics.f1_score(Y, forest.predict(X), average="micro"),
+        "ranking_loss": metrics.label_ranking_loss(Y, scores),
+        "coverage": metrics.coverage_error(Y, scores) - 1,
+        "average_precision": metrics.label_ranking_average_precision_score(Y, scores),
+        "ndcg_at_3": metrics.ndcg_score(Y, scores, k=3),
+        "macro_auc": metrics.roc_auc_score(Y, scores),
+        "micro_auc": metrics.roc_auc_score(Y, scores, average="micro"),
+    }
+    assert {name: report[name] for name in expected} == pytest.approx(expected)
+    assert report == pytest.approx(
+        ml.measure(Y[:, ::-1], forest.predict(X)[:, ::-1], scores[:, ::-1])
+    )
+
+
+@pytest.mark.parametrize("strategy", ["calibrated", "binary-relevance", "one-vs-rest", "tree"])
+def test_measure_equals_evaluate_on_our_predictions(strategy):
+    X, y = problem_for(strategy)
+    model = ml.train(X[::2], y[::2], strategy=strategy)
+    scores = pd.DataFrame(model.scores(X), columns=model.labels)
+    ours, expected = (
+        ml.measure(y, model.predict(X), scores, per_label=True),
+        ml.evaluate(model, X, y, per_label=True),
+    )
+    assert ours.pop("per_label") == expected.pop("per_label")
+    assert ours == pytest.approx(expected)
+
+
+def test_measure_matches_names_and_needs_only_what_is_given():
+    truth = pd.DataFrame({"b": [1, 0], "a": [1, 1]})
+    assert ml.measure(truth, [{"a", "b"}, {"a"}])["subset_accuracy"] == 1
+    report = ml.measure(truth, scores=pd.DataFrame({"a": [0, 2], "b": [1, 1]}))
+    assert (report["ranking_loss"], "micro_f1" in report) == (0, False)
+    assert ml.measure([0, 1, 1], [0, 1, 0], [-2, 3, -1])["macro_auc"] == 1
+    with pytest.raises(ValueError, match="3 columns"):
+        ml.measure(truth, scores=np.eye(2, 3))

@@ -52,6 +52,11 @@ class Affine(Scaler):
         filled = np.bincount(take_columns(X, self.columns)[0].indices, minlength=len(self.columns))
         return replace(self, offset=self.offset * (filled == X.shape[0]))
 
+    def unscaled(self, slopes: Array) -> tuple[Array, Array]:
+        raw = np.zeros_like(slopes)
+        raw[:, self.columns] = slopes[:, self.columns] / self.spread
+        return raw, -raw[:, self.columns] @ self.offset
+
     def range_file(self, base: int) -> str:
         """svm-scale maps each feature's [min, max] onto [0, 1]."""
         columns = self.columns + base, self.offset, self.offset + self.spread
@@ -66,21 +71,21 @@ def restore(columns: Array, offset: Array, spread: Array) -> Affine:
     return Affine(columns.astype(np.int64), offset, spread)
 
 
-def fit_minmax(X: Matrix) -> Affine:
+def fit_minmax(X: Matrix, weights: Array | None) -> Affine:
     X, columns = narrowed(X)
     low, high = column_ranges(X)
     return _fitted(columns, low, high - low)
 
 
-def fit_maxabs(X: Matrix) -> Affine:
+def fit_maxabs(X: Matrix, weights: Array | None) -> Affine:
     X, columns = narrowed(X)
     low, high = column_ranges(X)
     return _fitted(columns, np.zeros_like(low), np.maximum(-low, high))
 
 
-def fit_standard(X: Matrix) -> Affine:
+def fit_standard(X: Matrix, weights: Array | None) -> Affine:
     X, columns = narrowed(X)
-    (low, high), (mean, variance) = column_ranges(X), column_moments(X)
+    (low, high), (mean, variance) = column_ranges(X), column_moments(X, weights)
     return _fitted(columns, mean, np.sqrt(variance) * (high > low))
 
 

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from pkgutil import resolve_name
 from typing import Any, ClassVar
 
-from ..._base import Matrix
+from ..._base import Array, Matrix
 from ..._names import SCALINGS
 
 
@@ -22,6 +22,10 @@ class Scaler(ABC):
         """The same but for a shift, if this would fill in the zeros of X."""
         return self
 
+    def unscaled(self, slopes: Array) -> tuple[Array, Array]:
+        """Linear functions of the scaled features, as slopes and intercepts over the raw ones."""
+        raise AttributeError(f"with scale={self.kind!r} the model is not linear in the features")
+
     def range_file(self, base: int) -> str | None:
         """What `svm-scale -r` needs to do the same, if it can."""
         return None
@@ -36,6 +40,7 @@ class Scaler(ABC):
         return scaler
 
 
-def fit_scaler(X: Matrix, method: str) -> Scaler:
-    scaler: Scaler = resolve_name(f"{__package__}.{SCALINGS[method]}")(X)
+def fit_scaler(X: Matrix, method: str, weights: Array | None = None) -> Scaler:
+    """`weights` are those of the rows, and positive."""
+    scaler: Scaler = resolve_name(f"{__package__}.{SCALINGS[method]}")(X, weights)
     return scaler

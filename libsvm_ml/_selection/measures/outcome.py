@@ -67,7 +67,7 @@ class Truth:
 
     @classmethod
     def of(cls, problem: Problem) -> Truth:
-        return cls(problem.Y, problem.known)
+        return cls(problem.Y, problem.known, problem.weights)
 
     def __len__(self) -> int:
         return len(self.Y)

@@ -114,7 +114,8 @@ class Rounds:
         single = tol is None and bool(self._coef.any()) and self._screen.allows_single(self._coef)
         tol = tol or max(self._settings.tol, _ROUGH_TOLERANCE)
         settings = replace(self._settings, tol=tol, rough=single)
-        if settings.shrink_from > 0 and self._iterations < _SHRINK_FROM_ITERATIONS:
+        has_table = np.count_nonzero(sides) <= self._source.most_rows  # else it saves kernel values
+        if has_table and settings.shrink_from > 0 and self._iterations < _SHRINK_FROM_ITERATIONS:
             settings = replace(settings, shrink_from=np.inf)
         all_sides = np.zeros(len(self._source.rows), dtype=sides.dtype)
         all_sides[self._rows] = sides

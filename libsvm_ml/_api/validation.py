@@ -1,0 +1,122 @@
+"""Folds, and what options achieve on held-out rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._base import Array, Options, reduced
+from .._data import (
+    Dataset,
+    Labels,
+    as_groups,
+    as_indicator,
+    as_problem,
+    known_part,
+    labels_of,
+    origin_of,
+)
+from .._selection import CUTOFFS, Conventions, cross_validated, fold_numbers, splits_for, tested_on
+
+
+@dataclass(frozen=True, eq=False)
+class OutOfFold:
+    """What `cross_predict` returns, in the order of the rows.
+
+    A row that no split tests has fold -1, NaN for its scores and probabilities, and is masked in
+    `predicted`.
+    """
+
+    predicted: Array  # as from `Model.predict`
+    scores: Array
+    probabilities: Array | None
+    fold: Array
+    labels: Labels  # of the columns
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduced("OutOfFold", **vars(self))
+
+
+def assign_folds(y: Any, folds: int = 5, *, groups: Any = None, seed: int = 0) -> Array:
+    """Each row's fold, from 0. Each label is spread evenly, and no group is split.
+
+    y: labels in any form that `train` takes, or a `Dataset`.
+    """
+    Y = known_part(labels_of(y, None)[0] if isinstance(y, Dataset) else as_indicator(y)[0])[0]
+    return fold_numbers(Y, folds, Options(seed=seed).seed, as_groups(groups, origin_of(y), len(Y)))
+
+
+def cross_validate(
+    X: Any,
+    y: Any = None,
+    *,
+    folds: Any = 5,
+    groups: Any = None,
+    sample_weight: Any = None,
+    seed: int = 0,
+    k: int | Sequence[int] = CUTOFFS,
+    zero_division: int = 0,
+    per_fold: bool = False,
+    **options: Any,
+) -> dict[str, Any]:
+    """Each measure's mean over the folds, and its standard deviation as `<measure>_std`.
+
+    folds: a number of stratified folds, each row's fold, a scikit-learn splitter, or a list of
+        (train, test) indices.
+    groups: each row's group, such as its patient. No fold, and no inner fold, parts a group.
+    per_fold: add "per_fold", each fold's measures, and "pooled", those of all held-out rows.
+    Other options are those of `train`. Nothing is fitted on held-out rows.
+    """
+    checked, conventions = (
+        Options.from_keywords({**options, "seed": seed}),
+        Conventions(k, zero_division),
+    )
+    problem = as_problem(X, y, sample_weight=sample_weight, groups=groups)
+    return cross_validated(problem, checked, folds, conventions, per_fold)
+
+
+def cross_predict(
+    X: Any,
+    y: Any = None,
+    *,
+    folds: Any = 5,
+    groups: Any = None,
+    sample_weight: Any = None,
+    seed: int = 0,
+    **options: Any,
+) -> OutOfFold:
+    """Each row's `predicted` labels, `scores` and `probabilities`, by a model that never saw it.
+
+    The arguments are those of `cross_validate`; no row may be tested twice.
+    """
+    checked = Options.from_keywords({**options, "seed": seed})
+    problem = as_problem(X, y, sample_weight=sample_weight, groups=groups)
+    splits = splits_for(problem, folds, checked.seed)
+    fold = np.full(len(problem), -1)
+    for at, split in enumerate(splits):
+        fold[split.test] = at
+    if np.count_nonzero(fold >= 0) < sum(len(split.test) for split in splits):
+        raise ValueError("these folds test a row more than once; use cross_validate for them")
+    tested = tested_on(problem, checked, splits)
+
+    def in_order(values: Array, untested: Any) -> Array:
+        result = np.full((len(problem), values.shape[1]), untested)
+        result[tested.rows] = values
+        return result
+
+    predicted, untested = in_order(tested.chosen(), False), (fold < 0)[:, None]
+    if tested.strategy.single_label:
+        predicted, untested = np.array(problem.labels)[predicted.argmax(axis=1)], fold < 0
+    if untested.any():
+        predicted = np.ma.array(predicted, mask=np.broadcast_to(untested, predicted.shape).copy())
+    probabilities = tested.probabilities()
+    return OutOfFold(
+        predicted=predicted,
+        scores=in_order(tested.read(tested.strategy.distinct_scores), np.nan),
+        probabilities=None if probabilities is None else in_order(probabilities, np.nan),
+        fold=fold,
+        labels=problem.labels,
+    )

@@ -1,0 +1,184 @@
+"""What the estimators share: scikit-learn's conventions for data, arguments and results."""
+
+from __future__ import annotations
+
+import inspect
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils import check_random_state
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_or_1d, validate_data
+
+from .._api import Model, chosen_outcome, classifier_of
+from .._base import PICKLE_VERSION, Array, LabelCounts, check_choice, check_pickle_version, is_real
+from .._data import Origin, Problem, are_records, as_problem, as_weights, is_frame, labels_of
+from .._kernels import Precomputed
+from .._strategies import pair_index
+from ._attributes import SupportAttributes
+from ._labels import (
+    columns_named,
+    has_label_sets,
+    labels_for,
+    warn_of_side_weights,
+    weights_by_label,
+)
+
+# Arguments that training does not take, and their values in an estimator that lacks them.
+_OWN_ARGUMENTS = {
+    "top_k": None,
+    "min_labels": 0,
+    "decoder": "vote",
+    "random_state": None,
+    "verbose": False,
+    "decision_function_shape": "ovr",
+    "break_ties": False,
+}
+
+
+class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    takes_label_sets = False
+
+    def predict(self, X: Any) -> Array:
+        if self._own("break_ties") and self._own("decision_function_shape") == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        X, classifier = self._checked(X), classifier_of(self.model_)
+        if self.multilabel_:
+            return classifier.choice(X, self._counts).astype(int)
+        if self._own("break_ties") and len(self.classes_) > 2:
+            columns = classifier.class_scores(X).argmax(axis=1)
+        else:
+            columns = classifier.best_column(X, self._own("decoder"))
+        return np.asarray(self.classes_[np.argsort(self._columns)[columns]])
+
+    def decision_function(self, X: Any) -> Array:
+        """For labels, positive exactly where they are predicted. For classes, as SVC's."""
+        X, classifier = self._checked(X), classifier_of(self.model_)
+        is_binary = len(self.classes_) == 2 and not self.multilabel_
+        if is_binary and classifier.strategy.has_virtual:
+            return np.asarray(np.diff(self.model_.scores(X))[:, 0])
+        if is_binary or self._own("decision_function_shape") == "ovo":
+            first, second = (self._columns[each] for each in np.triu_indices(len(self._columns), 1))
+            pairs = pair_index(
+                np.minimum(first, second), np.maximum(first, second), classifier.strategy.classes
+            )
+            values: Array = self.model_.decision_values(X)[:, pairs] * np.sign(second - first)
+            return -values[:, 0] if is_binary else values
+        if self.multilabel_:
+            return classifier.decode(
+                X, partial(classifier.strategy.signed_scores, counts=self._counts)
+            )[0]
+        return np.asarray(classifier.class_scores(X)[:, self._columns])
+
+    @available_if(lambda self: self.probability)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Array:
+        X = self._checked(X)
+        probabilities = self.model_.predict_proba(X)[:, self._columns]
+        if not self.multilabel_:
+            probabilities /= probabilities.sum(axis=1, keepdims=True)
+        return np.asarray(probabilities)
+
+    @available_if(lambda self: self.probability)  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Any) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(self.predict_proba(X)))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose class, or whole set of labels, is right."""
+        predicted = self.predict(X)
+        weights = as_weights(sample_weight, Origin(), len(predicted))
+        if not self.multilabel_:
+            return float(accuracy_score(y, predicted, sample_weight=weights))
+        outcome = chosen_outcome(classifier_of(self.model_), predicted > 0, *labels_of(X, y))
+        return replace(outcome, truth=replace(outcome.truth, weights=weights))["subset_accuracy"]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self.kernel == Precomputed.name
+        tags.classifier_tags.multi_label = self.takes_label_sets
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_libsvm_ml_version": PICKLE_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_pickle_version(state.pop("_libsvm_ml_version", 1))
+        # Arguments that came after the pickle have their defaults.
+        later = inspect.signature(type(self).__init__).parameters.items()
+        defaults = {name: each.default for name, each in later if each.default is not each.empty}
+        defaults.pop("max_iter", None)
+        super().__setstate__(defaults | state)
+        if state.get("multilabel_"):
+            self.classes_ = columns_named(self.model_.labels)
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        for name in arguments.keys() - {"self"}:
+            setattr(self, name, arguments[name])
+
+    def _own(self, name: str) -> Any:
+        return getattr(self, name, _OWN_ARGUMENTS[name])
+
+    @property
+    def _counts(self) -> LabelCounts:
+        return LabelCounts(self._own("top_k"), self._own("min_labels"))
+
+    def _prepared(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any = None
+    ) -> tuple[Problem, dict[str, Any]]:
+        """The problem, and the keywords for training. Sets what `y` says about the estimator."""
+        keywords = self._keywords()
+        self.multilabel_ = self.takes_label_sets and has_label_sets(y)
+        X = self._validated(X, reset=True)
+        if self.multilabel_:
+            warn_of_side_weights(self.class_weight)
+        else:
+            y = column_or_1d(y, warn=True)
+            assert_all_finite(y, input_name="y")
+            check_classification_targets(y)
+            self.classes_, codes = np.unique(y, return_inverse=True)
+            labels = labels_for(self.classes_)
+            y = np.array(labels)[codes]
+            keywords["class_weight"] = weights_by_label(
+                self.class_weight, self.classes_.tolist(), labels
+            )
+        problem = as_problem(X, y, sample_weight=sample_weight, groups=groups)
+        return problem.regardless_of_order(), keywords
+
+    def _keywords(self) -> dict[str, Any]:
+        if is_real(self.gamma) and self.gamma == 0:
+            raise ValueError("gamma=0 makes all rows alike; for 1 / features, use gamma='auto'")
+        check_choice(
+            "decision_function_shape", self._own("decision_function_shape"), ("ovr", "ovo")
+        )
+        keywords = {k: v for k, v in self.get_params(deep=False).items() if k not in _OWN_ARGUMENTS}
+        if (state := self._own("random_state")) is not None:
+            keywords["seed"] = (
+                state if is_real(state) else int(check_random_state(state).randint(2**31 - 1))
+            )
+        return keywords | ({"progress": True} if self._own("verbose") else {})
+
+    def _fitted(self, model: Model, problem: Problem) -> Any:
+        self.model_ = model
+        if self.multilabel_:
+            self.classes_, self._columns = columns_named(model.labels), np.arange(len(model.labels))
+        else:
+            self._columns = np.array(list(map(model.labels.index, labels_for(self.classes_))))
+        self._keep_vectors(problem)
+        return self
+
+    def _checked(self, X: Any) -> Any:
+        check_is_fitted(self, "model_")
+        return self._validated(X, reset=False)
+
+    def _validated(self, X: Any, reset: bool) -> Any:
+        """A table goes to the model as it is, which matches its columns by name."""
+        is_named = is_frame(X) or are_records(X)
+        if is_named and (reset or classifier_of(self.model_).schema.attributes):
+            return validate_data(self, X, skip_check_array=True) if reset else X
+        return validate_data(self, X, accept_sparse="csr", reset=reset)
