@@ -19,4 +19,6 @@ SCALINGS = {
     "minmax": "affine:fit_minmax",
     "maxabs": "affine:fit_maxabs",
     "standard": "affine:fit_standard",
+    "steps": "steps:fit_steps",
+    "l2": "l2:fit_l2",
 }

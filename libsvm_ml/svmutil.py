@@ -178,7 +178,7 @@ def svm_predict(y: Any, x: Any, m: Any, options: str = "") -> tuple[Any, Any, An
         chosen, values = classifier.choice_and_pair_values(X)
         values = values if classifier.strategy.pairs else np.ones((len(values), 1), dtype=int)
     else:
-        chosen, values = classifier.choice_and_probabilities(X)
+        chosen, values = classifier.choice_and_probabilities(X, classifier.counts())
 
     unknown = not sparse.issparse(y) and len(y) == 0
     if classifier.strategy.single_label and is_flat(y) and isinstance(classifier.labels[0], int):

@@ -1,17 +1,16 @@
 """What one call to `tune` reaches on Mulan's test splits, and how fast, beside scikit-learn.
 
-    python scripts/accuracy.py [table] [speed] [per_pair] [--sets scene,yeast]
+    python scripts/accuracy.py [table] [folds] [speed] [per_pair] [precision] [--sets scene,yeast]
 
 Only the training split is used to choose anything.
 """
 
 import itertools
 
-import joblib
 import numpy as np
-from public_data import dense, load, print_table, run_parts
+from public_data import STANDARD, dense, is_tiny, load, print_table, run_parts
 from scipy import sparse
-from sklearn import metrics, preprocessing
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC
@@ -19,12 +18,9 @@ from timing import timed
 
 import libsvm_ml as ml
 
-SCALERS = {
-    None: preprocessing.FunctionTransformer,
-    "minmax": preprocessing.MinMaxScaler,
-    "standard": preprocessing.StandardScaler,
-}
-COSTS, OFFSETS = [1, 4, 16], np.linspace(-1, 0.5, 31)
+COSTS = [1, 4, 16]
+MEASURES = ("micro_f1", "macro_f1", "ranking_loss")
+FORESTS = {"random forest": RandomForestClassifier, "extra trees": ExtraTreesClassifier}
 
 
 def gammas_for(X):
@@ -35,56 +31,91 @@ def three_folds(rows):
     return np.random.default_rng(0).permutation(rows) % 3
 
 
-def micro_f1(truth, predicted):
-    return 2 * (truth & predicted).sum() / (truth.sum() + predicted.sum())
+def forest_report(kind, train, test):
+    """Its threshold, and whether each row gets a label, are chosen on out-of-bag rows."""
+    forest = kind(10 if is_tiny() else 300, bootstrap=True, n_jobs=-1, random_state=0)
+    forest.fit(train.X, train.Y)
+
+    def chosen(scores, threshold, at_least_one):
+        return (scores > threshold) | (at_least_one & (scores == scores.max(axis=1, keepdims=True)))
+
+    def f1(rule):
+        predicted = chosen(held_out, *rule)
+        return (predicted & train.Y).sum() / (predicted.sum() + train.Y.sum())
+
+    def present(by_label):
+        """A label that training never saw has one class, absent."""
+        return np.column_stack(
+            [p[:, -1] * labels[-1] for p, labels in zip(by_label, forest.classes_, strict=True)]
+        )
+
+    held_out = present(out_of_bag(forest, train.X))
+    rule = max(itertools.product(np.arange(0.1, 0.7, 0.01), (False, True)), key=f1)
+    scores = present(forest.predict_proba(test.X))
+    # Equal scores are put in a random order, so that a forest's many ties do not count against it.
+    jitter = np.random.default_rng(0).random(scores.shape) * 1e-9
+    return ml.measure(test.Y[:, : scores.shape[1]], chosen(scores, *rule), scores + jitter)
 
 
-def one_vs_rest_values(kernel, Y, test_kernel, C):
-    """What OneVsRestClassifier(SVC) gives; a precomputed kernel only saves time."""
+def out_of_bag(forest, X):
+    """scikit-learn's own fails where a label has one class."""
+    sums = [np.zeros((X.shape[0], len(labels))) for labels in forest.classes_]
+    for tree, drawn in zip(forest.estimators_, forest.estimators_samples_, strict=True):
+        rows = np.setdiff1d(np.arange(X.shape[0]), drawn)
+        for total, votes in zip(sums, tree.predict_proba(X[rows]), strict=True):
+            total[rows] += votes
+    return [total / np.maximum(1, total.sum(axis=1, keepdims=True)) for total in sums]
 
-    def values(label):
-        if label.all() or not label.any():
-            return np.full(len(test_kernel), 9.0 if label.any() else -9.0)
-        return SVC(C=C, kernel="precomputed").fit(kernel, label).decision_function(test_kernel)
 
-    return np.column_stack(joblib.Parallel(-1, "threading")(map(joblib.delayed(values), Y.T)))
-
-
-def tuned_scikit_learn(train, test, scale):
-    """Test micro-F1 after a 12-point search; and with one offset too, with its ranking loss."""
-    scaler = SCALERS[scale]().fit(dense(train.X))
-    X, rows, Y = scaler.transform(dense(train.X)), scaler.transform(dense(test.X)), train.Y
-    fold_of, scores = three_folds(len(Y)), {}
-    for gamma in gammas_for(X):
-        kernel = metrics.pairwise.rbf_kernel(X, gamma=gamma)
-        for C in COSTS:
-            values = np.empty(Y.shape)
-            for held in fold_of == np.arange(3)[:, None]:
-                inside, across = kernel[np.ix_(~held, ~held)], kernel[np.ix_(held, ~held)]
-                values[held] = one_vs_rest_values(inside, Y[~held], across, C)
-            scores |= {(gamma, C, t): micro_f1(Y, values > t) for t in [0, *OFFSETS]}
-    figures = []
-    for tried in ([point for point in scores if point[2] == 0], scores):
-        gamma, C, offset = max(tried, key=scores.get)
-        kernels = (metrics.pairwise.rbf_kernel(each, X, gamma=gamma) for each in (X, rows))
-        values = one_vs_rest_values(next(kernels), Y, next(kernels), C)
-        figures.append(micro_f1(test.Y, values > offset))
-    return *figures, metrics.label_ranking_loss(test.Y, values)
+def figures(report):
+    return " / ".join(f"{report[name]:.3f}" for name in MEASURES)
 
 
 def table(names):
     def rows():
-        for name in names or ("emotions", "scene", "yeast", "medical", "enron", "bibtex"):
+        for name in names or STANDARD:
             train, test = load(name)
-            result, seconds = timed(ml.tune, train, metric="micro_f1")
-            report = ml.evaluate(result.model, test)
-            plain, offset, loss = tuned_scikit_learn(train, test, result.params["scale"])
-            f1 = report["micro_f1"], plain, offset
-            figures = (f"{figure:.3f}" for figure in (*f1, report["ranking_loss"], loss))
-            yield name, result.model.strategy, f"{seconds:.1f} s", *figures
+            (plain, quick), (thorough, slow) = (
+                timed(ml.tune, train, thorough=t) for t in (False, True)
+            )
+            reports = [ml.evaluate(each.model, test) for each in (plain, thorough)]
+            reports += [forest_report(kind, train, test) for kind in FORESTS.values()]
+            choice = "{scale}, {min_labels}".format(**thorough.params)
+            yield name, *map(figures, reports), choice, f"{quick:.1f} s, {slow / quick:.1f}x"
 
-    f1 = "micro-F1: tune", "scikit-learn", "with offset"
-    print_table(["set", "chosen", "time", *f1, "ranking loss: tune", "scikit-learn"], rows())
+    print_table(["set", "tune", "thorough", *FORESTS, "its scale, min_labels", "time"], rows())
+
+
+def folds(names):
+    """Thorough `tune` minus each forest, over five folds of both splits together."""
+
+    def rows():
+        for name in names or STANDARD:
+            parts = load(name)
+            X, Y = (
+                np.vstack([dense(part.X) for part in parts]),
+                np.vstack([part.Y for part in parts]),
+            )
+            data, fold_of, gaps = ml.Dataset(X, Y, parts[0].labels), ml.assign_folds(Y), []
+            for fold in range(2 if is_tiny() else 5):
+                train, test = data[fold_of != fold], data[fold_of == fold]
+                ours = ml.evaluate(ml.tune(train, thorough=True).model, test)
+                theirs = [forest_report(kind, train, test) for kind in FORESTS.values()]
+                gaps.append([[ours[m] - report[m] for m in MEASURES] for report in theirs])
+            means, errors = np.mean(gaps, axis=0), np.std(gaps, axis=0, ddof=1) / np.sqrt(len(gaps))
+            yield name, *map("{:+.3f} ± {:.3f}".format, means.ravel(), errors.ravel())
+
+    print_table(["set", *(f"{kind}: {name}" for kind in FORESTS for name in MEASURES)], rows())
+
+
+def precision(names):
+    def rows():
+        for name in names or ("scene", "yeast", "enron"):
+            train, test = load(name)
+            report = ml.evaluate(ml.tune(train, min_precision=0.85).model, test)
+            yield name, f"{report['micro_precision']:.3f}", f"{report['micro_recall']:.3f}"
+
+    print_table(["min_precision=0.85", "test precision", "test recall"], rows())
 
 
 def speed(names):
@@ -124,4 +155,4 @@ def per_pair(names):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [table, speed, per_pair])
+    run_parts(__doc__, [table, folds, speed, per_pair, precision])

@@ -1,7 +1,7 @@
 """Speed and memory beside the peers, on all cores, as ratios within one run.
 
-    python scripts/benchmark.py [peers] [multiclass] [scale] [read] [tables] [--sets scene,yeast]
-    python scripts/benchmark.py [delicious]
+    python scripts/benchmark.py [peers] [multiclass] [folds] [scale] [read] [--sets scene,yeast]
+    python scripts/benchmark.py [tables] [delicious]
 
 Every contestant runs in a process of its own, so that its peak memory is its own. Times are
 the best of up to five runs, and exclude reading the data.
@@ -12,6 +12,7 @@ import itertools
 import os
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -165,6 +166,19 @@ def multiclass(_):
     print_table(["letter", "libsvm_ml", "upstream", "times faster"], rows)
 
 
+def folds(names):
+    def rows():
+        for name in names or SMALL:
+            X, Y, _, C, gamma = problem(name)
+            calls = (
+                partial(f, X, Y, C=C, gamma=gamma) for f in (ml.cross_validate, ml.cross_predict)
+            )
+            validate, predict = map(best_time, calls)
+            yield name, f"{validate:.2f} s", f"{predict:.2f} s", f"{predict / validate:.2f}"
+
+    print_table(["set", "cross_validate", "cross_predict", "ratio"], rows())
+
+
 def large_run(name):
     train, test = load(name)
     C, gamma = SETTINGS[name]
@@ -291,4 +305,4 @@ def tables(_):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [peers, multiclass, scale, read, tables], on_request=[delicious])
+    run_parts(__doc__, [peers, multiclass, folds, scale, read], on_request=[tables, delicious])

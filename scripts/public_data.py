@@ -13,8 +13,8 @@ from scipy import sparse
 
 import libsvm_ml as ml
 
-MULAN = ("emotions", "scene", "yeast", "medical", "enron", "flags", "bibtex")
-MULAN += ("corel5k", "tmc2007", "delicious")
+STANDARD = ("emotions", "scene", "yeast", "medical", "enron", "flags")
+MULAN = (*STANDARD, "bibtex", "corel5k", "tmc2007", "delicious")
 UCI = ("zoo", "iris", "wine", "waveform", "segment", "glass", "backup")
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base import Array, LabelCounts
+from .._base import AS_STORED, Array
 from .._data import (
     Dataset,
     Labels,
@@ -36,7 +36,7 @@ def evaluate(
     zero_division: int = 0,
     per_label: bool = False,
     top_k: int | None = None,
-    min_labels: int = 0,
+    min_labels: int = AS_STORED,
     sample_weight: Any = None,
 ) -> dict[str, Any]:
     """Mulan's measures by name. A ranking-only model gets ranking measures only.
@@ -49,7 +49,7 @@ def evaluate(
     """
     classifier, conventions = classifier_of(model), Conventions(k, zero_division)
     strategy = classifier.strategy
-    choice = partial(strategy.choice, counts=LabelCounts(top_k, min_labels))
+    choice = partial(strategy.choice, counts=classifier.counts(top_k, min_labels))
     truth, labels = weighted_truth(classifier, X, y, sample_weight)
     predicted, scores = classifier.decode(X, choice, strategy.distinct_scores)
     check_lengths(scores, truth.Y)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._base import Array, LabelCounts, check_choice, reduced
+from .._base import AS_STORED, Array, check_choice, reduced
 from .._data import Label, Labels
 from .._io import FilePath, load_file, save_classifier
 from .._model import Classifier
@@ -53,15 +53,20 @@ class Model:
         return self._classifier.decode(X, self._classifier.strategy.distinct_scores)[0]
 
     def predict(
-        self, X: Any, *, top_k: int | None = None, min_labels: int = 0, decoder: str = "vote"
+        self,
+        X: Any,
+        *,
+        top_k: int | None = None,
+        min_labels: int = AS_STORED,
+        decoder: str = "vote",
     ) -> Array:
         """A boolean matrix of rows x k or, from a single-label model, one label for each row.
 
         `top_k` asks for exactly that many of the best labels, and `min_labels` for at least so
-        many; more than one label always comes as a matrix. `decoder="dag"` makes a pairwise
-        single-label model decide by k - 1 duels instead of by votes.
+        many, in place of the model's own number. More than one label always comes as a matrix.
+        `decoder="dag"` makes a pairwise single-label model decide by k - 1 duels, not by votes.
         """
-        classifier, counts = self._classifier, LabelCounts(top_k, min_labels)
+        classifier, counts = self._classifier, self._classifier.counts(top_k, min_labels)
         check_choice("decoder", decoder, ("vote", "dag"))
         if classifier.strategy.single_label and top_k is None and counts.of_ranking == 1:
             return np.array(self.labels)[classifier.best_column(X, decoder)]
@@ -80,7 +85,7 @@ class Model:
     def transform(self, X: Any) -> Any:
         """The features as stock LibSVM must get them: encoded, filled in and scaled."""
         X = self._classifier.features(X)
-        return sparse.csr_matrix(X, copy=True) if sparse.issparse(X) else X.copy()
+        return (sparse.csr_matrix(X) if sparse.issparse(X) else X).astype(np.float64)
 
     def save(self, path: FilePath) -> None:
         """Write a file that stock LibSVM loads; with scaling, also `path` + ".range"."""

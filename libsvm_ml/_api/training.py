@@ -30,6 +30,7 @@ def train(
     probability: bool = False,
     scale: str | None = None,
     threshold: float | Sequence[float] = 0.0,
+    min_labels: int = 0,
     pair_C: Sequence[float] | None = None,
     sample_weight: Any = None,
     seed: int = 0,
@@ -49,9 +50,10 @@ def train(
     nu: selects nu-SVC in place of C-SVC.
     class_weight: {label: factor on C}, where "virtual" names the virtual label; or "balanced".
     probability: fit the sigmoids that `predict_proba` needs, from folds drawn with `seed`.
-    scale: "minmax", "maxabs" or "standard"; the model applies it when predicting.
+    scale: "minmax", "maxabs", "standard", "steps" or "l2"; the model applies it when predicting.
     threshold: what a label's value must exceed to win its duel with the virtual label: a number,
         one for each label, or {label: number}.
+    min_labels: the model predicts at least so many labels in a row, unless `predict` is told.
     sample_weight: for each row, how many times it counts.
     pair_C: other values of C, among which each subproblem chooses by cross-validation.
     n_jobs: cores to use; all by default. The model does not depend on it.
@@ -79,4 +81,6 @@ def train_classifier(problem: Problem, options: Options) -> Classifier:
 def _predicts_nothing(classifier: Classifier, problem: Problem) -> bool:
     # A few rows settle it for all but the models in question.
     likely = np.argsort(-problem.Y.sum(axis=1), kind="stable")[:16]
-    return not any(classifier.choice(X).any() for X in (problem.X[likely], problem.X))
+    return not any(
+        classifier.choice(X, classifier.counts()).any() for X in (problem.X[likely], problem.X)
+    )

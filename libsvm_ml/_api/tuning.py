@@ -28,7 +28,7 @@ class Tuning:
 
     model: Model
     params: dict[str, Any]
-    table: list[dict[str, Any]]  # strategy, scale, gamma, C, threshold, score and rows of each try
+    table: list[dict[str, Any]]  # strategy, scale, gamma, C, threshold, score and more of each try
     metric: str
     score: float  # cross-validated; optimistic, since the same folds chose the options
 
@@ -50,6 +50,7 @@ def tune(
     seed: int = 0,
     min_precision: float | None = None,
     zero_division: int = 0,
+    thorough: bool = False,
     per_pair: bool = False,
     C: float | Sequence[float] | None = None,
     gamma: float | str | Sequence[float] | None = None,
@@ -63,6 +64,7 @@ def tune(
     folds, groups: as in `cross_validate`; by default 3 folds, or below 500 rows two draws of 5.
     min_precision: the least micro-precision on held-out rows that the result must have.
     zero_division: as in `evaluate`.
+    thorough: also try the scalings "steps" and "l2", and a `min_labels` of 1.
     per_pair: let each subproblem choose its own C around the best one.
     C, gamma: the values to try. By default the search starts at the data's own spread
         and goes on while scores improve.
@@ -103,5 +105,10 @@ def tuned(problem: Problem, options: Options, goal: Goal, fixed: dict[str, Any])
 
 def is_chosen(row: dict[str, Any], result: Tuning) -> bool:
     names = result.params.keys() & row.keys() - {"threshold"}
-    is_last_stage = row.get("rows") == result.table[-1].get("rows")
-    return is_last_stage and all(row[name] == result.params[name] for name in names)
+    is_last = stage_of(row) == stage_of(result.table[-1])
+    return is_last and all(row[name] == result.params[name] for name in names)
+
+
+def stage_of(row: dict[str, Any]) -> tuple[int, int]:
+    """Scores compare only on the same rows and folds."""
+    return row["rows"], row["folds"]

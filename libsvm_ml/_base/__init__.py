@@ -22,6 +22,7 @@ from .arrays import (
     starts_of,
     stored,
     take_columns,
+    used_columns,
     weighted_rows,
 )
 from .checks import (
@@ -52,5 +53,5 @@ from .limits import (
     check_label_count,
     warn,
 )
-from .options import OWN_COUNT, LabelCounts, Options, checked_threshold
+from .options import AS_STORED, OWN_COUNT, LabelCounts, Options, checked_threshold
 from .pickling import PICKLE_VERSION, check_pickle_version, reduced

@@ -83,7 +83,7 @@ def take_columns(X: Matrix, columns: Array) -> tuple[Matrix, Array]:
         return X, np.zeros(rows)
     if not sparse.issparse(X):
         inside = columns[columns < width]
-        taken = np.zeros((rows, len(columns)))
+        taken = np.zeros((rows, len(columns)), X.dtype)
         taken[:, : len(inside)] = X[:, inside]
         return taken, squared_norms(np.delete(X, inside, axis=1))
     if width > 8 * X.nnz:
@@ -110,26 +110,24 @@ def narrowed(X: Matrix) -> tuple[Matrix, Array]:
 def squared_norms(X: Matrix) -> Array:
     if sparse.issparse(X):
         return np.asarray(csr(X.data**2, X.indices, X.indptr, X.shape[1]) @ np.ones(X.shape[1]))
-    return np.asarray(np.einsum("ij,ij->i", X, X))
+    return np.asarray(np.einsum("ij,ij->i", X, X, dtype=np.float64))
 
 
 def column_ranges(X: Matrix) -> tuple[Array, Array]:
     if 0 in X.shape:
         return np.zeros(X.shape[1]), np.zeros(X.shape[1])
-    return dense(X.min(axis=0)).ravel(), dense(X.max(axis=0)).ravel()
+    return dense(X.min(axis=0)).ravel() * 1.0, dense(X.max(axis=0)).ravel() * 1.0
 
 
 def column_moments(X: Matrix, weights: Array | None = None) -> tuple[Array, Array]:
     """Each column's mean and variance, accurate far from the origin too."""
-    if not sparse.issparse(X):
-        mean = np.average(X, axis=0, weights=weights) if X.shape[1] else np.zeros(0)
-        total, squares = X.shape[0] if weights is None else weights.sum(), np.zeros(X.shape[1])
-        for part in slices(len(X), 4096):
-            deviations = (X[part] - mean) ** 2
-            squares += deviations.sum(axis=0) if weights is None else weights[part] @ deviations
-        return mean, squares / total
     weights = np.ones(X.shape[0]) if weights is None else weights
-    each, total, width = weights[entry_rows(X)], weights.sum(), X.shape[1]
+    total, width = weights.sum(), X.shape[1]
+    if not sparse.issparse(X):
+        parts = slices(len(X), max(1, 2**17 // max(1, width)))
+        mean = sum(weights[part] @ X[part] for part in parts) / total
+        return mean, sum(weights[part] @ (X[part] - mean) ** 2 for part in parts) / total
+    each = weights[entry_rows(X)]
     mean = np.bincount(X.indices, each * X.data, width) / total
     zeros = np.maximum(0, total - np.bincount(X.indices, each, width))
     squares = np.bincount(X.indices, each * (X.data - mean[X.indices]) ** 2, width)

@@ -28,6 +28,7 @@ class Options:
     probability: bool = False
     scale: str | None = None
     threshold: Any = 0.0
+    min_labels: int = 0
     pair_C: Any = None
     seed: int = 0
     n_jobs: int | None = None
@@ -59,6 +60,7 @@ class Options:
         check_number("tol", self.tol, above=0)
         check_number("coef0", self.coef0)
         check_integer("degree", self.degree, 0)
+        LabelCounts(min_labels=self.min_labels)
         check_integer("seed", self.seed, 0, 2**64 - 1)
         if isinstance(self.gamma, str):
             check_choice("gamma", self.gamma, ("auto", "scale"))
@@ -115,4 +117,9 @@ class LabelCounts:
         return max(self.top_k or 1, self.min_labels)
 
 
+class _Default(int):
+    """Equal to the number, but known not to have been typed."""
+
+
+AS_STORED = _Default(0)  # the model's own `min_labels`
 OWN_COUNT = LabelCounts()  # as many as the strategy finds

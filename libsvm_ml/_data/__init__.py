@@ -25,5 +25,6 @@ from .labels import (
 )
 from .problem import Problem, as_problem, check_lengths, labels_of
 from .rows import as_groups, as_weights
+from .scaling.l2 import row_lengths
 from .scaling.scaler import Scaler, fit_scaler
 from .sheet_labels import class_labels, flag_labels, is_binary, tag_labels

@@ -10,7 +10,7 @@ import numpy as np
 from .._base import MAX_INDEX
 from .._data import Attribute, Scaler, Schema
 from .._model import Blocks, Classifier, from_blocks
-from .._names import STRATEGIES
+from .._names import SCALINGS, STRATEGIES
 from .._strategies import strategy_class, strategy_named
 
 VERSION = 2  # a model that version 1 can hold is written as that
@@ -35,6 +35,10 @@ def trailer_of(classifier: Classifier) -> dict[str, Any]:
     if schema.tags is not None:
         trailer["version"] = 2
         trailer["schema"] |= {"tags": schema.tags, "tag_separator": schema.tag_separator}
+    if scaler and scaler.kind != "affine":
+        trailer["version"], trailer["scaling"]["kind"] = 2, scaler.kind
+    if classifier.min_labels:
+        trailer |= {"version": 2, "min_labels": classifier.min_labels}
     if (rho := strategy.extra_rho(classifier.functions.rho)) is not None:
         trailer["rho"] = rho.tolist()
     if classifier.scatter is not None:
@@ -61,13 +65,20 @@ def described_classifier(blocks: Blocks, trailer: dict[str, Any]) -> Classifier:
         scatter = tuple(math.inf if r is None else typed(r, float) for r in trailer["scatter"])
         _require(len(scatter) == len(labels))
     scaler = None if trailer["scaling"] is None else _scaler(trailer["scaling"])
-    return from_blocks(blocks, strategy, schema, rho, labels=labels, scaler=scaler, scatter=scatter)
+    min_labels = typed(trailer.get("min_labels", 0), int)
+    _require(min_labels == 0 or (min_labels > 0 and strategy.has_virtual))
+    own = {"labels": labels, "scaler": scaler, "scatter": scatter, "min_labels": min_labels}
+    return from_blocks(blocks, strategy, schema, rho, **own)
 
 
 def _scaler(fields: dict[str, Any]) -> Scaler:
-    columns = np.array([typed(column, int) for column in fields["columns"]], dtype=np.int64)
-    arrays = {"offset": _floats(fields["offset"]), "spread": _floats(fields["spread"])}
-    return Scaler.from_plain({"kind": "affine", "columns": columns, **arrays})
+    kind = typed(fields, dict).get("kind", "affine")
+    _require(kind in {home.partition(":")[0] for home in SCALINGS.values()})
+    lists = {name: values for name, values in fields.items() if name != "kind"}
+    arrays = {
+        name: np.array([typed(v, int, float) for v in each], float) for name, each in lists.items()
+    }
+    return Scaler.from_plain({"kind": kind, **arrays})
 
 
 def _schema(fields: dict[str, Any], is_kernel: bool) -> Schema:

@@ -6,9 +6,9 @@ import math
 
 import numpy as np
 
-from .._base import Array, Matrix, column_moments, narrowed
+from .._base import Array, Matrix, column_moments, narrowed, slices
 from .kernel import Kernel, Space
-from .points import Coordinates, Points, squared_distances
+from .points import Coordinates, Points, products, squared_distances
 from .precomputed import Precomputed
 
 
@@ -25,13 +25,24 @@ class RBF(Kernel):
     parameters = ("gamma",)
     ignores_shifts = is_positive = True
 
+    def between(self, a: Points, b: Points) -> Array:
+        if a.norms.dtype != np.float32:
+            return super().between(a, b)
+        # In single precision the passes cost a fifth of the products, unless they stay in cache.
+        values, columns = products(a, b), self.gamma * b.norms
+        for part in slices(len(a), 128):
+            strip = values[part]
+            strip *= 2 * self.gamma
+            strip -= self.gamma * a.norms[part, None]
+            strip -= columns
+            np.exp(strip.clip(-60, 0, out=strip), out=strip)  # subnormal numbers are very slow
+        return values
+
     def raw(self, a: Points, b: Points, largest_gamma: float) -> Array:
         return squared_distances(a, b, largest_gamma)
 
     def finish(self, raw: Array) -> Array:
         raw *= -self.gamma
-        if raw.dtype == np.float32:
-            np.clip(raw, -60, 0, out=raw)  # subnormal numbers are a hundred times slower
         return np.exp(raw, out=raw)
 
     def diagonal(self, rows: Points) -> Array:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -51,7 +51,9 @@ class Points:
 
     @property
     def row_bytes(self) -> float:
-        return stored(self.rows).nbytes / max(1, len(self))
+        """As BLAS reads it."""
+        values = stored(self.rows)
+        return values.size * max(4, values.itemsize) / max(1, len(self))
 
     def bytes_beyond(self, X: Matrix) -> int:
         """What these rows take, unless they are those of X itself."""
@@ -94,7 +96,7 @@ class Coordinates:
         X = shifted(X, self.centre)
         norms = squared_norms(X)
         # Products of small integers, such as word counts, are exact in single precision.
-        whole = norms.max(initial=0) < 2**23 and not (norms % 1).any()
+        whole = X.dtype != np.uint8 and norms.max(initial=0) < 2**23 and not (norms % 1).any()
         if whole and (np.rint(stored(X)) == stored(X)).all():
             single = stored(X).astype(np.float32)
             X = single if self.is_dense else csr(single, X.indices, X.indptr, X.shape[1])
@@ -106,6 +108,10 @@ def _has_full_column(X: Matrix) -> bool:
 
 
 def products(a: Points, b: Points) -> Array:
+    if a.rows.dtype == np.uint8 or b.rows.dtype == np.uint8:  # steps, widened a tile at a time
+        b = replace(b, rows=_as_floats(b.rows))
+        tiles = (a[part] for part in slices(len(a), 256) or [slice(0)])
+        return np.vstack([products(replace(t, rows=_as_floats(t.rows)), b) for t in tiles])
     other = b.rows.T
     if sparse.issparse(other) and other.shape[0] <= min(a.rows.nnz, 2**21 // max(1, len(b))):
         other = other.toarray(order="C")
@@ -114,10 +120,14 @@ def products(a: Points, b: Points) -> Array:
 
 def squared_distances(a: Points, b: Points, gamma: float) -> Array:
     distances = _rough_distances(a, b)
-    is_single = a.rows.dtype == b.rows.dtype == np.float32  # exact, or meant to be rough
-    if not is_single and a.norms.max(initial=0) > 1 / _CANCELLATION / max(gamma, 1e-300):
+    is_exact = np.float64 not in (a.rows.dtype, b.rows.dtype)
+    if not is_exact and a.norms.max(initial=0) > 1 / _CANCELLATION / max(gamma, 1e-300):
         _mend(distances, a, b)
     return distances
+
+
+def _as_floats(X: Matrix) -> Matrix:
+    return X.astype(np.float32) if X.dtype == np.uint8 else X
 
 
 def _rough_distances(a: Points, b: Points) -> Array:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base import OWN_COUNT, Array, LabelCounts, Matrix, check_choice, checked_threshold
+from .._base import AS_STORED, Array, LabelCounts, Matrix, check_choice, checked_threshold
 from .._data import Labels, Scaler, Schema, features_of
 from .._kernels import Kernel, kernel_named
 from .._runtime import Resources
@@ -31,6 +31,7 @@ class Classifier:
     schema: Schema
     scaler: Scaler | None = None
     scatter: tuple[float, ...] | None = None  # of a tree's classes
+    min_labels: int = 0  # unless a prediction asks for another count
     resources: Resources = Resources()
 
     def plain(self) -> dict[str, Any]:
@@ -45,6 +46,7 @@ class Classifier:
             "schema": self.schema.plain(),
             "scaler": self.scaler and self.scaler.plain(),
             "scatter": self.scatter,
+            "min_labels": self.min_labels,
             "resources": dict(vars(self.resources)),
         }
 
@@ -69,6 +71,10 @@ class Classifier:
             return self
         return replace(self, functions=self.functions.lowered(by, self.strategy.duels))
 
+    def counts(self, top_k: int | None = None, min_labels: int = AS_STORED) -> LabelCounts:
+        is_stored = min_labels is AS_STORED and top_k is None
+        return LabelCounts(top_k, self.min_labels if is_stored else min_labels)
+
     def features(self, X: Any) -> Matrix:
         X = features_of(X, self.schema)
         return self.scaler.apply(X) if self.scaler else X
@@ -79,7 +85,7 @@ class Classifier:
     def choice_and_pair_values(self, X: Any) -> list[Array]:
         def both(rows: Matrix) -> list[Array]:
             values = self._predictor.values(rows)
-            chosen = self.strategy.choice(self._predictor.tally_of(values))
+            chosen = self.strategy.choice(self._predictor.tally_of(values), self.counts())
             return [chosen, (self.strategy.expansion @ values).T]
 
         return self._map(X, both, self.strategy.pairs)
@@ -106,7 +112,7 @@ class Classifier:
 
         return self._map(X, read)
 
-    def choice(self, X: Any, counts: LabelCounts = OWN_COUNT) -> Array:
+    def choice(self, X: Any, counts: LabelCounts) -> Array:
         return self.decode(X, partial(self.strategy.choice, counts=counts))[0]
 
     def best_column(self, X: Any, decoder: str = "vote") -> Array:
@@ -132,7 +138,7 @@ class Classifier:
 
         return self._map(X, estimate, 2 * len(slope))[0]
 
-    def choice_and_probabilities(self, X: Any, counts: LabelCounts = OWN_COUNT) -> list[Array]:
+    def choice_and_probabilities(self, X: Any, counts: LabelCounts) -> list[Array]:
         probabilities = self.probabilities(X)
         chosen = self.strategy.probable_choice(probabilities, counts)
         return [self.choice(X, counts) if chosen is None else chosen, probabilities]

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base import Options, warn, weighted_rows
-from .._data import Problem, fit_scaler
+from .._base import Matrix, Options, is_real, stored, warn, weighted_rows
+from .._data import Problem, fit_scaler, row_lengths
 from .._kernels import kernel_named
 from .._strategies import strategy_for
 from .._training import InfeasibleNuError, Split, trainer_for
@@ -24,6 +24,8 @@ from .splitting import splits_for
 # Scores settle long before the solver does, so the search stops it early.
 _SEARCH_TOLERANCE = 0.05
 _PAIR_COSTS = (0.25, 4)
+_NEAR_TIE = 0.003  # of the score; a scaling that svm-scale cannot do must win by more
+_MORE_DRAWS = 2  # of the folds, on which the best of each scaling meet
 # Beyond the first count of rows, the search sees only the second, and its finalists the third.
 _LARGE_ROWS, _SEARCH_ROWS, _CONFIRM_ROWS = 8000, 4000, 16000
 
@@ -38,12 +40,13 @@ class Found(NamedTuple):
 class _Searched(NamedTuple):
     best: Point
     search: Search
+    is_plain: bool  # whether it would be searched without `thorough`
 
 
 def choose_options(problem: Problem, options: Options, goal: Goal, given: Collection[str]) -> Found:
     """The options named in `given` stay as they are."""
     strategy = strategy_for(problem, options.strategy)
-    aim = goal.aim(strategy, problem, choose_threshold="threshold" not in given)
+    aim = goal.aim(strategy, problem, given)
     if options.probability:
         strategy.probable_from()
     rough = replace(
@@ -58,9 +61,10 @@ def choose_options(problem: Problem, options: Options, goal: Goal, given: Collec
         )
     chosen = {"strategy": True, "scale": True, "C": best.options.nu is None}
     chosen |= {"gamma": best.options.gamma is not None, "threshold": strategy.has_virtual}
-    chosen |= {"pair_C": goal.per_pair} | dict.fromkeys(goal.candidates, True)
+    varied = [*goal.candidates, *["min_labels"] * aim.choose_min_labels]
+    chosen |= {"pair_C": goal.per_pair} | dict.fromkeys(varied, True)
     params = {name: getattr(best.options, name) for name in chosen if chosen[name]}
-    return Found(params, [point.row(goal.candidates) for point in points], aim.metric, best.score)
+    return Found(params, [point.row(varied) for point in points], aim.metric, best.score)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +84,12 @@ class _Chooser:
             )
         searched = self._feasible(variants)
         points = [point for each in searched for point in each.search.points]
+        if self.goal.thorough and self._may_draw_again:
+            searched = self._on_more_folds(searched, variants[0])
+            points += [each.best for each in searched]
         best = best_of(each.best for each in searched)
+        plain = best_of(each.best for each in searched if each.is_plain)
+        best = best if best.beats(plain, _NEAR_TIE * abs(plain.gain)) else plain
         search = next(each.search for each in searched if each.best is best)
         if rows > _LARGE_ROWS:
             confirmed = self._confirmed(search.finalists(best))
@@ -95,11 +104,28 @@ class _Chooser:
             (best,) = self._confirmed([own])
         return best, points
 
+    @property
+    def _may_draw_again(self) -> bool:
+        folds = self.goal.folds
+        return len(self.problem) <= _LARGE_ROWS and (folds is None or is_real(folds))
+
+    def _on_more_folds(self, searched: list[_Searched], given: Options) -> list[_Searched]:
+        """Each was the luckiest of its search, so new folds compare them more fairly."""
+        seeds = range(given.seed + 2, given.seed + 2 + 2 * _MORE_DRAWS, 2)
+        more = [split for seed in seeds for split in _splits(self.problem, self.goal.folds, seed)]
+        again = replace(self, splits=more)
+        return [
+            each._replace(
+                best=again._confirmed([replace(each.best.options, threshold=given.threshold)])[0]
+            )
+            for each in searched
+        ]
+
     def _feasible(self, variants: list[Options]) -> list[_Searched]:
         searched, errors = [], []
         for options in variants:
             try:
-                searched.append(self._search(options))
+                searched += [self._search(options, wider) for wider in self._families(options)]
             except InfeasibleNuError as error:
                 errors.append(error)
         if not searched:
@@ -108,18 +134,30 @@ class _Chooser:
             warn(f"{cause}; it was passed over")
         return searched
 
-    def _search(self, options: Options) -> _Searched:
+    def _families(self, options: Options) -> list[str | None]:
+        """Each of the thorough scalings has a search of its own; None is that of plain `tune`."""
+        may_scale = self.goal.choose_scale and kernel_named(options.kernel).has_features
+        return [
+            None,
+            *(_wider_scalings(self.problem.X) if may_scale and self.goal.thorough else ()),
+        ]
+
+    def _search(self, options: Options, wider: str | None) -> _Searched:
         strategy = strategy_for(self.problem, options.strategy)
         with self._scoring(options, _SEARCH_ROWS) as scorer:
             may_scale = self.goal.choose_scale and kernel_named(options.kernel).has_features
-            scales = _distinct_scalings(scorer.trainer.problem) if may_scale else [options.scale]
+            scales = [wider or options.scale]
+            if may_scale and not wider:
+                scales = _distinct_scalings(scorer.trainer.problem)
             search = Search(scorer, options, self.goal.C, self.goal.gamma)
             if not (strategy.stand_in and strategy.duels and self.aim.measure.of_sets):
-                return _Searched(search.climb(strategy.name, scales), search)
+                return _Searched(search.climb(strategy.name, scales), search, not wider)
             stand_in = search.climb(strategy.stand_in, scales)
             best = search.follow_ridge(stand_in, strategy.name)
             is_free = options.strategy is None
-            return _Searched(stand_in if is_free and stand_in.dominates(best) else best, search)
+            return _Searched(
+                stand_in if is_free and stand_in.dominates(best) else best, search, not wider
+            )
 
     def _confirmed(self, finalists: list[Options]) -> list[Point]:
         """Those of one gamma go together, so that each cost starts from the one before."""
@@ -164,3 +202,13 @@ def _distinct_scalings(problem: Problem) -> list[str | None]:
         if len(spread) and spread.max() > 2 * spread.min():
             scalings.append(name)
     return scalings
+
+
+def _wider_scalings(X: Matrix) -> list[str]:
+    """Those that would change more than the units."""
+    values, lengths = stored(X), row_lengths(X)
+    changes = {
+        "steps": ((values != 0) & (values != 1)).any(),
+        "l2": lengths.std() > 0.02 * lengths.mean(),
+    }
+    return [name for name in changes if changes[name]]

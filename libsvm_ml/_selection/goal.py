@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
@@ -21,6 +22,7 @@ _LISTED = ("kernel", "nu", "degree", "class_weight")
 class Goal:
     metric: str | None = None
     folds: Any = None
+    thorough: bool = False
     per_pair: bool = False
     C: Any = None
     gamma: Any = None
@@ -30,6 +32,7 @@ class Goal:
     candidates: dict[str, list[Any]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        check_choice("thorough", self.thorough, (False, True))
         check_choice("per_pair", self.per_pair, (False, True))
         if (
             self.min_precision is not None
@@ -51,7 +54,7 @@ class Goal:
             variants += [] if variant in variants else [variant]
         return variants
 
-    def aim(self, strategy: Strategy, problem: Problem, choose_threshold: bool) -> Aim:
+    def aim(self, strategy: Strategy, problem: Problem, given: Collection[str]) -> Aim:
         usual = "accuracy" if strategy.single_label else "micro_f1"
         metric = self.metric
         if metric is None:
@@ -70,7 +73,8 @@ class Goal:
             measure=measure,
             conventions=Conventions(zero_division=self.zero_division),
             min_precision=self.min_precision,
-            choose_threshold=choose_threshold,
+            choose_threshold="threshold" not in given,
+            choose_min_labels=self.thorough and strategy.has_virtual and "min_labels" not in given,
         )
         if aim.needs_sets and strategy.only_ranks:
             lacking = metric if measure.of_sets else "precision"

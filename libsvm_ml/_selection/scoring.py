@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base import Options
+from .._base import LabelCounts, Options
 from .._strategies import Tally
 from .._training import Split, Trainer
 from .measures.outcome import Conventions, Measure, Outcome, Truth
@@ -23,7 +23,8 @@ _FEWEST_PREDICTIONS = 10  # a precision of fewer labels than this promises nothi
 @dataclass(frozen=True, kw_only=True)
 class Point:
     options: Options  # with its best threshold
-    rows: int  # that it was scored on
+    rows: int  # that it was scored on, in so many
+    folds: int
     score: float
     gain: float  # the score, with the sign that makes more better
     precision: float | None = None  # where a least one is asked for
@@ -42,7 +43,7 @@ class Point:
     def row(self, varied: Iterable[str]) -> dict[str, Any]:
         names = ("strategy", "scale", "gamma", "C", "threshold", *varied)
         row = {name: getattr(self.options, name) for name in names}
-        row |= {"score": self.score, "rows": self.rows}
+        row |= {"score": self.score, "rows": self.rows, "folds": self.folds}
         return row if self.precision is None else row | {"precision": self.precision}
 
 
@@ -58,6 +59,7 @@ class Aim:
     conventions: Conventions
     min_precision: float | None
     choose_threshold: bool
+    choose_min_labels: bool
 
     @property
     def needs_sets(self) -> bool:
@@ -82,17 +84,27 @@ class Scorer:
     def points(self, options: Options, costs: Sequence[float]) -> list[Point]:
         # Scaling is fitted once, so that one kernel matrix serves all folds.
         results = self.trainer.held_out(options, self.splits, costs, prepare_once=True)
+        counts = LabelCounts(None, options.min_labels)
         points = [
-            self._point(replace(options, C=C), Tested(results, at)) for at, C in enumerate(costs)
+            self._point(replace(options, C=C), Tested(results, counts, at))
+            for at, C in enumerate(costs)
         ]
         if np.isnan(points[0].score):
             raise ValueError(f"{self.aim.metric} is undefined on this data")
         return points
 
     def _point(self, options: Options, tested: Tested) -> Point:
-        aim, strategy = self.aim, tested.strategy
-        if not (strategy.has_virtual and aim.needs_sets):
+        aim = self.aim
+        if not (tested.strategy.has_virtual and aim.needs_sets):
             return self._measured(options, tested.outcome(self.trainer.problem, aim.conventions))
+        if not aim.choose_min_labels:
+            return self._at_best_threshold(options, tested)
+        return best_of(
+            self._at_best_threshold(replace(options, min_labels=n), tested) for n in (0, 1)
+        )
+
+    def _at_best_threshold(self, options: Options, tested: Tested) -> Point:
+        aim, strategy, counts = self.aim, tested.strategy, LabelCounts(None, options.min_labels)
         truth = Truth.of(self.trainer.problem)[tested.rows]
         tally = Tally.stacked([each.tallies[tested.cost] for each in tested.results])
 
@@ -100,7 +112,7 @@ class Scorer:
             lowered = (tally if rows is None else tally[rows]).lowered(np.asarray(threshold))
             scores = partial(strategy.distinct_scores, lowered)
             own = truth if rows is None else truth[rows]
-            return Outcome(own, strategy.choice(lowered), scores, aim.conventions)
+            return Outcome(own, strategy.choice(lowered, counts), scores, aim.conventions)
 
         threshold: Any = 0.0  # a given one is in the tallies already
         if aim.choose_threshold:
@@ -116,7 +128,13 @@ class Scorer:
 
     def _measured(self, options: Options, outcome: Outcome) -> Point:
         aim, rows = self.aim, len(self.trainer.problem)
-        point = Point(options=options, rows=rows, score=outcome[aim.metric], gain=aim.gain(outcome))
+        point = Point(
+            options=options,
+            rows=rows,
+            folds=len(self.splits),
+            score=outcome[aim.metric],
+            gain=aim.gain(outcome),
+        )
         if aim.min_precision is None:
             return point
         precision = _precision(outcome)

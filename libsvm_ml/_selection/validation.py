@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base import Array, Options, warn
+from .._base import Array, LabelCounts, Options, warn
 from .._data import Problem
 from .._strategies import Strategy, Tally, strategy_for
 from .._training import HeldOut, Split, trainer_for
@@ -24,6 +24,7 @@ class Tested:
     """What fits say about their test rows, one split after another, in the columns of Y."""
 
     results: list[HeldOut]
+    counts: LabelCounts
     cost: int = 0  # which of the tallies
 
     @property
@@ -42,7 +43,7 @@ class Tested:
         return np.vstack(parts)
 
     def chosen(self) -> Array:
-        return self.read(self.strategy.choice)
+        return self.read(partial(self.strategy.choice, counts=self.counts))
 
     def outcome(self, problem: Problem, conventions: Conventions) -> Outcome:
         predicted = None if self.strategy.only_ranks else self.chosen()
@@ -62,7 +63,9 @@ class Tested:
 def tested_on(problem: Problem, options: Options, splits: list[Split]) -> Tested:
     with trainer_for(problem, options, "cross-validating", options.gamma == "scale") as trainer:
         trainer.progress.expect(sum(split.fits for split in splits))
-        return Tested(trainer.held_out(options, splits, [options.C]))
+        return Tested(
+            trainer.held_out(options, splits, [options.C]), LabelCounts(None, options.min_labels)
+        )
 
 
 def cross_validated(

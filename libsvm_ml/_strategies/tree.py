@@ -75,7 +75,7 @@ def _scatter_ratios(X: Matrix, members: Array) -> Array:
         rows, weights = X[own], members[label, own]
         parts = slices(rows.shape[0], step)
         # Offsets from one of the rows, so that identical rows have exactly no scatter.
-        anchor = dense(rows[:1])[0]
+        anchor = dense(rows[:1])[0] * 1.0
         offsets = sum(weights[part] @ (dense(rows[part]) - anchor) for part in parts)
         means[at] = anchor + offsets / weights.sum()
         lengths = [np.sqrt(squared_norms(dense(rows[part]) - means[at])) for part in parts]

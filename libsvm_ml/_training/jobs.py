@@ -68,6 +68,8 @@ def make_job(
 ) -> Job:
     strategy = strategy_for(problem, options.strategy)
     strategy.thresholds(options.threshold, problem.labels)
+    if options.min_labels and not strategy.has_virtual:
+        raise ValueError("a model's own min_labels needs calibrated or binary-relevance")
     if options.probability:
         strategy.probable_from()
     weights = training_weights(problem, split)

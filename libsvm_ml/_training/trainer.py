@@ -89,6 +89,7 @@ class Trainer:
             schema=replace(problem.schema, is_kernel=not job.kernel.has_features),
             scaler=features.scaler,
             scatter=job.order.scatter,
+            min_labels=int(options.min_labels),
             resources=Resources(options.n_jobs, options.memory_mb),
         ).with_threshold(options.threshold)
 

@@ -59,7 +59,7 @@ class Workspace:
                     classes=problem.Y.argmax(axis=1) if job.strategy.is_one_against_one else None,
                     raw_tiles=self._raw_tiles if self._many_gammas and repeated else None,
                 )
-                copy = min(self._rows.bytes_beyond(X), self._budget.nbytes / 2)
+                copy = min(self._rows.bytes_beyond(problem.X), self._budget.nbytes / 2)
                 self._source = choose_source(self._rows, job.kernel, self._budget.less(copy), work)
                 self._purpose: tuple[Kernel, bool] = job.kernel, repeated
             return self._source

@@ -88,6 +88,7 @@ def _tune(parser: argparse.ArgumentParser) -> None:
     svm("-v --folds", "folds (3; below 500 rows, 5 drawn twice)", "N", type=int)
     add("--scale", "use this scaling (auto; with -g, none)", choices=("auto", "none", *SCALINGS))
     add("--metric", "any measure that evaluate prints (micro_f1, or accuracy)")
+    add("--thorough", "also try --scale steps and l2, and --min-labels 1", action="store_true")
     add("--per-pair", "let each subproblem choose its own C", action="store_true")
     add("--plot", "draw the scores over C and gamma", "FILE.png")
     add("--min-precision", "the least micro-precision on held-out rows", "P", type=float)
@@ -128,6 +129,7 @@ def _training(parser: argparse.ArgumentParser) -> tuple[_Add, _Add]:
     _weights(add)
     threshold = "what a value against the virtual label must exceed; one, or one for each label"
     add("--threshold", threshold, "T,...", type=_numbers)
+    add("--min-labels", "the model predicts at least N labels (0)", "N", type=int)
     add("--seed", "for all folds (0)", type=int)
     add("--scheduler", "run on this dask.distributed cluster", "ADDRESS")
     return svm, add
@@ -171,7 +173,7 @@ def _with_model(parser: argparse.ArgumentParser) -> _Add:
 def _decoding(parser: argparse.ArgumentParser) -> _Add:
     add = _with_model(parser)
     add("--top-k", "predict exactly the K best labels", "K", type=int)
-    add("--min-labels", "predict at least N labels", "N", type=int, default=0)
+    add("--min-labels", "predict at least N labels (the model's own number)", "N", type=int)
     add(
         "--shift-threshold",
         "raise the thresholds; one, or one for each label",

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._api import Tuning, is_chosen
+from .._api import Tuning, is_chosen, stage_of
 from .._base import Array, format_numbers
 from .._data import NUMBER, Label, Labels
 
@@ -104,10 +104,10 @@ def print_measures(report: dict[str, Any], as_json: bool) -> None:
 
 def print_search(result: Tuning) -> None:
     """A table for each stage of the search, and the chosen score."""
-    stages = [list(rows) for _, rows in itertools.groupby(result.table, lambda row: row["rows"])]
+    stages = [list(rows) for _, rows in itertools.groupby(result.table, stage_of)]
     for stage in stages:
         if len(stages) > 1:
-            print(f"on {stage[0]['rows']:,} rows:")
+            print(f"on {stage[0]['rows']:,} rows, in {stage[0]['folds']} folds:")
         _print_scores(stage, result)
     print(f"\ncross-validated {result.metric} of the chosen model: {result.score:.4f}")
 

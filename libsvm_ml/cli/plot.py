@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._api import Tuning, is_chosen
+from .._api import Tuning, is_chosen, stage_of
 from .._base import Array
 from .._io import replacing
 from .._selection import measure_named
@@ -35,7 +35,9 @@ def draw_search(result: Tuning, path: str) -> None:
     scale = result.params["scale"]
     alike = varied_in(result.table[0])[1:]
     points = [p for p in result.table if all(p[name] == result.params[name] for name in alike)]
-    points = [point for point in points if point["rows"] == points[-1]["rows"]]
+    # A later stage has its own score for the choice, and only the first has the map around it.
+    points = [p for p in points if stage_of(p) == stage_of(points[0]) or is_chosen(p, result)]
+    points = list({(p["strategy"], p["C"], p["gamma"]): p for p in points}.values())
     costs, gammas = (sorted({point[name] for point in points}) for name in ("C", "gamma"))
     strategies = list(dict.fromkeys(point["strategy"] for point in points))
     scores = [point["score"] for point in points]

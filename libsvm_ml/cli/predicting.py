@@ -41,7 +41,7 @@ def run_evaluate(arguments: Namespace) -> None:
     model = _model(arguments)
     wanted = request(arguments, model)
     data = as_dataset(read_file(arguments.data, wanted), arguments.data, wanted)
-    keywords = {name: getattr(arguments, name) for name in ("zero_division", "top_k", "min_labels")}
+    keywords = _counts(arguments) | {"zero_division": arguments.zero_division}
     per_label = arguments.per_label or bool(arguments.plot)
     report = evaluate(
         model,
@@ -52,10 +52,8 @@ def run_evaluate(arguments: Namespace) -> None:
         **keywords,
     )
     if arguments.plot:
-        classifier, counts = (
-            classifier_of(model),
-            LabelCounts(arguments.top_k, arguments.min_labels),
-        )
+        classifier = classifier_of(model)
+        counts = classifier.counts(**_counts(arguments))
         truth = weighted_truth(classifier, data, None, arguments.weights)[0]
         draw_evaluation(
             precision_recall_curve(classifier, data, truth, counts), report, arguments.plot
@@ -68,7 +66,7 @@ def run_evaluate(arguments: Namespace) -> None:
 
 def run_predict(arguments: Namespace) -> None:
     _check_output(arguments)
-    LabelCounts(arguments.top_k, arguments.min_labels)  # fails before any work
+    LabelCounts(**_counts(arguments))  # fails before any work
     if arguments.decision_values and (arguments.probability or arguments.ranking):
         raise ValueError(
             "--decision-values takes the place of -b 1 and --ranking; give one of them"
@@ -124,6 +122,11 @@ def _label_numbers(data: Dataset, classifier: Classifier) -> list[Any]:
     return [row or [0] for row in lists] if classifier.strategy.single_label else lists
 
 
+def _counts(arguments: Namespace) -> dict[str, Any]:
+    given = {"top_k": arguments.top_k, "min_labels": arguments.min_labels}
+    return {name: count for name, count in given.items() if count is not None}
+
+
 def _model(arguments: Namespace) -> Model:
     model = load_model(arguments.model, strategy=arguments.strategy)
     return loaded(arguments, classifier_of(model))
@@ -160,12 +163,12 @@ def _predict_labels(arguments: Namespace, contents: Dataset | TextRows, model: M
         if is_known and type(labels[0]) is type(contents.labels[0]):
             truth = label_lists(contents.Y, contents.labels)
 
-    counts = {"top_k": arguments.top_k, "min_labels": arguments.min_labels}
+    counts = _counts(arguments)
     probabilities = None
     if arguments.probability:
         if arguments.decoder == "dag":
             raise ValueError("with -b 1 the probabilities choose the label, so drop --decoder dag")
-        chosen, probabilities = classifier.choice_and_probabilities(X, LabelCounts(**counts))
+        chosen, probabilities = classifier.choice_and_probabilities(X, classifier.counts(**counts))
     else:
         chosen = model.predict(X, decoder=arguments.decoder, **counts)
     predicted = label_lists(chosen, labels) if chosen.ndim == 2 else chosen[:, None].tolist()

@@ -63,7 +63,7 @@ def run_train(arguments: Namespace) -> None:
 def run_tune(arguments: Namespace) -> None:
     if arguments.svm_type > 1:
         raise ValueError("tune is for classification (-s 0 and -s 1)")
-    names = ("metric", "folds", "per_pair", "min_precision", "zero_division")
+    names = ("metric", "folds", "thorough", "per_pair", "min_precision", "zero_division")
     keywords = _keywords(arguments) | {name: getattr(arguments, name) for name in names}
     goal, fixed = goal_of(keywords | ({"scale": None} if arguments.scale == "none" else {}))
     path = model_path(arguments, may_scale=goal.choose_scale or bool(fixed.get("scale")))
@@ -98,6 +98,7 @@ def _train_upstream(arguments: Namespace, path: str) -> None:
         "pair_C",
         "class_weight",
         "scheduler",
+        "min_labels",
         "groups",
         "weights",
     ):

@@ -139,6 +139,7 @@ class TunedSVC(BaseSVC):
         metric: str | None = None,
         folds: Any = None,
         cv: Any = None,
+        thorough: bool = False,
         per_pair: bool = False,
         min_precision: float | None = None,
         zero_division: int = 0,
@@ -184,7 +185,9 @@ class TunedSVC(BaseSVC):
 
 def _cv_results(result: Tuning) -> dict[str, Any]:
     """With GridSearchCV's keys. A score is that of all held-out rows together."""
-    names = [name for name in result.table[0] if name not in ("score", "rows", "precision")]
+    names = [
+        name for name in result.table[0] if name not in ("score", "rows", "folds", "precision")
+    ]
     scores = np.array([row["score"] for row in result.table])
     losses = scores if getattr(measure_named(result.metric), "is_loss", False) else -scores
     return {

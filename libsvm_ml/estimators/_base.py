@@ -16,7 +16,15 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_or_1d, validate_data
 
 from .._api import Model, chosen_outcome, classifier_of
-from .._base import PICKLE_VERSION, Array, LabelCounts, check_choice, check_pickle_version, is_real
+from .._base import (
+    AS_STORED,
+    PICKLE_VERSION,
+    Array,
+    LabelCounts,
+    check_choice,
+    check_pickle_version,
+    is_real,
+)
 from .._data import Origin, Problem, are_records, as_problem, as_weights, is_frame, labels_of
 from .._kernels import Precomputed
 from .._strategies import pair_index
@@ -32,7 +40,7 @@ from ._labels import (
 # Arguments that training does not take, and their values in an estimator that lacks them.
 _OWN_ARGUMENTS = {
     "top_k": None,
-    "min_labels": 0,
+    "min_labels": AS_STORED,
     "decoder": "vote",
     "random_state": None,
     "verbose": False,
@@ -126,7 +134,7 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
 
     @property
     def _counts(self) -> LabelCounts:
-        return LabelCounts(self._own("top_k"), self._own("min_labels"))
+        return classifier_of(self.model_).counts(self._own("top_k"), self._own("min_labels"))
 
     def _prepared(
         self, X: Any, y: Any, sample_weight: Any, groups: Any = None

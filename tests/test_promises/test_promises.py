@@ -23,19 +23,19 @@ OF_SVC = (
 )
 SIGNATURES = {
     "read_dataset": "path, *, labels=None, like=None, ignore=(), tags=None, tag_separator=';'",
-    "train": f"X, y=None, *, strategy=None, {SVM}, threshold=0.0, progress=None, sample_weight=None",
+    "train": f"X, y=None, *, strategy=None, {SVM}, threshold=0.0, progress=None, sample_weight=None, min_labels=0",
     "load_model": "path, *, strategy=None",
     "evaluate": "model, X, y=None, *, k=(1, 3, 5), zero_division=0, per_label=False, "
     "top_k=None, min_labels=0, sample_weight=None",
     "cross_validate": "X, y=None, *, folds=5, seed=0, k=(1, 3, 5), zero_division=0, "
     "groups=None, sample_weight=None, per_fold=False, **options",
     "tune": "X, y=None, *, metric=None, folds=None, seed=0, per_pair=False, C=None, gamma=None, "
-    "scale='auto', groups=None, sample_weight=None, min_precision=None, zero_division=0, **options",
+    "scale='auto', thorough=False, groups=None, sample_weight=None, min_precision=None, zero_division=0, **options",
     "assign_folds": "y, folds=5, *, groups=None, seed=0",
     "cross_predict": "X, y=None, *, folds=5, groups=None, sample_weight=None, seed=0, **options",
     "measure": "truth, predicted=None, scores=None, *, k=(1, 3, 5), zero_division=0, per_label=False",
     "Model.shift_threshold": "self, by",
-    "estimators.TunedSVC": "*, metric=None, folds=None, cv=None, per_pair=False, min_precision=None, "
+    "estimators.TunedSVC": "*, metric=None, folds=None, cv=None, thorough=False, per_pair=False, min_precision=None, "
     "zero_division=0, strategy=None, kernel='rbf', C=None, gamma=None, degree=3, coef0=0.0, nu=None, "
     "tol=None, class_weight=None, probability=False, scale='auto', threshold=None, seed=0, "
     "random_state=None, n_jobs=None, memory_mb=None, progress=False",
@@ -65,11 +65,11 @@ SIGNATURES = {
 COMMON = "--labels --tags --tag-separator --ignore --jobs --memory-mb -q --help"
 TRAINING = (
     "-s -t -d -r -n -e -m -h -b -wi -c -g -v --strategy --class-weight --threshold --seed "
-    "--scheduler --scale --groups --weights"
+    "--scheduler --scale --groups --weights --min-labels"
 )
 FLAGS = {
     "train": f"{TRAINING} -p --pair-c --json --at --zero-division",
-    "tune": f"{TRAINING} --folds --metric --per-pair --plot --min-precision --json --zero-division",
+    "tune": f"{TRAINING} --folds --metric --per-pair --plot --thorough --min-precision --json --zero-division",
     "predict": "--top-k --min-labels --strategy -b --ranking --decoder --shift-threshold --decision-values",
     "transform": "--strategy",
     "evaluate": "--top-k --min-labels --strategy --json --per-label --at --zero-division "

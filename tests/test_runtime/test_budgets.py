@@ -35,6 +35,9 @@ def growth_mb(setup, work):
     ("setup", "options"),
     [
         pytest.param("X = rng.normal(size=(12_000, 9)); y = X[:, :4] > 1.3", "C=9", id="sets"),
+        pytest.param(
+            "X = rng.normal(size=(5000, 300)); y = X[:, 0] > 2", "scale='steps'", id="steps"
+        ),
         pytest.param(NOISE.format(rows=2200, classes=2), "", id="shared table"),
         pytest.param(NOISE.format(rows=4000, classes=4), "", id="own tables"),
         pytest.param(NOISE.format(rows=5000, classes=20), "", id="class squares"),

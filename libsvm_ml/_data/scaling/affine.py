@@ -66,6 +66,7 @@ class Affine(Scaler):
 
 def restore(columns: Array, offset: Array, spread: Array) -> Affine:
     ascend = (np.diff(columns, prepend=-1, append=MAX_INDEX + 1) > 0).all()
+    ascend &= not (columns % 1).any()
     if not (ascend and len(columns) == len(offset) == len(spread) and (spread > 0).all()):
         raise ValueError("its trailer has an impossible scaling")
     return Affine(columns.astype(np.int64), offset, spread)

@@ -32,7 +32,7 @@ _PROBE_ROWS = 1000
 _REPEATS = 3  # about how many fits' kernel values folds and costs need, with what they share
 # Working sets keep kernel values for their checks: this share of the budget at most, and this
 # much for a subproblem. Their tables get the rest.
-_KEPT_SHARE, _KEPT_BYTES = 0.3, 0.9 * 2**30
+_KEPT_SHARE, _KEPT_BYTES = 0.3, 1.2 * 2**30
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

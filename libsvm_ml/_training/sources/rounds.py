@@ -13,7 +13,7 @@ from ..._libsvm import Settings, Solved
 from ..._runtime import note_round
 from .source import Source
 
-_SEED_SHARE, _SEED_ROWS = 1 / 8, (400, 4000)
+_SEED_SHARE, _SEED_ROWS = 1 / 8, (400, 2500)
 _FEW_ROWS = 50  # that a sample has of each side, and that a set may always gain
 _ROUGH_TOLERANCE = 0.1
 # LibSVM gets this share of the tolerance, and the other rows may fall short of 1 by the rest.

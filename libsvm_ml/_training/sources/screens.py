@@ -12,7 +12,7 @@ from ..._kernels import Kernel, Rows
 from ..._libsvm import KernelTable
 from ..._runtime import Crew, check_cancelled, thread_each
 
-_VECTORS, _ROWS = 512, 512  # of a tile
+_VECTORS, _ROWS = 512, 1024  # of a tile
 _LEVELS = 2**16 - 1  # of a kept kernel value
 # With larger errors than these, margins would say too little.
 _LARGEST_SINGLE_ERROR, _LARGEST_DRIFT = 0.02, 0.3
