@@ -11,7 +11,7 @@ from public_data import STANDARD, dense, load, print_table, run_parts
 import libsvm_ml as ml
 
 NAMES = ("strategy", "scale", "gamma", "C", "threshold", "min_labels")
-MARGINS = (0, 0.003, 0.01)
+MARGINS = (0, 0.001, 0.003)
 
 
 def pick(rows, margin):

@@ -24,7 +24,7 @@ from .splitting import splits_for
 # Scores settle long before the solver does, so the search stops it early.
 _SEARCH_TOLERANCE = 0.05
 _PAIR_COSTS = (0.25, 4)
-_NEAR_TIE = 0.003  # of the score; a scaling that svm-scale cannot do must win by more
+_NEAR_TIE = 0.001  # of the score; a scaling that svm-scale cannot do must win by more
 _MORE_DRAWS = 2  # of the folds, on which the best of each scaling meet
 # Beyond the first count of rows, the search sees only the second, and its finalists the third.
 _LARGE_ROWS, _SEARCH_ROWS, _CONFIRM_ROWS = 8000, 4000, 16000

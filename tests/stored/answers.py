@@ -10,6 +10,7 @@ import libsvm_ml as ml
 from libsvm_ml import svmutil
 
 V1 = Path(__file__).parent / "v1"
+TICKETS = V1.parents[1] / "cases/tickets.csv"
 ROWS = np.array([[0.3, 1.1, -0.4], [-1.5, 0.2, 1.0], [0.9, 2.0, 0.1], [-2.0, -1.0, 0.0]])
 
 
@@ -52,6 +53,7 @@ def of_svmutil(model):
 ASK = {
     "model": of_model,
     "named": lambda model: of_model(model, ml.read_dataset(V1 / "boats.arff", like=model)),
+    "tickets": lambda model: of_model(model, ml.read_dataset(TICKETS, like=model)),
     "kernel": lambda model: of_model(model, ROWS @ np.arange(18).reshape(3, 6) / 9),
     "dataset": of_dataset,
     "tuning": of_tuning,

@@ -14,6 +14,7 @@ from ..._runtime import note_round
 from .source import Source
 
 _SEED_SHARE, _SEED_ROWS = 1 / 8, (400, 2500)
+_SEED_REACH = 24  # times its rows; a seed says too little about more
 _FEW_ROWS = 50  # that a sample has of each side, and that a set may always gain
 _ROUGH_TOLERANCE = 0.1
 # LibSVM gets this share of the tolerance, and the other rows may fall short of 1 by the rest.
@@ -89,9 +90,11 @@ class Rounds:
         if solved.capped or expected > largest:
             return None
         self._check()
-        anchors = random_rows(sides, int(_ANCHORS * solved.coef.nnz * count / seed.sum()))
-        sample = random_rows(sides, int(_FIRST_SHARE * count))
-        return self._extended(anchors | (self._coef != 0), sample, 2 * _FIRST_SHARE * expected, 0)
+        reach = min(count, _SEED_REACH * seed.sum())
+        anchors = random_rows(sides, int(_ANCHORS * solved.coef.nnz * reach / seed.sum()))
+        sample = random_rows(sides, int(_FIRST_SHARE * reach))
+        most = 2 * _FIRST_SHARE * expected_support(solved.coef.nnz, seed.sum(), reach)
+        return self._extended(anchors | (self._coef != 0), sample, most, 0)
 
     def _extended(
         self, chosen: Array, among: Array, most: float | None = None, reserve: float = _RESERVE
