@@ -13,7 +13,7 @@ import numpy as np
 
 from .._base import MAX_VALUE, Array, is_missing, slices
 from .attributes import Attribute, Table
-from .columns import GAPS, Others, Sheet, Words, as_words
+from .columns import GAPS, Others, Sheet, Words, as_words, warn_of_look_alikes
 from .features import Schema, share_names
 
 _ID_NAME = re.compile(r"(?i:(.*[-_. ])?(id|uuid|index)|unnamed.*|__index_level_\d+__)|.*[a-z]I[dD]")
@@ -106,6 +106,7 @@ def _typed(sheet: Sheet, name: str) -> Array | Words:
     is_prose = len(filled) > _FEW_VALUES and share(lambda value: value.count(" ") >= 5) > 0.5
     if all_differ or is_prose or len(filled) > max(_FEW_VALUES, rows / 2):
         raise _unusable(name, f"ids or free text ({len(filled):,} values in {rows:,} rows)")
+    warn_of_look_alikes(name, column.values)
     return column
 
 

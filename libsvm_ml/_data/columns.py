@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
@@ -10,7 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._base import Array, is_missing, is_real, most_common
+from .._base import Array, is_missing, is_real, most_common, warn
 
 # What stands for a gap among numbers. Among names only the first two do: NA may be Namibia.
 GAPS = ("", "?", "na", "n/a", "#n/a", "nan", "null", "<na>")
@@ -108,6 +109,17 @@ def as_text(cell: Any) -> str:
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16:
         return str(int(cell))
     return str(cell).strip()
+
+
+def warn_of_look_alikes(name: str, values: Iterable[str]) -> None:
+    """They stay apart, since letter case can matter."""
+    first: dict[str, str] = {}
+    for value in values:
+        other = first.setdefault(unicodedata.normalize("NFKC", value).casefold().rstrip("."), value)
+        if other != value:
+            return warn(
+                f"column {name!r} has both {other!a} and {value!a}, which count as different"
+            )
 
 
 def distinct_names(names: Iterable[Any]) -> list[str]:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._base import Array, as_list, check_label_count, is_missing
-from .columns import Others, Sheet, as_text, as_words
+from .columns import Others, Sheet, as_text, as_words, warn_of_look_alikes
 from .labels import (
     Labels,
     from_classes,
@@ -49,6 +49,7 @@ def class_labels(sheet: Sheet, name: str, known: Labels) -> tuple[Array, Labels]
         for row in np.flatnonzero(np.nan_to_num(column) % 1):
             raise ValueError(f"{sheet.place(name, row)}: the class {column[row]} is fractional")
     words = as_words(column)
+    warn_of_look_alikes(name, words.values)
     is_gap = [
         value in ("NA", "NaN", "nan", "N/A", "#N/A") and value not in known
         for value in words.values
@@ -78,6 +79,7 @@ def tag_labels(sheet: Sheet, name: str, separator: str, known: Labels) -> tuple[
     texts = sorted({tag for row in rows for tag in row or ()})
     if not any(separator in text for text in getattr(column, "values", [separator])):
         warn_of_joined(texts, f"name it with tag_separator= or --tag-separator for {name!r}")
+    warn_of_look_alikes(name, texts)
     label_of = dict(zip(texts, _like(known, texts), strict=True))
     Y, labels = from_collections([[label_of[tag] for tag in row or ()] for row in rows])
     return with_unknown(Y, np.array([row is None for row in rows])[:, None]), labels

@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +24,8 @@ from .files import NOT_TEXT, LineError, Lines
 _SAMPLE_ROWS = 200
 # A cell that a short row lacks is null, and an empty one is not.
 _DIALECT = "header=false, quote='\"', escape='\"', comment='', null_padding=true, nullstr=chr(1)"
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum):?")
+_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 _COMMA_DECIMAL = re.compile(r"[-+]?[0-9]+,[0-9]+([eE][-+]?[0-9]+)?")
 
 
@@ -115,13 +117,10 @@ def _header(sample: list[list[str]]) -> tuple[int, list[str]]:
 def _sheet(file: _File, as_text: Collection[str]) -> Sheet:
     header_row, names = _header(file.sample)
     body = file.sample[header_row + 1 :]
-    has_commas = file.separator != "," and any(
-        _COMMA_DECIMAL.fullmatch(cell)
-        for row in body
-        for name, cell in zip(names, row, strict=False)
-        if name not in as_text
+    cells = (
+        cell for row in body for name, cell in zip(names, row, strict=False) if name not in as_text
     )
-    empty = Sheet(columns={}, is_typed=False, decimal_mark="," if has_commas else ".")
+    has_commas = _has_decimal_commas(cells, file.separator)
     first = (
         next((row[at] for row in body if row[at:] and row[at]), "0") for at in range(len(names))
     )
@@ -140,7 +139,23 @@ def _sheet(file: _File, as_text: Collection[str]) -> Sheet:
         for at, name in enumerate(names)
         if file.sample[header_row][at] or as_words(columns[at]).values
     }
-    return replace(empty, columns=named, row_numbers=kept + 1)
+    if not has_commas and not any((np.nan_to_num(column) % 1).any() for column in numbers.values()):
+        # The first decimal may come late.
+        words = (c for name, c in named.items() if isinstance(c, Words) and name not in as_text)
+        has_commas = _has_decimal_commas(chain(*(c.values for c in words)), file.separator)
+    first_column = next(iter(named.values()))
+    if isinstance(first_column, Words) and len(kept) > 2:
+        *others_above, last = first_column.cells()
+        if _TOTAL.fullmatch(last) and last not in others_above:
+            raise ValueError(f"row {kept[-1] + 1} starts with {last!r}; remove this row of totals")
+    mark = "," if has_commas else "."
+    return Sheet(columns=named, is_typed=False, decimal_mark=mark, row_numbers=kept + 1)
+
+
+def _has_decimal_commas(cells: Iterable[str], separator: str) -> bool:
+    """Semicolons are there to allow them. Between tabs, 1,234 may as well be a thousand."""
+    decimals = filter(_COMMA_DECIMAL.fullmatch, cells) if separator != "," else ()
+    return any(separator == ";" or not _THOUSANDS.fullmatch(cell) for cell in decimals)
 
 
 def _numbers(

@@ -94,8 +94,8 @@ def _label_columns(
         return Schema(None, tags=tags[0], tag_separator=request.tag_separator), tags
     if given is None and like:
         column = like.tags or like.class_attribute
-        if column or like.is_named or isinstance(request.known_labels[0], str):
-            flags = [label for label in request.known_labels if isinstance(label, str)]
+        flags = [label for label in request.known_labels if isinstance(label, str)]
+        if column or flags or like.is_named:
             return replace(like, attributes=()), [column] if column else flags
     given = label_file_beside(source) if given is None else given
     if given is None:

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from .._base import Array, check_integer, squared_norms
 
-_SWEEPS, _MOST_TRIES, _PARTNERS = 20, 5000, 100
+_SWEEPS, _MOST_TRIES, _PARTNERS = 30, 5000, 100
 _SIZE_WEIGHT = 0.25  # of a fold's size, against one label's share
 
 
@@ -27,13 +27,13 @@ def _group_folds(Y: Array, members: Array, count: int, seed: int) -> Array:
     """Each group's fold, so that the folds' sizes, and their shares of each label, are near equal.
 
     The cost is the sum of squares of the folds' sizes, and of their rows of each label beyond its
-    share. A rare label counts more, but not in full: often no assignment can spread it. The
-    largest groups are placed first, and then groups move or swap while that lowers the cost.
+    share, in units of chance. The largest groups are placed first, and then groups move or swap
+    while that lowers the cost.
     """
     rng, groups = np.random.default_rng(seed), members.max() + 1
     belongs = sparse.csr_array((np.ones(len(Y)), (members, np.arange(len(Y)))))
     share = Y.mean(axis=0)
-    excess = (Y - share) / np.maximum(4 * share * (1 - share), 1 / len(Y)) ** 0.25
+    excess = (Y - share) / np.maximum(4 * share * (1 - share), 1 / len(Y)) ** 0.5
     loads = belongs @ np.column_stack([excess, np.full(len(Y), _SIZE_WEIGHT)])
     fold_of, totals = np.empty(groups, dtype=int), np.zeros((count, loads.shape[1]))
     order = np.argsort(-squared_norms(loads) * rng.uniform(0.9, 1.1, groups))

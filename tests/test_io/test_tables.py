@@ -70,6 +70,17 @@ def test_the_same_data_however_it_is_saved(text):
     assert contents(write("data [1].csv", text), **OPTIONS) == (X, TAGS)
 
 
+@pytest.mark.parametrize(("old", "new"), [("0,red", "0,Red"), ("1,ui", "1,ui.")])
+def test_values_that_look_alike_give_a_warning(old, new):
+    with pytest.warns(UserWarning, match="has both"):
+        ml.read_dataset(write("data.csv", CLEAN.replace(old, new)), **OPTIONS)
+
+
+def test_the_first_decimal_comma_may_come_late():
+    text = "x;class\n" + "1;a\n" * 300 + "2,5;b\n"
+    assert ml.read_dataset(write("data.csv", text)).X[-2:].tolist() == [[1], [2.5]]
+
+
 def test_decimal_commas_do_not_pass_for_separators():
     text = "Title\nx;y;class\n1,5;2,5;a\n3,5;4,5;b\n"
     assert contents(write("data.csv", text)) == ([[1.5, 2.5], [3.5, 4.5]], [{"a"}, {"b"}])
@@ -105,6 +116,8 @@ MANY = "id,size,note,topics\n" + "".join(f"r{n},{n}.5,a,bug\n" for n in range(40
         (MANY.replace(",350.5", ",oops"), r"row 352 .*'size': 'oops'"),
         (CLEAN.replace("30.25", '"1,234"'), "'size': '1,234'.*thousands"),
         (QUOTED.replace(",", ";").replace("1.5", "1,5"), "'size': '30.25'.*with a comma"),
+        ("id\tsize\ttopics\na\t1,234\tx\nb\t7\ty\n", "'size': '1,234'.*thousands"),
+        (CLEAN + "Total,29.75,,2,\n", "row 6 .*totals"),
         (CLEAN.replace("30.25", "inf"), "'size': 'inf'"),
         (CLEAN.replace("30.25", "1e999"), "'size'.*not finite"),
         (CLEAN.replace("30.25,", "30,25,"), "row 4 has more cells"),
