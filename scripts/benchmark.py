@@ -279,7 +279,7 @@ def csv_time(reader, path):
         "pandas": lambda: pandas.read_csv(path),
         "Polars": lambda: polars.read_csv(path),
     }
-    return best_time(readers[reader])
+    return best_time(readers[reader], patience=4)
 
 
 def tables(_):

@@ -77,7 +77,8 @@ class _Chooser:
     def choose(self, variants: list[Options]) -> tuple[Point, list[Point]]:
         """The best point, and all that were tried."""
         rows = len(self.problem)
-        if rows > _LARGE_ROWS:
+        is_large = self._takes_samples(variants[0])
+        if is_large:
             warn(
                 f"of the {rows:,} rows, tune searches on about {_SEARCH_ROWS:,}, and confirms "
                 f"its best candidates on {min(rows, _CONFIRM_ROWS):,}; the model gets all"
@@ -91,7 +92,7 @@ class _Chooser:
         plain = best_of(each.best for each in searched if each.is_plain)
         best = best if best.beats(plain, _NEAR_TIE * abs(plain.gain)) else plain
         search = next(each.search for each in searched if each.best is best)
-        if rows > _LARGE_ROWS:
+        if is_large:
             confirmed = self._confirmed(search.finalists(best))
             points, best = points + confirmed, best_of(confirmed)
         if self.goal.per_pair:
@@ -103,6 +104,10 @@ class _Chooser:
             )
             (best,) = self._confirmed([own])
         return best, points
+
+    def _takes_samples(self, options: Options) -> bool:
+        """The columns of a given kernel are its rows, so it cannot be cut."""
+        return len(self.problem) > _LARGE_ROWS and kernel_named(options.kernel).has_features
 
     @property
     def _may_draw_again(self) -> bool:
@@ -174,8 +179,7 @@ class _Chooser:
     @contextmanager
     def _scoring(self, options: Options, rows: int) -> Iterator[Scorer]:
         problem, splits = self.problem, self.splits
-        # The columns of a given kernel are its rows, so it cannot be cut.
-        if len(problem) > _LARGE_ROWS and kernel_named(options.kernel).has_features:
+        if self._takes_samples(options):
             problem, splits = sample_of(problem, splits, rows, options.seed)
         with trainer_for(problem, options, "tuning", many_gammas=True) as trainer:
             yield Scorer(trainer, splits, self.aim)

@@ -27,7 +27,9 @@ class BinaryRelevance(Strategy):
         if counts.top_k is not None:
             return super().choice(tally, counts)
         chosen = self.label_set(tally)
-        return chosen | top(self.scores(tally), counts.min_labels) if counts.min_labels else chosen
+        if counts.min_labels and len(few := np.flatnonzero(chosen.sum(axis=1) < counts.min_labels)):
+            chosen[few] |= top(self.scores(tally[few]), counts.min_labels)
+        return chosen
 
     def probable_from(self) -> int:
         return self.duels

@@ -30,7 +30,7 @@ class Tally:
     def __add__(self, other: Tally) -> Tally:
         return Tally(self.lead + other.lead, self.margins + other.margins)
 
-    def __getitem__(self, rows: slice) -> Tally:
+    def __getitem__(self, rows: slice | Array) -> Tally:
         return Tally(self.lead[rows], self.margins[rows])
 
     def lowered(self, threshold: Array | float) -> Tally:

@@ -40,7 +40,11 @@ def measure_named(name: Any) -> Measure | None:
     """With its cut-off, if it has one, filled in."""
     if not isinstance(name, str) or name.endswith("_at"):
         return None
-    if (at := re.fullmatch(r"(.*_at)_([1-9][0-9]*)", name)) and at[1] in MEASURES:
+    if (
+        name not in MEASURES
+        and (at := re.fullmatch(r"(.*_at)_([1-9][0-9]*)", name))
+        and at[1] in MEASURES
+    ):
         general = MEASURES[at[1]]
         return general._replace(function=partial(general.function, cutoff=int(at[2])))
     return MEASURES.get(name)
