@@ -159,10 +159,12 @@ def format_numbers(values: Iterable[float]) -> list[str]:
 def first_twins(X: Matrix, rows: Array) -> Array:
     """For each of these rows, the position among them of the first one that is equal to it."""
 
+    starts = X.indptr.tolist() if sparse.issparse(X) else None
+
     def contents(row: int) -> bytes:
-        if not sparse.issparse(X):
+        if starts is None:
             return bytes((X[row] + 0.0).tobytes())  # -0.0 + 0.0 is 0.0
-        span = slice(*X.indptr[row : row + 2])
+        span = slice(starts[row], starts[row + 1])
         return bytes(X.indices[span].tobytes() + X.data[span].tobytes())
 
     seen: dict[int, int] = {}  # by hash, since the contents would be a copy of X

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base import Matrix, Options, is_real, stored, warn, weighted_rows
+from .._base import Matrix, Options, column_ranges, is_real, narrowed, stored, warn, weighted_rows
 from .._data import Problem, fit_scaler, row_lengths
 from .._kernels import kernel_named
 from .._strategies import strategy_for
@@ -211,8 +211,11 @@ def _distinct_scalings(problem: Problem) -> list[str | None]:
 def _wider_scalings(X: Matrix) -> list[str]:
     """Those that would change more than the units."""
     values, lengths = stored(X), row_lengths(X)
+    low, high = column_ranges(narrowed(X)[0])
+    # A row of signed measurements in different units has no length to speak of.
+    has_mixed_units = values.min(initial=0) < 0 and (high - low).max() > 10 * np.median(high - low)
     changes = {
         "steps": ((values != 0) & (values != 1)).any(),
-        "l2": lengths.std() > 0.02 * lengths.mean(),
+        "l2": lengths.std() > 0.02 * lengths.mean() and not has_mixed_units,
     }
     return [name for name in changes if changes[name]]

@@ -29,7 +29,7 @@ class Scheduler:
         self.progress, self.faults = progress, Faults()
         self._problem, self._shares_done = workspace.problem, workspace.shares_done
         self._run, self._workers = run, workers
-        self._work: dict[tuple[str, bytes], Array] = {}
+        self._sizes = workspace.sizes
 
     def map(
         self, function: Any, jobs: list[Job], costs: Sequence[float]
@@ -74,13 +74,10 @@ class Scheduler:
         return slices(len(jobs), len(jobs) if pays else 1)
 
     def _work_of(self, job: Job) -> Array:
-        key = job.strategy.name, job.order.columns.tobytes()
-        if key not in self._work:
-            sides = np.array(job.strategy.sizes(job.signs(self._problem)), dtype=float)
-            # Rows times support vectors, which grow with the smaller side.
-            support = sides.min(axis=0, initial=np.inf) * 1.6 + sides.sum(axis=0) * 0.2
-            self._work[key] = sides.sum(axis=0) * support + _FIXED_COST
-        return self._work[key]
+        """Rows times support vectors, which grow with the smaller side."""
+        sides = self._sizes(job)
+        support = 1.6 * sides.min(axis=0) + 0.2 * sides.sum(axis=0)
+        return np.asarray(sides.sum(axis=0) * support + _FIXED_COST)
 
 
 def _pieces(work: Array, wanted: int, most: int) -> list[Array]:

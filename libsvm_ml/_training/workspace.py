@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._base import Array
 from .._data import Problem
 from .._kernels import Kernel, Rows
 from .jobs import Job
@@ -23,6 +24,7 @@ class Workspace:
     def __init__(self, problem: Problem, budget: Budget, many_gammas: bool) -> None:
         self.problem, self._budget, self._many_gammas = problem, budget, many_gammas
         self._lock = threading.RLock()
+        self._sizes: dict[tuple[str, bytes], Array] = {}
         self.shares_done: dict[int, float] = {}  # of the tasks that run in this process
         self._preparation: Preparation | None = None
 
@@ -39,6 +41,13 @@ class Workspace:
                 self._preparation = preparation
             return self._features
 
+    def sizes(self, job: Job) -> Array:
+        """2 x subproblems: the rows on each side."""
+        key = job.strategy.name, job.order.columns.tobytes()
+        if key not in self._sizes:
+            self._sizes[key] = np.array(job.strategy.sizes(job.signs(self.problem)), dtype=float)
+        return self._sizes[key]
+
     def source(self, job: Job, cost: float) -> Source:
         problem, repeated = self.problem, job.split is not None
         with self._lock:
@@ -49,10 +58,11 @@ class Workspace:
                 self._source = None  # free the old table first
                 if not repeated:
                     self._raw_tiles.clear()
-                signs = job.signs(problem)
+                sizes = self.sizes(job)
                 work = Workload(
-                    sizes=np.add(*job.strategy.sizes(signs)),
-                    sides=partial(job.strategy.sides, signs),
+                    sizes=sizes.sum(axis=0),
+                    smaller_sides=sizes.min(axis=0),
+                    sides=partial(job.strategy.sides, job.signs(problem)),
                     cost=cost,
                     may_screen=job.options.nu is None,
                     repeated=repeated or job.options.probability or bool(job.options.pair_C),

@@ -40,6 +40,7 @@ class Workload:
     """How the kernel values will be used."""
 
     sizes: Array  # the rows of each subproblem
+    smaller_sides: Array
     sides: Callable[[Array], Array]  # of some subproblems
     cost: float  # a typical C
     repeated: bool  # by several folds or costs, inner ones included
@@ -57,11 +58,11 @@ def choose_source(rows: Rows, kernel: Kernel, budget: Budget, work: Workload) ->
     if not is_large or (fits and is_cheap):
         return _for_whole_subproblems(rows, kernel, budget, work)
     shares = _support_shares(rows, kernel, work)
-    if fits and _shared_table_pays(rows, work, float(np.mean(shares))):
+    largest_table = 8.0 * (work.sizes.max() * min(1, 2 * max(shares))) ** 2 / TABLE_SHARE
+    if fits and _shared_table_pays(rows, work, np.array(shares), max(0, size - largest_table)):
         shared = _shared_table(rows, kernel, budget, work)
         return WorkingSets(shared, fewest_rows=_SCREENED_ON_TABLE_FROM_ROWS)
     # Kept values save at most half of the time, and a set without a table loses far more.
-    largest_table = 8.0 * (work.sizes.max() * min(1, 2 * max(shares))) ** 2 / TABLE_SHARE
     spare = budget.nbytes - largest_table if kernel.has_features else 0
     kept = float(np.clip(spare, 0, _KEPT_SHARE * budget.nbytes))
     own = OwnTables(rows, kernel, budget.less(kept), fewest_rows=_fewest_rows(rows, kernel))
@@ -107,24 +108,25 @@ def _shared_table(rows: Rows, kernel: Kernel, budget: Budget, work: Workload) ->
     return SharedTable(rows, kernel, budget, order=order, raw_tiles=raw_tiles)
 
 
-def _shared_table_pays(rows: Rows, work: Workload, share: float) -> bool:
+def _shared_table_pays(rows: Rows, work: Workload, shares: Array, more_bytes: float) -> bool:
     """Against working sets that compute their own values. Single precision costs half."""
     value = 4 + rows.row_bytes / 200
     entry = value / 2 + 6
     # The checks compute a column for each support vector, and three rounds each build a table.
-    screened = min(entry, 1.4 * share * value / 2 + 3 * (1.4 * share) ** 2 * entry)
+    screened = np.minimum(entry, 1.4 * shares * value / 2 + 3 * (1.4 * shares) ** 2 * entry).mean()
     each = np.where(work.sizes >= SCREENED_FROM_ROWS, screened, entry)
     apart = (each * work.sizes**2.0).sum() * (_REPEATS if work.repeated else 1)
-    return bool(apart > (entry + 8 * _BYTE_COST) * len(rows) ** 2)
+    return bool(apart > entry * len(rows) ** 2 + _BYTE_COST * more_bytes)
 
 
 def _support_shares(rows: Rows, kernel: Kernel, work: Workload) -> list[float]:
     """The share of support vectors in a few of the large subproblems, from a few of their rows."""
     probed = min(_PROBE_ROWS, len(rows) // 8)
     large = np.flatnonzero(work.sizes >= SCREENED_FROM_ROWS)
+    hardest_first = large[np.argsort(-work.smaller_sides[large], kind="stable")]
     settings = Settings(None, 0.1, 0, cache_bytes=4 * _PROBE_ROWS**2)
     builder, shares = TableBuilder(rows, kernel), []
-    for sides in work.sides(large[:: -(-len(large) // 6)]):
+    for sides in work.sides(np.sort(hardest_first[:: -(-len(large) // 6)])):
         sample, count = sides * random_rows(sides, probed), int(np.count_nonzero(sides))
         table = builder.build([by_side(sample)], threads=1)
         solved = train_binary(table, sample[None], np.full((1, 2), work.cost), settings)
