@@ -11,7 +11,7 @@ from public_data import STANDARD, dense, load, print_table, run_parts
 import libsvm_ml as ml
 
 NAMES = ("strategy", "scale", "gamma", "C", "threshold", "min_labels")
-MARGINS = (0, 0.001, 0.003)
+MARGINS = (0, 0.003, 0.01)
 
 
 def pick(rows, margin):
@@ -37,10 +37,10 @@ def scores(train, test):
     def trained(row):
         return f1(ml.train(train, **{name: row[name] for name in NAMES}))
 
-    result = ml.tune(train, thorough=True)
-    table, params = result.table, result.params
+    table = ml.tune(train, thorough=True).table
     first = [row for row in table if row["folds"] == table[0]["folds"]]
     last = [row for row in table if row["folds"] == table[-1]["folds"]]
+    params = pick(last, MARGINS[1])
     fixed = {name: params[name] for name in ("scale", "gamma", "C", "min_labels")}
     other = "calibrated" if params["strategy"] == "binary-relevance" else "binary-relevance"
     by_label = ml.tune(train, metric="macro_f1", strategy=params["strategy"], **fixed).model
@@ -49,8 +49,7 @@ def scores(train, test):
     weighted = ml.tune(X * weights, train.Y, scale=None).model
     return {
         "plain": f1(ml.tune(train).model),
-        "thorough": f1(result.model),
-        **{f"margin {margin}": trained(pick(last, margin)) for margin in MARGINS[::2]},
+        **{f"margin {margin}": trained(pick(last, margin)) for margin in MARGINS},
         "no new folds": trained(pick(first, MARGINS[1])),
         "other strategy": f1(ml.tune(train, strategy=other, **fixed).model),
         "a threshold a label": f1(by_label),
