@@ -109,6 +109,9 @@ class _Chooser:
         """The columns of a given kernel are its rows, so it cannot be cut."""
         return len(self.problem) > _LARGE_ROWS and kernel_named(options.kernel).has_features
 
+    def _may_scale(self, options: Options) -> bool:
+        return self.goal.choose_scale and kernel_named(options.kernel).has_features
+
     @property
     def _may_draw_again(self) -> bool:
         folds = self.goal.folds
@@ -141,18 +144,14 @@ class _Chooser:
 
     def _families(self, options: Options) -> list[str | None]:
         """Each of the thorough scalings has a search of its own; None is that of plain `tune`."""
-        may_scale = self.goal.choose_scale and kernel_named(options.kernel).has_features
-        return [
-            None,
-            *(_wider_scalings(self.problem.X) if may_scale and self.goal.thorough else ()),
-        ]
+        goes_wider = self.goal.thorough and self._may_scale(options)
+        return [None, *(_wider_scalings(self.problem.X) if goes_wider else ())]
 
     def _search(self, options: Options, wider: str | None) -> _Searched:
         strategy = strategy_for(self.problem, options.strategy)
         with self._scoring(options, _SEARCH_ROWS) as scorer:
-            may_scale = self.goal.choose_scale and kernel_named(options.kernel).has_features
             scales = [wider or options.scale]
-            if may_scale and not wider:
+            if self._may_scale(options) and not wider:
                 scales = _distinct_scalings(scorer.trainer.problem)
             search = Search(scorer, options, self.goal.C, self.goal.gamma)
             if not (strategy.stand_in and strategy.duels and self.aim.measure.of_sets):
