@@ -11,6 +11,7 @@ from libsvm_ml import svmutil
 
 V1 = Path(__file__).parent / "v1"
 TICKETS = V1.parents[1] / "cases/tickets.csv"
+ORDERS = V1.with_name("1484f52") / "orders.csv"
 ROWS = np.array([[0.3, 1.1, -0.4], [-1.5, 0.2, 1.0], [0.9, 2.0, 0.1], [-2.0, -1.0, 0.0]])
 
 
@@ -44,6 +45,10 @@ def of_estimator(estimator):
     return answers | {"decision_values": estimator.model_.decision_values(ROWS)}
 
 
+def of_two_labels(estimator):
+    return {"predict": estimator.predict(ROWS), "names": estimator.model_.labels}
+
+
 def of_svmutil(model):
     labels, _, values = svmutil.svm_predict([], ROWS.tolist(), model, "-q")
     labels = [np.round(label, 6).tolist() for label in labels]
@@ -54,6 +59,8 @@ ASK = {
     "model": of_model,
     "named": lambda model: of_model(model, ml.read_dataset(V1 / "boats.arff", like=model)),
     "tickets": lambda model: of_model(model, ml.read_dataset(TICKETS, like=model)),
+    "orders": lambda model: of_model(model, ml.read_dataset(ORDERS, like=model)),
+    "twolabels": of_two_labels,
     "kernel": lambda model: of_model(model, ROWS @ np.arange(18).reshape(3, 6) / 9),
     "dataset": of_dataset,
     "tuning": of_tuning,
