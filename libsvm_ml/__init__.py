@@ -5,6 +5,7 @@ The names in `__all__`, `libsvm_ml.svmutil` and `libsvm_ml.estimators` are publi
 
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
+from typing import Any as _Any
 
 from . import _compat
 
@@ -50,9 +51,23 @@ else:
         return [*__all__, "__version__"]
 
 
-def _restore(kind: str, version: int, state: dict[str, object]) -> object:
+def _restore(kind: str, version: int, state: dict[str, _Any]) -> object:
     """Every pickle calls this, so it stays here under this name."""
-    return _compat.restore(kind, version, state)
+    _compat.check_pickle_version(version)
+    if kind == "TrainedModel":
+        from ._dropin import restore_trained_model
+
+        return restore_trained_model(**state)
+    from ._api import OutOfFold, Tuning, restore_model
+    from ._data import restore_dataset
+
+    makers: dict[str, _Any] = {
+        "Dataset": restore_dataset,
+        "Model": restore_model,
+        "OutOfFold": OutOfFold,
+        "Tuning": Tuning,
+    }
+    return makers[kind](**state)
 
 
 _compat.install()

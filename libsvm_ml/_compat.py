@@ -1,4 +1,4 @@
-"""Opens the pickles of every release.
+"""Pickles: versioned plain data that names no private module, and those of every release.
 
 Those of the first release name classes in modules that are gone. An import hook answers for
 these modules with stand-ins, which turn what they are given into version 1's plain data.
@@ -12,26 +12,33 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-_KINDS = {
-    "Dataset": ("_data.dataset", "restore_dataset"),
-    "Model": ("_api.model", "restore_model"),
-    "OutOfFold": ("_api.validation", "OutOfFold"),
-    "Tuning": ("_api.tuning", "Tuning"),
-    "TrainedModel": ("_dropin.trained_model", "restore_trained_model"),
-}
+PICKLE_VERSION = 2
 
 
-def restore(kind: str, version: int, state: dict[str, Any]) -> Any:
-    _current("_base", "check_pickle_version")(version)
-    return _current(*_KINDS[kind])(**state)
+def reduced(kind: str, **state: Any) -> tuple[Any, ...]:
+    """For `__reduce__`. `state` holds only Python's, NumPy's and SciPy's types, and our own
+    objects that pickle in this way."""
+    from . import _restore
+
+    return _restore, (kind, PICKLE_VERSION, state)
+
+
+def check_pickle_version(version: int) -> None:
+    if version > PICKLE_VERSION:
+        raise ValueError(
+            f"this pickle has version {version}, newer than the {PICKLE_VERSION} that this "
+            "release reads; upgrade libsvm-ml"
+        )
 
 
 def install() -> None:
     sys.meta_path.append(_FirstRelease())
 
 
-def _current(part: str, name: str) -> Any:
-    return getattr(import_module(f"libsvm_ml.{part}"), name)
+def _restored(kind: str, state: dict[str, Any]) -> Any:
+    from . import _restore
+
+    return _restore(kind, 1, state)
 
 
 class _Record:
@@ -62,12 +69,12 @@ def _revive(target: Any, fields: dict[str, Any]) -> None:
         table = state["_table"] and {key: state["_table"][key] for key in ("cells", "attributes")}
         public = {name: state[name] for name in ("X", "Y", "labels")}
         state = {**public, "schema": state["_schema"], "table": table}
-    vars(target).update(vars(restore(kind, 1, state)))
+    vars(target).update(vars(_restored(kind, state)))
 
 
 def _trained_model(classifier: Any, blocks: Any, _: None, kernel_rows: Any) -> Any:
     state = {"classifier": classifier and _classifier(classifier), "blocks": _plain(blocks)}
-    return restore("TrainedModel", 1, {**state, "kernel_rows": kernel_rows})
+    return _restored("TrainedModel", {**state, "kernel_rows": kernel_rows})
 
 
 # For each module, what its names now mean: a stand-in, or the part that has the name today.
@@ -108,7 +115,9 @@ class _FirstRelease:
 
     def exec_module(self, module: ModuleType) -> None:
         for name, meaning in _MODULES[module.__name__.partition(".")[2]].items():
-            value = _current(meaning, name) if isinstance(meaning, str) else meaning
+            value = meaning
+            if isinstance(meaning, str):
+                value = getattr(import_module(f"libsvm_ml.{meaning}"), name)
             if name in ("Dataset", "Model", "Tuning"):
                 value.__setstate__ = _revive
             setattr(module, name, value)

@@ -29,7 +29,6 @@ from ._base import Array, Options, Sparse, as_list, check_integer, column_names,
 from ._data import (
     Dataset,
     Origin,
-    Problem,
     as_indicator,
     as_problem,
     from_collections,
@@ -46,11 +45,11 @@ from ._dropin import (
     as_trained,
     as_upstream,
     classifier_in,
-    cross_validation_accuracy,
-    gives_classes,
+    flags_of,
     is_flat,
-    options_of,
+    keywords_of,
     predict_upstream,
+    print_cross_validation,
     read_problem,
     read_rows,
     save_trained,
@@ -58,11 +57,10 @@ from ._dropin import (
     svm_problem,
     train_upstream,
     whole_labels,
-    whole_sets_accuracy,
 )
 from ._io import FilePath, load_file, parse_text, reading
 from ._model import Classifier
-from ._selection import Conventions, cross_validated
+from ._selection import measured
 
 __all__ = [
     "PRINT_STRING_FUN",
@@ -123,15 +121,9 @@ def svm_train(arg1: Any, arg2: Any = None, arg3: Any = None) -> Any:
         return train_upstream(y, indexed, width, param)
 
     flat = is_flat(y)
-    X, schema = from_indexed(indexed)
+    X, encoding = from_indexed(indexed)
     Y, labels = _indicator(whole_labels(as_list(y)) if flat else y)
-    data = as_problem(Dataset(X, Y, labels or (), Origin(schema)))
-    data, options = as_upstream(data, _options(param, width), flat)
-    if flat and param.cross_validation and gives_classes(options.strategy):
-        accuracy = cross_validation_accuracy(data, options, param.nr_fold)
-        print(f"Cross Validation Accuracy = {accuracy:g}%")
-        return accuracy
-    return _trained(data, options, param, indexed)
+    return _trained(Dataset(X, Y, labels or (), Origin(encoding)), param, indexed, width, flat)
 
 
 def svm_train_multilabel(prob: Any, param: Any, y_labels: Any, num_labels: int, mode: int) -> Any:
@@ -150,11 +142,10 @@ def svm_train_multilabel(prob: Any, param: Any, y_labels: Any, num_labels: int, 
     if labels != indices:
         raise ValueError(f"label {labels[-1]!r} is no index from 0 to {num_labels - 1}")
     _, indexed, width = read_problem(prob)
-    X, schema = from_indexed(indexed)
-    numbered = Dataset(X, Y, tuple(index + 1 for index in indices), Origin(schema))
-    options = replace(_options(param, width), strategy=strategy)
-    data, options = as_upstream(as_problem(numbered), options, flat=False)
-    return _trained(data, options, param, indexed, labels=indices)
+    X, encoding = from_indexed(indexed)
+    numbered = Dataset(X, Y, tuple(index + 1 for index in indices), Origin(encoding))
+    param.strategy = strategy
+    return _trained(numbered, param, indexed, width, flat=False, labels=indices)
 
 
 def svm_predict(y: Any, x: Any, m: Any, options: str = "") -> tuple[Any, Any, Any]:
@@ -220,19 +211,15 @@ def svm_save_model(model_file_name: FilePath, model: Any) -> None:
     save_trained(model_file_name, model)
 
 
-def _options(param: Any, width: int) -> Options:
+def _trained(
+    data: Dataset, param: Any, indexed: Sparse, width: int, flat: bool, **changes: Any
+) -> Any:
     param.gamma = param.gamma or 1 / max(1, width)
-    return options_of(param)
-
-
-def _trained(data: Problem, options: Options, param: Any, indexed: Sparse, **changes: Any) -> Any:
+    problem, options = as_upstream(as_problem(data), Options(**keywords_of(flags_of(param))), flat)
     if param.cross_validation:
-        report = cross_validated(data, options, param.nr_fold, Conventions())
-        accuracy = whole_sets_accuracy(report)
-        print(f"Cross Validation Accuracy = {accuracy:g}%")
-        return accuracy
-    classifier = replace(train_classifier(data, options), **changes)
-    kernel_rows = indexed if classifier.schema.is_kernel else None
+        return print_cross_validation(problem, options, param.nr_fold, flat)
+    classifier = replace(train_classifier(problem, options), **changes)
+    kernel_rows = indexed if classifier.encoding.is_kernel else None
     return TrainedModel(classifier, param=param, kernel_rows=kernel_rows)
 
 
@@ -254,14 +241,14 @@ def _indicator(y: Any) -> tuple[Array, Any]:
 
 
 def _rows(classifier: Classifier, x: Any) -> Sparse:
-    indexed = read_rows(x, classifier.schema.is_kernel)[0]
-    return from_indexed(indexed, classifier.schema)[0]
+    indexed = read_rows(x, classifier.encoding.is_kernel)[0]
+    return from_indexed(indexed, classifier.encoding)[0]
 
 
 def _set_measures(classifier: Classifier, y: Any, chosen: Array) -> tuple[float, float, float]:
     outcome = chosen_outcome(classifier, chosen, *_indicator(y))
     _, error, correlation = evaluations(outcome.truth.Y.ravel() * 1.0, outcome.chosen.ravel() * 1.0)
-    return 100 * outcome["subset_accuracy"], error, correlation
+    return 100 * measured(outcome, "subset_accuracy"), error, correlation
 
 
 def _predict_flags(options: str) -> tuple[bool, bool]:

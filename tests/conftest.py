@@ -47,12 +47,6 @@ def _scratch_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def small_tables(monkeypatch):
-    """Let even the tests' small subproblems have matrices of their own."""
-    monkeypatch.setattr("libsvm_ml._training.sources.choice._TABLE_COST", 1e4)
-
-
-@pytest.fixture
 def cli(capsys):
     """Run the command; give its standard output or, if it is to fail, its one error line."""
 

@@ -23,7 +23,7 @@ from .._data import (
     rearranged,
 )
 from .._model import Classifier
-from .._selection import CUTOFFS, Conventions, Outcome, Truth, per_label_report
+from .._selection import CUTOFFS, Conventions, Outcome, Truth, per_label_report, report_of
 from .model import Model, classifier_of
 
 
@@ -62,7 +62,7 @@ def evaluate(
         lambda: np.pad(scores, unseen, constant_values=-np.inf),
         conventions,
     )
-    report = outcome.report(strategy.single_label or is_single_label(truth.Y, truth.known))
+    report = report_of(outcome, strategy.single_label or is_single_label(truth.Y, truth.known))
     return report | ({"per_label": per_label_report(outcome, labels)} if per_label else {})
 
 
@@ -89,7 +89,7 @@ def measure(
     actual = Truth(*known_part(Y), as_weights(None, origin_of(truth), len(Y)))
     make_scores = None if values is None else partial(np.asarray, values)
     outcome = Outcome(actual, chosen, make_scores, Conventions(k, zero_division), may_tie=True)
-    report = outcome.report(is_single_label(actual.Y, actual.known))
+    report = report_of(outcome, is_single_label(actual.Y, actual.known))
     return report | ({"per_label": per_label_report(outcome, labels)} if per_label else {})
 
 

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._base import AS_STORED, Array, check_choice, reduced
+from .._base import AS_STORED, Array, check_choice
+from .._compat import reduced
 from .._data import Label, Labels
 from .._io import FilePath, load_file, save_classifier
 from .._model import Classifier
@@ -95,11 +96,7 @@ class Model:
         return reduced("Model", classifier=self._classifier.plain())
 
     def __repr__(self) -> str:
-        classifier = self._classifier
-        return (
-            f"<Model: {self.strategy}, {len(self.labels)} labels, {classifier.kernel.name} kernel, "
-            f"{classifier.functions.vectors.shape[0]} support vectors>"
-        )
+        return f"<Model: {self._classifier.summary()}>"
 
 
 def restore_model(classifier: dict[str, Any]) -> Model:

@@ -1,16 +1,15 @@
-"""Reading data."""
+"""Reading data of any format."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-from scipy import sparse
-
 from .._data import Dataset, origin_of
-from .._io import FilePath, Request, as_dataset, read_file
+from .._io import DataFile, FilePath, Request, TextRows, naming, read_arff, read_table, read_text
 from .model import Model, classifier_of
 
 Reader = TypeVar("Reader", bound=Callable[..., Any])
@@ -53,10 +52,7 @@ def read_dataset(
     request = request_for(
         like, labels=labels, tags=tags, tag_separator=tag_separator, ignore=ignore
     )
-    data = as_dataset(read_file(path, request), path, request)
-    if sparse.issparse(data.X):  # upstream's svmutil refuses csr_array
-        return replace(data, X=sparse.csr_matrix(data.X))
-    return data
+    return as_dataset(read_file(path, request), path, request)
 
 
 def request_for(like: Dataset | Model | None, ignore: Sequence[str], **options: Any) -> Request:
@@ -66,9 +62,26 @@ def request_for(like: Dataset | Model | None, ignore: Sequence[str], **options: 
     if like is None:
         return request
     if isinstance(like, Model):
-        schema = classifier_of(like).schema
+        encoding = classifier_of(like).encoding
     elif isinstance(like, Dataset):
-        schema = replace(origin_of(like).schema, width=like.X.shape[1])
+        encoding = origin_of(like).encoding
     else:
         raise ValueError(f"like must be a Dataset or a Model, got {type(like).__name__}")
-    return replace(request, schema=schema, known_labels=tuple(like.labels))
+    return replace(request, encoding=encoding, known_labels=tuple(like.labels))
+
+
+def read_file(source: Any, request: Request) -> Dataset | TextRows:
+    """LibSVM text is left as written, since it may hold regression targets."""
+    with naming(source), ExitStack() as open_files:
+        file = DataFile(source, open_files)
+        for read in (read_table, read_arff):  # each gives None for another format
+            if (data := read(file, request)) is not None:
+                return data
+        return read_text(file, request)
+
+
+def as_dataset(contents: Dataset | TextRows, source: Any, request: Request) -> Dataset:
+    if isinstance(contents, Dataset):
+        return contents
+    with naming(source):
+        return contents.dataset(request.encoding, request.known_labels)

@@ -1,16 +1,21 @@
-"""Training in one call."""
+"""Training in one call: with given options, or with those that a search finds."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
 
 from .._base import Options, warn
+from .._compat import reduced
 from .._data import Problem, as_problem
 from .._model import Classifier
-from .._training import trainer_for
+from .._selection import UNLESS_GAMMA, Goal, search
+from .._strategies import strategy_for
+from .._training import fit
 from .model import Model
 
 
@@ -68,8 +73,7 @@ def train(
 
 
 def train_classifier(problem: Problem, options: Options) -> Classifier:
-    with trainer_for(problem, options, "training") as trainer:
-        classifier = trainer.fit(options)
+    classifier = fit(problem, options)
     if classifier.strategy.has_virtual and _predicts_nothing(classifier, problem):
         warn(
             "the model predicts no label for any of its training rows; C and gamma do not suit "
@@ -81,6 +85,103 @@ def train_classifier(problem: Problem, options: Options) -> Classifier:
 def _predicts_nothing(classifier: Classifier, problem: Problem) -> bool:
     # A few rows settle it for all but the models in question.
     likely = np.argsort(-problem.Y.sum(axis=1), kind="stable")[:16]
-    return not any(
-        classifier.choice(X, classifier.counts()).any() for X in (problem.X[likely], problem.X)
-    )
+    parts = problem.features[likely], problem.features
+    return not any(classifier.choice(rows, classifier.counts()).any() for rows in parts)
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    """What `tune` returns. `train(X, y, **params)` gives `model` again.
+
+    Where `groups` shaped inner folds, it takes `tune(X, y, groups=groups, **params)`.
+    """
+
+    model: Model
+    params: dict[str, Any]
+    table: list[dict[str, Any]]  # strategy, scale, gamma, C, threshold, score and more of each try
+    metric: str
+    score: float  # cross-validated; optimistic, since the same folds chose the options
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduced("Tuning", **vars(self))
+
+    def __repr__(self) -> str:
+        return f"<Tuning: {self.metric} {self.score:.4f} with {self.params}>"
+
+
+def tune(
+    X: Any,
+    y: Any = None,
+    *,
+    metric: str | None = None,
+    folds: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    seed: int = 0,
+    min_precision: float | None = None,
+    zero_division: int = 0,
+    thorough: bool = False,
+    per_pair: bool = False,
+    C: float | Sequence[float] | None = None,
+    gamma: float | str | Sequence[float] | None = None,
+    scale: str | None = UNLESS_GAMMA,
+    **options: Any,
+) -> Tuning:
+    """Choose scaling, C, gamma and thresholds by cross-validation, and train on all rows.
+
+    metric: any measure of `evaluate`. By default micro_f1, or accuracy for a single-label
+        model, or average_precision for a ranking-only one.
+    folds, groups: as in `cross_validate`; by default 3 folds, or below 500 rows two draws of 5.
+    min_precision: the least micro-precision on held-out rows that the result must have.
+    zero_division: as in `evaluate`.
+    thorough: also try the scalings "steps" and "l2", and a `min_labels` of 1.
+    per_pair: let each subproblem choose its own C around the best one.
+    C, gamma: the values to try. By default the search starts at the data's own spread
+        and goes on while scores improve.
+    scale: "auto" tries none, minmax and standard. With a given `gamma` the default is none.
+    Other options are those of `train`, and `kernel`, `nu`, `degree` and `class_weight` may be
+    lists to choose from. Giving `threshold` keeps it fixed. Unless `strategy` is given,
+    binary-relevance replaces calibrated where it scores clearly better and ranks no worse.
+    """
+    keywords = {
+        name: value
+        for name, value in locals().items()
+        if name not in ("X", "y", "groups", "sample_weight")
+    }
+    keywords = keywords.pop("options") | keywords
+    problem = as_problem(X, y, sample_weight=sample_weight, groups=groups)
+    goal = Goal.from_keywords(keywords)
+    return tuned(problem, Options.from_keywords(goal.fixed), goal)
+
+
+def tuned(problem: Problem, options: Options, goal: Goal) -> Tuning:
+    strategy = strategy_for(problem, options.strategy)
+    goal = goal.with_metric_for(strategy, problem)
+    if options.probability:
+        strategy.probable_from()
+    best, trials = search(problem, options, goal)
+    if best.shortfall:
+        raise ValueError(
+            f"no candidate reaches a precision of {goal.min_precision:g} on held-out rows; "
+            f"the best in reach is {math.floor(1000 * (best.precision or 0)) / 1000:.3f}"
+        )
+    varied = [*goal.candidates]
+    varied += ["min_labels"] if strategy.has_virtual and goal.chooses_min_labels else []
+    varied += ["pair_C"] if goal.per_pair else []
+    chosen = {"strategy": True, "scale": True, "C": best.options.nu is None}
+    chosen |= {"gamma": best.options.gamma is not None, "threshold": strategy.has_virtual}
+    names = [*filter(chosen.get, chosen), *varied]
+    params = goal.fixed | {name: getattr(best.options, name) for name in names}
+    model = Model(fit(problem, replace(options, **params)))
+    return Tuning(model, params, [trial.row(varied) for trial in trials], goal.metric, best.score)
+
+
+def is_chosen(row: dict[str, Any], result: Tuning) -> bool:
+    names = result.params.keys() & row.keys() - {"threshold"}
+    is_last = stage_of(row) == stage_of(result.table[-1])
+    return is_last and all(row[name] == result.params[name] for name in names)
+
+
+def stage_of(row: dict[str, Any]) -> tuple[int, int]:
+    """Scores compare only on the same rows and folds."""
+    return row["rows"], row["folds"]

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._base import Array, Options, reduced
+from .._base import Array, LabelCounts, Options
+from .._compat import reduced
 from .._data import (
     Dataset,
     Labels,
@@ -19,7 +21,16 @@ from .._data import (
     labels_of,
     origin_of,
 )
-from .._selection import CUTOFFS, Conventions, cross_validated, fold_numbers, splits_for, tested_on
+from .._selection import (
+    CUTOFFS,
+    Conventions,
+    cross_validated,
+    fold_numbers,
+    read_from,
+    rows_of,
+    splits_for,
+    tested_on,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,21 +113,27 @@ def cross_predict(
         raise ValueError("these folds test a row more than once; use cross_validate for them")
     tested = tested_on(problem, checked, splits)
 
+    rows, strategy = rows_of(tested), tested[0].job.strategy
+
     def in_order(values: Array, untested: Any) -> Array:
         result = np.full((len(problem), values.shape[1]), untested)
-        result[tested.rows] = values
+        result[rows] = values
         return result
 
-    predicted, untested = in_order(tested.chosen(), False), (fold < 0)[:, None]
-    if tested.strategy.single_label:
+    choice = partial(strategy.choice, counts=LabelCounts(None, checked.min_labels))
+    predicted, untested = in_order(read_from(tested, choice), False), (fold < 0)[:, None]
+    if strategy.single_label:
         predicted, untested = np.array(problem.labels)[predicted.argmax(axis=1)], fold < 0
     if untested.any():
         predicted = np.ma.array(predicted, mask=np.broadcast_to(untested, predicted.shape).copy())
-    probabilities = tested.probabilities()
+    probabilities = None
+    if wins := [each.wins for each in tested if each.wins is not None]:
+        of_rows = strategy.probabilities(np.hstack(wins)[strategy.probable_from() :].T)
+        probabilities = in_order(of_rows, np.nan)
     return OutOfFold(
         predicted=predicted,
-        scores=in_order(tested.read(tested.strategy.distinct_scores), np.nan),
-        probabilities=None if probabilities is None else in_order(probabilities, np.nan),
+        scores=in_order(read_from(tested, strategy.distinct_scores), np.nan),
+        probabilities=probabilities,
         fold=fold,
         labels=problem.labels,
     )

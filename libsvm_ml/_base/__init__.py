@@ -26,13 +26,20 @@ from .arrays import (
     weighted_rows,
 )
 from .checks import (
+    MAX_INDEX,
+    MAX_LABEL_NUMBER,
+    MAX_LABELS,
+    MAX_LINE_LENGTH,
+    MAX_TRAINED_PAIRS,
+    MAX_VALUE,
     check_choice,
     check_integer,
+    check_label_count,
     check_number,
     check_resources,
     is_missing,
     is_real,
-    number_list,
+    warn,
 )
 from .containers import (
     are_positions,
@@ -41,17 +48,7 @@ from .containers import (
     column_names,
     has_names,
     most_common,
+    number_list,
     plain_values,
 )
-from .limits import (
-    MAX_INDEX,
-    MAX_LABEL_NUMBER,
-    MAX_LABELS,
-    MAX_LINE_LENGTH,
-    MAX_TRAINED_PAIRS,
-    MAX_VALUE,
-    check_label_count,
-    warn,
-)
 from .options import AS_STORED, OWN_COUNT, LabelCounts, Options, checked_threshold
-from .pickling import PICKLE_VERSION, check_pickle_version, reduced

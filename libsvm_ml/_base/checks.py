@@ -1,16 +1,40 @@
-"""Checks of single arguments."""
+"""Limits, checks of single arguments, and the way we warn."""
 
 from __future__ import annotations
 
 import math
+import sys
+import warnings
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from .containers import plain_values
-from .limits import MAX_INDEX
+MAX_LABELS = 10_000
+MAX_TRAINED_PAIRS = 10_000_000
+MAX_LINE_LENGTH = 2**28
+# LibSVM keeps feature indices and labels in C ints; the virtual label needs one more number.
+MAX_INDEX = 2**31 - 1
+MAX_LABEL_NUMBER = MAX_INDEX - 1
+# Sums of squares of such values are still finite.
+MAX_VALUE = 1e100
+
+
+def check_label_count(count: int) -> None:
+    if count > MAX_LABELS:
+        raise ValueError(
+            f"{count:,} labels exceed the limit of {MAX_LABELS:,}; drop the rare labels, "
+            "or use a linear tool such as LIBLINEAR or LibMultiLabel"
+        )
+
+
+def warn(message: str) -> None:
+    """Warn in the name of the first caller outside this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("libsvm_ml."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
 
 
 def check_choice(name: str, value: Any, choices: Collection[Any], other: str = "") -> None:
@@ -31,18 +55,6 @@ def check_integer(name: str, value: Any, low: int, high: int = MAX_INDEX) -> int
         bounds = f"of at least {low}" if high >= MAX_INDEX else f"from {low} to {high}"
         raise ValueError(f"{name} must be an integer {bounds}, got {value!r}")
     return int(value)
-
-
-def number_list(name: str, values: Any, above: float = -math.inf) -> list[float]:
-    """One number or several, as a list."""
-    values = plain_values(name, values)
-    values = list(values.values()) if isinstance(values, dict) else values
-    numbers = [
-        check_number(name, v, above) for v in (values if isinstance(values, list) else [values])
-    ]
-    if not numbers:
-        raise ValueError(f"{name} must hold at least one number")
-    return numbers
 
 
 def check_resources(n_jobs: Any, memory_mb: Any) -> None:

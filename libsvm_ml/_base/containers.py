@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+
+from .checks import check_number
 
 
 def plain_values(name: str, value: Any) -> Any:
@@ -84,3 +87,15 @@ def _named(name: str, names: list[Any], values: list[Any]) -> dict[Any, Any]:
 
 def most_common(values: Iterable[Any]) -> Any:
     return Counter(values).most_common(1)[0][0]
+
+
+def number_list(name: str, values: Any, above: float = -math.inf) -> list[float]:
+    """One number or several, as a list."""
+    values = plain_values(name, values)
+    values = list(values.values()) if isinstance(values, dict) else values
+    numbers = [
+        check_number(name, v, above) for v in (values if isinstance(values, list) else [values])
+    ]
+    if not numbers:
+        raise ValueError(f"{name} must hold at least one number")
+    return numbers

@@ -7,9 +7,8 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from .._names import KERNELS, SCALINGS, STRATEGIES
-from .checks import check_choice, check_integer, check_number, check_resources, number_list
-from .containers import plain_values
-from .limits import warn
+from .checks import check_choice, check_integer, check_number, check_resources, warn
+from .containers import number_list, plain_values
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from .._base import MAX_VALUE, Array, is_missing, slices
-from .attributes import Attribute, Table
 from .columns import GAPS, Others, Sheet, Words, as_words, warn_of_look_alikes
-from .features import Schema, share_names
+from .encoding import Encoding
+from .table import Attribute, Table
 
 _ID_NAME = re.compile(r"(?i:(.*[-_. ])?(id|uuid|index)|unnamed.*|__index_level_\d+__)|.*[a-z]I[dD]")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -26,10 +26,10 @@ _FEW_VALUES = 30  # so many may be categories however few the rows are
 _ROWS_TO_JUDGE = 8  # with fewer, values that all differ say nothing
 
 
-def sheet_table(sheet: Sheet, names: Sequence[str], like: Schema | None) -> Table:
+def sheet_table(sheet: Sheet, names: Sequence[str], like: Encoding | None) -> Table:
     """Of these columns. If `like` names its features, just those are read, as it has them."""
     wanted = {}
-    if like and share_names(like, Schema(None, attributes=tuple(map(Attribute, names)))):
+    if like and like.shares_names(names):
         wanted = {attribute.name: attribute for attribute in like.attributes}
         names = [name for name in wanted if name in sheet.columns]
     cells, attributes, inferred = np.empty((len(sheet), len(names))), [], set()

@@ -15,7 +15,7 @@ from .._base import Array, is_missing, is_real, most_common, warn
 
 # What stands for a gap among numbers. Among names only the first two do: NA may be Namibia.
 GAPS = ("", "?", "na", "n/a", "#n/a", "nan", "null", "<na>")
-FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+_YES_NO = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 
 
@@ -82,7 +82,7 @@ class Sheet:
             return np.nan
         if self.decimal_mark == ",":
             text = text.translate({ord(","): ".", ord("."): ","})
-        return float(text) if re.fullmatch(NUMBER, text) else FLAGS.get(word)
+        return float(text) if re.fullmatch(NUMBER, text) else _YES_NO.get(word)
 
 
 def column_of(cells: list[Any]) -> Column:

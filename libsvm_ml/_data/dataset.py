@@ -1,41 +1,51 @@
-"""Features and labels as they were read."""
+"""Features and labels as they were read, and the features in whatever users pass as X."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from .._base import Array, Matrix, reduced
-from .attributes import Table
+from .._base import Array, Matrix, stored
+from .._compat import reduced
 from .column_kinds import sheet_table
-from .features import Schema, as_matrix, conform, from_indexed, share_names, to_indexed
+from .encoding import Encoding, from_indexed
 from .frames import are_records, frame_sheet, is_frame, plain_numbers, records_table
 from .labels import Labels
+from .matrices import as_matrix, indexed_rows, to_indexed
+from .table import Table
 
 
 @dataclass(frozen=True, eq=False)
 class Origin:
     """What a reader knows about a `Dataset` beyond its public fields."""
 
-    schema: Schema = Schema(None)
-    table: Table | None = None  # the cells behind X, where its columns have names
+    encoding: Encoding = Encoding()  # that gives X
+    table: Table | None = None  # the columns, where they have names
     ignored: dict[str, Array] = field(default_factory=dict)  # those columns' cells, as text
     weights: Array | None = None  # ARFF's
+    is_like: bool = False  # the encoding is that of other data, which `like=` named
 
     def __getitem__(self, rows: Array) -> Origin:
         ignored = {name: cells[rows] for name, cells in self.ignored.items()}
         weights = None if self.weights is None else self.weights[rows]
-        return Origin(self.schema, self.table and self.table[rows], ignored, weights)
+        encoding, table = self.encoding, self.table and self.table[rows]
+        if table and table.missing and not self.is_like:
+            encoding = encoding.describing(table.fitted())
+        return Origin(encoding, table, ignored, weights, self.is_like)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class Dataset:
     """What `read_dataset` returns.
 
     `X` is an array or a CSR matrix, `Y` a boolean matrix of rows x labels (masked where a label
     is unknown, and None if all are), and `labels` the integer or name of each column of `Y`.
+    A table's `X` is derived from its columns when first asked for. If it is then set or edited,
+    the Dataset means that matrix.
     """
 
     X: Matrix
@@ -43,61 +53,143 @@ class Dataset:
     labels: Labels
     _origin: Origin = Origin()
 
+    def __post_init__(self) -> None:
+        if self.X is None and self._origin.table:
+            del self.X
+
+    def __getattr__(self, name: str) -> Any:
+        if name != "X":
+            raise AttributeError(f"'Dataset' object has no attribute {name!r}")
+        table = self._origin.table
+        assert table is not None
+        X = self._origin.encoding.unscaled(table)
+        # Where the cells are X already, an edit may reach numbers, but not the codes of categories.
+        is_shared = np.may_share_memory(stored(X), stored(table.cells))
+        X = X.copy() if is_shared and any(each.values for each in table.attributes) else X
+        self.X = sparse.csr_matrix(X) if sparse.issparse(X) else X  # upstream refuses csr_array
+        return self.X
+
     def __len__(self) -> int:
-        return int(self.X.shape[0])
+        return _shape(self)[0]
 
     def __getitem__(self, rows: Any) -> Dataset:
-        """Those of a slice, of indices, or of a mask."""
+        """Those of a slice, of indices, or of a mask. They fill their gaps by themselves."""
         if not isinstance(rows, slice):
             rows = np.atleast_1d(np.asarray(rows))
             rows = rows if rows.size else rows.astype(int)
-        rows = np.arange(len(self))[rows]
+        rows, origin = np.arange(len(self))[rows], origin_of(self)
         Y = None if self.Y is None else self.Y[rows]
-        return Dataset(self.X[rows], Y, self.labels, origin_of(self)[rows])
+        return Dataset(None if origin.table else self.X[rows], Y, self.labels, origin[rows])
 
     def __repr__(self) -> str:
-        rows, width = self.X.shape
+        rows, width = _shape(self)
         return f"<Dataset: {rows} rows, {width} features, {len(self.labels)} labels>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        schema, table = self._origin.schema, self._origin.table
-        plain: dict[str, Any] = {"schema": schema.plain(), "table": table and table.plain()}
-        plain |= {"ignored": self._origin.ignored, "weights": self._origin.weights}
-        return reduced("Dataset", X=self.X, Y=self.Y, labels=self.labels, **plain)
+        origin = origin_of(self)
+        return reduced(
+            "Dataset",
+            X=None if origin.table else self.X,
+            Y=self.Y,
+            labels=self.labels,
+            schema=origin.encoding.plain()["schema"],
+            table=origin.table and origin.table.plain(),
+            ignored=origin.ignored,
+            weights=origin.weights,
+            is_like=origin.is_like,
+        )
 
 
 def restore_dataset(
     X: Matrix, Y: Any, labels: Labels, schema: Any, table: Any, **origin: Any
 ) -> Dataset:
-    table = table and Table.from_plain(table)
-    return Dataset(X, Y, labels, Origin(Schema.from_plain(schema), table, **origin))
+    encoding = Encoding.from_plain(schema)
+    table = table and Table.from_plain(table).matching(encoding.attributes)
+    return Dataset(X, Y, labels, Origin(encoding, table, **origin))
 
 
 def origin_of(data: Any) -> Origin:
-    """Nothing is known of other rows, or of an X that a user replaced with another shape."""
+    """What still holds of it. It has a table only if X is what that table gives."""
     if not isinstance(data, Dataset):
         return Origin()
-    origin, shape = data._origin, np.shape(data.X)
-    if origin.schema.attributes and shape[1:] != (origin.schema.width,):
-        origin = replace(origin, schema=Schema(None))
-    if origin.table is not None and shape[0] != origin.table.cells.shape[0]:
-        return Origin(origin.schema)
-    return origin if origin.schema.attributes else replace(origin, table=None)
+    origin, (rows, width) = data._origin, _shape(data)
+    if "X" not in vars(data) or (origin.table and _is_derived(data.X, origin)):
+        return origin
+    encoding = origin.encoding
+    if encoding.attributes and width != encoding.width:
+        encoding = Encoding()
+    encoding = replace(encoding, width=width)
+    if origin.table and rows != origin.table.shape[0]:
+        return Origin(encoding)
+    return replace(origin, encoding=encoding, table=None)
 
 
-def training_features(X: Any) -> tuple[Matrix, Origin]:
+def _shape(data: Dataset) -> tuple[int, int]:
+    if "X" not in vars(data) and (table := data._origin.table):
+        return table.shape[0], data._origin.encoding.width or 0
+    shape = np.shape(data.X)
+    rows, width = shape if len(shape) == 2 else _unnamed(data.X)[0].shape
+    return rows, width
+
+
+def _is_derived(X: Any, origin: Origin) -> bool:
+    assert origin.table is not None
+    derived = origin.table.encode(origin.encoding.attributes)
+    if np.shape(X) != derived.shape or sparse.issparse(X) != sparse.issparse(derived):
+        return False
+    return not (X != derived).nnz if sparse.issparse(X) else np.array_equal(X, derived)
+
+
+def training_features(X: Any) -> tuple[Table | Matrix, Origin]:
     if isinstance(X, Dataset):
-        matrix, origin = as_matrix(X.X)[0], origin_of(X)
-        return matrix, replace(origin, schema=replace(origin.schema, width=matrix.shape[1]))
-    if (table := _table_of(X, None)) is None:
-        matrix, schema = as_matrix(X)
-        return matrix, Origin(schema)
-    attributes = table.fitted()
-    matrix = as_matrix(table.encode_aloud(attributes, (), "X"))[0]
-    return matrix, Origin(Schema(matrix.shape[1], attributes=attributes), table)
+        origin = origin_of(X)
+        return origin.table or _unnamed(X.X)[0], origin
+    if table := _table_of(X, None):
+        table.warn_of_stand_ins(table.attributes, "X")
+        return table, Origin()
+    matrix, encoding = _unnamed(X)
+    return matrix, Origin(encoding)
 
 
-def _table_of(X: Any, like: Schema | None) -> Table | None:
+def features_for(X: Any, encoding: Encoding) -> Table | Matrix:
+    """Rows to predict, as `encoding` takes them; even those of a Dataset read without `like`."""
+    if isinstance(X, Table):
+        return X
+    origin = origin_of(X)
+    table = origin.table if isinstance(X, Dataset) else _table_of(X, encoding)
+    if table and (encoding.shares_names(table.names) or not table.attributes):
+        table = table.matching(encoding.attributes, encoding.ignored)
+        if not isinstance(X, Dataset):
+            table.warn_of_stand_ins(encoding.attributes, "X")
+        elif table.unseen(encoding.attributes) != table.unseen(origin.encoding.attributes):
+            table.warn_of_stand_ins(encoding.attributes, "the data")
+        return table
+    if isinstance(X, Dataset):
+        X, own = X.X, origin.encoding
+        if not own.attributes and own.base != encoding.base:
+            return from_indexed(to_indexed(X, own.base), encoding)[0]
+        if encoding.shares_names([each.name for each in own.attributes]):
+            _check_same_columns(own, encoding)
+    elif table:
+        if any(attribute.values for attribute in table.attributes):
+            raise ValueError("X has categories, but the model's features have no names")
+        X = table.cells
+    matrix = _unnamed(X, encoding)[0]
+    is_exact = not _are_dicts(X) and (encoding.is_named or not sparse.issparse(matrix))
+    if is_exact and encoding.width not in (None, matrix.shape[1]):
+        raise ValueError(f"X has {matrix.shape[1]} features, but the model has {encoding.width}")
+    return matrix
+
+
+def _check_same_columns(own: Encoding, other: Encoding) -> None:
+    if own.feature_names() != other.feature_names():
+        raise ValueError(
+            "this Dataset's X was edited, and has other columns than the model; "
+            "read it with like= before you edit it"
+        )
+
+
+def _table_of(X: Any, like: Encoding | None) -> Table | None:
     if are_records(X):
         return records_table(X, like)
     if not is_frame(X):
@@ -109,19 +201,12 @@ def _table_of(X: Any, like: Schema | None) -> Table | None:
     return table
 
 
-def features_of(X: Any, schema: Schema) -> Matrix:
-    """Rows to predict in the columns of `schema`, even of a Dataset read without `like`."""
-    if not isinstance(X, Dataset):
-        if (table := _table_of(X, schema)) is None:
-            return conform(X, schema)
-        if share_names(Schema(None, attributes=table.attributes), schema) or not table.attributes:
-            return conform(table.encode_aloud(schema.attributes, schema.ignored, "X"), schema)
-        if any(attribute.values for attribute in table.attributes):
-            raise ValueError("X has categories, but the model's features have no names")
-        return conform(table.cells, schema)
-    own, table = origin_of(X).schema, origin_of(X).table
-    if table and share_names(own, schema) and own.attributes != schema.attributes:
-        return conform(table.encode_aloud(schema.attributes, schema.ignored, "the data"), schema)
-    if not own.attributes and own.base != schema.base:
-        return conform(from_indexed(to_indexed(X.X, own.base), schema)[0], schema)
-    return conform(X.X, schema)
+def _unnamed(X: Any, like: Encoding | None = None) -> tuple[Matrix, Encoding]:
+    if _are_dicts(X):
+        return from_indexed(indexed_rows(X), like)
+    matrix = as_matrix(X)
+    return matrix, Encoding(matrix.shape[1])
+
+
+def _are_dicts(X: Any) -> bool:
+    return isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], Mapping)

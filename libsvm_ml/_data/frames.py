@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from .._base import column_names, csr, starts_of
-from .attributes import Attribute, Table
 from .column_kinds import sheet_table
 from .columns import Column, Sheet, Words, column_of, distinct_names
-from .features import Schema
+from .encoding import Encoding
+from .table import Attribute, Table
 
 
 def is_frame(X: Any) -> bool:
@@ -60,7 +60,7 @@ def are_records(X: Any) -> bool:
     return isinstance(next(chain.from_iterable(X), None), str)
 
 
-def records_table(rows: Sequence[Mapping[str, Any]], like: Schema | None) -> Table:
+def records_table(rows: Sequence[Mapping[str, Any]], like: Encoding | None) -> Table:
     """As with LibSVM's dicts, a number that a row leaves out is 0. None is a gap."""
     names = list(dict.fromkeys(chain.from_iterable(rows)))
     if not all(isinstance(name, str) for name in names):

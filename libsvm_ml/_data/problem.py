@@ -1,48 +1,51 @@
-"""Training data, checked."""
+"""Training data, checked: features, labels, and the weight and the group of each row."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from .._base import Array, Matrix, narrowed
-from .attributes import Table
-from .dataset import Dataset, training_features
-from .features import Schema, as_matrix
+from .._base import MAX_VALUE, Array, Matrix, as_list, is_real
+from .columns import Words, column_of
+from .dataset import Dataset, Origin, training_features
+from .encoding import Encoding
 from .labels import (
     Labels,
     as_indicator,
     distinct_labels,
+    is_collection,
     is_single_label,
     known_part,
     warn_of_unknown,
 )
-from .rows import as_groups, as_weights
+from .table import Table
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Problem:
-    X: Matrix
+    features: Table | Matrix
     Y: Array  # boolean, rows x labels
     known: Array | None = None  # the cells of Y, if not all; the others are False there
     labels: Labels
-    schema: Schema
-    table: Table | None = None  # the cells behind X, where its columns have names
+    encoding: Encoding  # as read; training fits it anew
     weights: Array | None = None  # of the rows, unless all are 1
     groups: Array | None = None  # rows that no fold may part
-    order: Array | None = None  # in which LibSVM gets the rows, if not their own
+    _encoded: dict[Any, tuple[Encoding, Matrix]] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.Y)
 
     def __getitem__(self, rows: Array) -> Problem:
         parts = {
-            name: getattr(self, name) for name in ("X", "Y", "known", "table", "weights", "groups")
+            name: getattr(self, name) for name in ("features", "Y", "known", "weights", "groups")
         }
-        return replace(self, order=None, **{k: v[rows] for k, v in parts.items() if v is not None})
+        return replace(self, **{k: v[rows] for k, v in parts.items() if v is not None})
 
     @cached_property
     def single_label(self) -> bool:
@@ -61,51 +64,38 @@ class Problem:
         return (*own, max(own) + 1) if own else tuple(range(1, len(self.labels) + 2))
 
     def encodes_alike(self, weights: Array) -> bool:
-        return self.table is None or self.table.fits_alike(weights)
+        """Whether the rows by these weights give the categories and stand-ins of all rows."""
+        return not isinstance(self.features, Table) or self.features.fits_alike(weights)
 
-    def encoded_from(self, weights: Array) -> tuple[Matrix, Schema]:
-        """X with its categories and its missing values taken from the rows by these weights."""
-        if self.table is None or self.encodes_alike(weights):
-            return self.X, self.schema
-        attributes = self.table.fitted(weights)
-        X = as_matrix(self.table.encode(attributes))[0]
-        return X, replace(self.schema, width=X.shape[1], attributes=attributes)
-
-    def regardless_of_order(self) -> Problem:
-        """Where many rows repeat, or count several times, their order shall not matter.
-
-        LibSVM's steps depend on it, so only then are weights and repeats the very same model.
-        """
-        weights = np.ones(len(self)) if self.weights is None else self.weights
-        X, columns = narrowed(self.X)
-        keys = (X @ np.cos(columns)).astype(np.float32), self.Y @ np.cos(range(len(self.labels)))
-        distinct = len(np.unique(keys[0][weights > 0]))
-        repeats = not (weights % 1).any() and distinct < 0.75 * weights.sum()
-        return replace(self, order=np.lexsort(keys[::-1])) if repeats else self
+    def encoded(
+        self, scale: str | None = None, keep_zeros: bool = True, weights: Array | None = None
+    ) -> tuple[Encoding, Matrix]:
+        """`Encoding.fit` on the rows by these weights, or by their own. The last result is kept."""
+        key = scale, keep_zeros or not scale, None if weights is None else weights.tobytes()
+        if key not in self._encoded:
+            self._encoded.clear()
+            weights = self.weights if weights is None else weights
+            self._encoded[key] = self.encoding.fit(self.features, weights, scale, keep_zeros)
+        return self._encoded[key]
 
 
 def as_problem(X: Any, y: Any = None, *, sample_weight: Any = None, groups: Any = None) -> Problem:
     """Check what was given to train on."""
     Y, labels = labels_of(X, y)
-    matrix, origin = training_features(X)
-    check_lengths(matrix, Y)
+    features, origin = training_features(X)
+    check_lengths(features, Y)
     if Y.shape[1] == 0:
         raise ValueError("no row has a label")
     (Y, known), labels = known_part(Y), labels or tuple(range(Y.shape[1]))
-    problem = Problem(
-        X=matrix,
+    return Problem(
+        features=features,
         Y=Y,
         known=known,
         labels=labels,
-        schema=origin.schema,
-        table=origin.table,
+        encoding=origin.encoding,
         weights=as_weights(sample_weight, origin, len(Y)),
         groups=as_groups(groups, origin, len(Y)),
     )
-    if problem.weights is None:
-        return problem
-    matrix, schema = problem.encoded_from(problem.weights)
-    return replace(problem, X=matrix, schema=schema)
 
 
 def labels_of(X: Any, y: Any) -> tuple[Array, Labels | None]:
@@ -132,3 +122,62 @@ def check_lengths(X: Matrix, Y: Array) -> None:
         raise ValueError(f"X has {X.shape[0]} rows, but y has {len(Y)}")
     if len(Y) == 0:
         raise ValueError("the data has no rows")
+
+
+def as_weights(given: Any, origin: Origin, rows: int) -> Array | None:
+    """None if all are 1."""
+    if given is None and origin.weights is None:
+        return None
+    cells: Any = origin.weights if given is None else _cells("sample_weight", given, origin, rows)
+    try:
+        weights = np.array(cells, dtype=np.float64)
+    except (TypeError, ValueError):
+        weights = np.array([_number(cell) for cell in cells])
+    if weights.shape != (rows,):
+        raise ValueError(f"sample_weight must hold one number for each of the {rows} rows")
+    for row in np.flatnonzero(~((weights >= 0) & (weights <= MAX_VALUE))):
+        raise ValueError(
+            f"the weight of row {row + 1} is {cells[row]!r}; it must be finite and not negative"
+        )
+    if not weights.any():
+        raise ValueError(
+            "all weights are zero; sample_weight must contain at least one non-zero number"
+        )
+    return None if (weights == 1).all() else weights
+
+
+def as_groups(given: Any, origin: Origin, rows: int) -> Array | None:
+    """Numbered from 0."""
+    if given is None:
+        return None
+    column = column_of(list(cells := _cells("groups", given, origin, rows)))
+    codes = (column if isinstance(column, Words) else Words.of(cells)).codes
+    for row in np.flatnonzero(codes < 0):
+        raise ValueError(f"row {row + 1} has no group")
+    # In their own order, which scikit-learn's splitters follow.
+    return np.unique(cells, return_inverse=True)[1] if isinstance(column, np.ndarray) else codes
+
+
+def _cells(name: str, given: Any, origin: Origin, rows: int) -> Any:
+    if isinstance(given, str):
+        if given not in origin.ignored:
+            raise ValueError(
+                f"{name}={given!r} must name a column that read_dataset was told to ignore"
+            )
+        return origin.ignored[given]
+    if is_real(given):
+        return [given] * rows
+    cells = as_list(given.toarray() if sparse.issparse(given) else given)
+    if len(cells) == 1 and is_collection(cells[0]):
+        cells = cells[0]
+    cells = [cell[0] if isinstance(cell, list) and len(cell) == 1 else cell for cell in cells]
+    if len(cells) != rows or isinstance(cells[0], list):
+        raise ValueError(f"{name} must hold one value for each of the {rows} rows")
+    return cells
+
+
+def _number(cell: Any) -> float:
+    """A cell of a file may have a decimal comma, unless that could mark thousands."""
+    with suppress(ValueError):
+        return float(re.sub(r",(?![0-9]{3}$)", ".", str(cell)))
+    return np.nan

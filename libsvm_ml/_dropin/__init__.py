@@ -3,12 +3,27 @@
 from .conventions import (
     accuracy_line,
     as_upstream,
-    cross_validation_accuracy,
     gives_classes,
+    print_cross_validation,
     whole_labels,
-    whole_sets_accuracy,
 )
-from .objects import as_parameter, options_of, svm_parameter, svm_problem
-from .rows import as_dicts, is_flat, read_problem, read_rows
-from .trained_model import TrainedModel, as_trained, classifier_in, save_trained
+from .objects import (
+    as_dicts,
+    as_parameter,
+    flags_of,
+    is_flat,
+    keywords_of,
+    parameter_of,
+    read_problem,
+    read_rows,
+    svm_parameter,
+    svm_problem,
+)
+from .trained_model import (
+    TrainedModel,
+    as_trained,
+    classifier_in,
+    restore_trained_model,
+    save_trained,
+)
 from .upstream import predict_upstream, train_upstream

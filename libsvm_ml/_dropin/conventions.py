@@ -1,19 +1,19 @@
-"""LibSVM's own conventions, which `svmutil` and the command line both keep."""
+"""Training by LibSVM's own conventions, which `svmutil` and the command line both keep."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from .._base import Options, is_missing, warn
+from .._base import Array, Options, is_missing, warn
 from .._data import Problem
-from .._selection import Conventions, splits_of, tested_on
+from .._selection import Conventions, cross_validated, measured, outcome_of, splits_of, tested_on
 from .._strategies import strategy_class, strategy_for
-from .folds import libsvm_folds
 
 
 def whole_labels(y: Sequence[Any]) -> list[Any]:
@@ -59,8 +59,21 @@ def _in_libsvm_order(problem: Problem) -> Problem:
     )
 
 
-def cross_validation_accuracy(data: Problem, options: Options, folds: int) -> float:
-    """The percentage that `svm-train -v` prints."""
+def print_cross_validation(problem: Problem, options: Options, folds: int, flat: bool) -> float:
+    """svm-train's line for -v, and its percentage.
+
+    For multilabel data it counts whole sets, and for a ranker how often its best label is right.
+    """
+    if flat and gives_classes(options.strategy):
+        accuracy = _accuracy_on_libsvm_folds(problem, options, folds)
+    else:
+        report = cross_validated(problem, options, folds, Conventions())
+        accuracy = float(100 * report.get("subset_accuracy", 1 - report["one_error"]))
+    print(f"Cross Validation Accuracy = {accuracy:g}%")
+    return accuracy
+
+
+def _accuracy_on_libsvm_folds(data: Problem, options: Options, folds: int) -> float:
     if len(data.Y) < 2:
         raise ValueError("cross-validation needs at least two rows")
     if folds > len(data.Y):
@@ -68,14 +81,37 @@ def cross_validation_accuracy(data: Problem, options: Options, folds: int) -> fl
     fold_of = libsvm_folds(data.Y, folds, options.seed)
     if len(np.unique(fold_of)) < 2:
         raise ValueError("every class has a single row, so there is nothing to cross-validate")
-    pooled = tested_on(data, options, splits_of(fold_of)).outcome(data, Conventions())
-    return 100 * round(pooled["accuracy"] * len(data)) / len(data)
-
-
-def whole_sets_accuracy(report: dict[str, Any]) -> float:
-    """What -v gives for multilabel data, in percent; for a ranker, how often its best is right."""
-    return float(100 * report.get("subset_accuracy", 1 - report["one_error"]))
+    pooled = outcome_of(tested_on(data, options, splits_of(fold_of)), data, Conventions())
+    return 100 * round(measured(pooled, "accuracy") * len(data)) / len(data)
 
 
 def accuracy_line(correct: int, rows: int, kind: str = "classification") -> str:
     return f"Accuracy = {100 * correct / rows:g}% ({correct}/{rows}) ({kind})"
+
+
+def libsvm_folds(Y: Array, count: int, seed: int) -> Array:
+    """At seed 0, the folds that `svm-train -v` draws on Linux. Classes are in LibSVM's order."""
+    if count >= len(Y):
+        return np.arange(len(Y))
+    draws = _glibc_rand(seed + 1)
+    fold_of = np.empty(len(Y), dtype=int)
+    for members in Y.T:
+        rows = np.flatnonzero(members).tolist()
+        for at in range(len(rows)):
+            other = at + next(draws) % (len(rows) - at)
+            rows[at], rows[other] = rows[other], rows[at]
+        ends = np.arange(1, count + 1) * len(rows) // count
+        fold_of[rows] = np.searchsorted(ends, np.arange(len(rows)), "right")
+    return fold_of
+
+
+def _glibc_rand(seed: int) -> Iterator[int]:
+    """The numbers of C's rand() after srand(seed), without its process-wide state."""
+    start = [seed * pow(16807, power, 2**31 - 1) % (2**31 - 1) for power in range(31)]
+    state = deque(start[3:] + start[:3], maxlen=31)
+    discard = 310
+    while True:
+        state.append((state[0] + state[-3]) % 2**32)
+        discard -= 1
+        if discard < 0:
+            yield state[-1] >> 1

@@ -1,17 +1,21 @@
-"""The problem and parameter objects of `svmutil`."""
+"""The problems, parameters, rows and labels that upstream takes and gives."""
 
 from __future__ import annotations
 
+from argparse import Namespace
+from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any
 
+import numpy as np
 from libsvm import svmutil as upstream
 from scipy import sparse
 
-from .._base import Options, check_choice, check_integer
-from .._data import as_matrix
-from .._libsvm import copy_parameter
-from .._names import KERNELS, STRATEGIES
-from .rows import is_flat
+from .._base import Array, Options, Sparse, check_integer, column_names
+from .._data import as_matrix, indexed_rows, is_collection, to_indexed
+from .._flags import FLAGS, parse_flags
+from .._libsvm import copy_parameter, from_node_arrays, from_problem, is_node_array, set_weights
+from .._names import KERNELS
 
 
 class svm_problem(upstream.svm_problem):  # type: ignore[misc]
@@ -22,7 +26,7 @@ class svm_problem(upstream.svm_problem):  # type: ignore[misc]
         if not is_flat(y):
             self.label_lists, y = y, [0] * (y.shape[0] if sparse.issparse(y) else len(y))
         if sparse.issparse(x):
-            x = sparse.csr_matrix(as_matrix(x)[0], copy=True)
+            x = sparse.csr_matrix(as_matrix(x), copy=True)
         super().__init__(y, x, isKernel)
 
 
@@ -37,31 +41,27 @@ class svm_parameter(upstream.svm_parameter):  # type: ignore[misc]
         if not isinstance(options, str | list):
             raise TypeError("options must be a string or a list")
         words = options.split() if isinstance(options, str) else list(map(str, options))
-        ours, theirs = None, []
-        remaining = iter(words)
-        for word in remaining:
-            name, equals, value = word.partition("=")
-            if word == "-q":
-                theirs.append(word)
-                continue
-            if name != "--strategy" and word[:2] != "-w" and word not in _FLAGS:
-                raise ValueError(f"Wrong options: unknown option {word!r}")
-            value = value if equals else next(remaining, "")
-            if not value:
-                raise ValueError(f"Wrong options: {word} needs a value")
-            if name == "--strategy":
-                check_choice("strategy", value, STRATEGIES)
-                ours = value
-                continue
-            if word in ("-s", "-t") and value not in tuple("01234"):
-                raise ValueError(f"Wrong options: {word} must be 0, 1, 2, 3 or 4, got {value!r}")
-            theirs += [word, value]
-        super().parse_options(theirs)
-        if ours:
-            self.strategy = ours
+        _set_flags(self, parse_flags(words))
 
 
-_FLAGS = {f"-{letter}" for letter in "stdgrnmcephbv"}
+def parameter_of(flags: Namespace) -> Any:
+    param = svm_parameter()
+    _set_flags(param, flags)
+    return param
+
+
+def _set_flags(param: Any, flags: Namespace) -> None:
+    upstream.svm_parameter.parse_options(param, ["-q"] * flags.quiet)  # defaults, and print hook
+    for flag in FLAGS.values():
+        if (value := getattr(flags, flag.name)) is not None:
+            setattr(param, flag.field, KERNELS.index(value) if flag.name == "kernel" else value)
+    if flags.folds is not None:
+        check_integer("the number of folds (-v)", flags.folds, 2)
+        param.cross_validation = True
+    if flags.label_weights:
+        set_weights(param, *zip(*flags.label_weights, strict=True))
+    if flags.strategy:
+        param.strategy = flags.strategy
 
 
 def as_parameter(param: Any) -> Any:
@@ -76,22 +76,77 @@ def as_parameter(param: Any) -> Any:
     return copy_parameter(param)
 
 
-def options_of(param: Any) -> Options:
-    weights: dict[int, float] = {}
-    for at in range(param.nr_weight):
-        weights[param.weight_label[at]] = weights.get(param.weight_label[at], 1) * param.weight[at]
-    is_nu = param.svm_type == upstream.svm_forms.NU_SVC
-    return Options(
-        strategy=getattr(param, "strategy", None),
-        kernel=KERNELS[param.kernel_type],
-        C=1.0 if is_nu else param.C,
-        gamma=param.gamma,
-        degree=param.degree,
-        coef0=param.coef0,
-        nu=param.nu if is_nu else None,
-        tol=param.eps,
-        class_weight=weights,
-        probability=param.probability,
-        progress=False if param.print_func else None,
-        shrinking=bool(param.shrinking),
-    )
+def flags_of(param: Any) -> Namespace:
+    flags = Namespace(**{flag.name: getattr(param, flag.field) for flag in FLAGS.values()})
+    flags.kernel, flags.strategy = KERNELS[param.kernel_type], getattr(param, "strategy", None)
+    flags.C = None if param.svm_type else param.C  # nu-SVC has none
+    flags.quiet, count = bool(param.print_func), param.nr_weight
+    flags.label_weights = list(zip(param.weight_label[:count], param.weight[:count], strict=True))
+    return flags
+
+
+def keywords_of(flags: Namespace) -> dict[str, Any]:
+    """The options of `train` that they set."""
+    keywords = {each.name: getattr(flags, each.name, None) for each in fields(Options)}
+    keywords["nu"] = (0.5 if flags.nu is None else flags.nu) if flags.svm_type else None
+    keywords["progress"] = False if flags.quiet else None
+    if flags.label_weights and keywords["class_weight"]:
+        raise ValueError("give either -wi or --class-weight")
+    for label, weight in flags.label_weights or ():
+        weights = keywords["class_weight"] = keywords["class_weight"] or {}
+        weights[label] = weights.get(label, 1) * weight
+    return {name: value for name, value in keywords.items() if value is not None}
+
+
+def read_problem(problem: Any) -> tuple[Any, Sparse, int]:
+    """Its labels, its rows with column j as feature j, and its number of features."""
+    y, indexed = from_problem(problem)
+    indexed.sum_duplicates()
+    as_matrix(indexed)  # checks the values
+    label_lists = getattr(problem, "label_lists", None)
+    return y if label_lists is None else label_lists, indexed, int(problem.n)
+
+
+def read_rows(x: Any, is_kernel: bool) -> tuple[Sparse, int]:
+    """Rows with column j as feature j, and their number of features as upstream counts it."""
+    base = int(not is_kernel)
+    if isinstance(x, list | tuple):
+        if not x:
+            raise ValueError("x has no rows")
+        indexed = indexed_rows([_as_dict(row, base) for row in x])
+    else:
+        indexed = to_indexed(as_matrix(x), base)
+    return indexed, int(x.shape[1]) if sparse.issparse(x) else largest_index(indexed)
+
+
+def is_flat(y: Any) -> bool:
+    if getattr(y, "ndim", 1) != 1 or column_names(y) is not None:
+        return False
+    return not any(map(is_collection, y))
+
+
+def _as_dict(row: Any, base: int) -> Mapping[Any, Any]:
+    if isinstance(row, Mapping):
+        return row
+    if is_node_array(row):
+        return as_dicts(from_node_arrays([row]))[0]
+    if sparse.issparse(row) and row.ndim == 2 and row.shape[0] == 1:
+        return as_dicts(to_indexed(as_matrix(row), base))[0]
+    row = row.toarray() if sparse.issparse(row) else row
+    if isinstance(row, tuple) and len(row) == 2 and all(isinstance(p, np.ndarray) for p in row):
+        return dict(zip((row[0] + base).tolist(), row[1].tolist(), strict=True))
+    if not is_collection(row):
+        raise ValueError(f"a row must be a dict, list, tuple or array, not {type(row).__name__}")
+    return dict(enumerate(row.tolist() if isinstance(row, np.ndarray) else row, base))
+
+
+def as_dicts(indexed: Sparse) -> list[dict[int, float]]:
+    indices, values, starts = (a.tolist() for a in (indexed.indices, indexed.data, indexed.indptr))
+    spans = map(slice, starts, starts[1:])
+    return [dict(zip(indices[span], values[span], strict=True)) for span in spans]
+
+
+def largest_index(indexed: Sparse) -> int:
+    """LibSVM's default gamma is one over this."""
+    indices: Array = indexed.indices[indexed.data != 0]
+    return int(indices.max(initial=0))

@@ -9,7 +9,8 @@ from typing import Any
 from libsvm import svmutil as upstream
 
 from .._api import classifier_of
-from .._base import Sparse, reduced
+from .._base import Sparse
+from .._compat import reduced
 from .._io import FilePath, save_classifier, save_stock
 from .._libsvm import from_struct, to_struct
 from .._model import Blocks, Classifier, stock_classifier, to_blocks

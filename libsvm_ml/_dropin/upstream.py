@@ -16,7 +16,7 @@ from .._base import MAX_VALUE, Sparse, check_number, dense
 from .._kernels import serial_numbers
 from .._libsvm import copy_parameter, kernel_of, seed_libsvm, set_openmp_threads
 from .._runtime import Resources, thread_map
-from .rows import as_dicts
+from .objects import as_dicts
 
 _RAND = threading.Lock()  # LibSVM draws its folds from C's one generator
 

@@ -65,9 +65,9 @@ def check_range_file(path: FilePath) -> None:
 
 
 def _ranges(classifier: Classifier | None) -> str | None:
-    if classifier is None or classifier.scaler is None:
+    if classifier is None or classifier.encoding.scaler is None:
         return None
-    return classifier.scaler.range_file(classifier.schema.base)
+    return classifier.encoding.scaler.range_file(classifier.encoding.base)
 
 
 def _has_own_range_file(path: FilePath) -> bool:

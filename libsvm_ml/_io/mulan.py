@@ -11,17 +11,22 @@ import numpy as np
 from scipy import sparse
 
 from .._base import Array, check_label_count, dense, entry_rows, warn
-from .._data import Attribute, Dataset, Labels, Schema, Table, with_unknown
+from .._data import Attribute, Dataset, Encoding, Labels, Table, with_unknown
 from .arff import Header, parse_header, parse_rows
-from .assembly import HOW_TO_NAME_LABELS, assembled, named_labels
 from .files import LineError
-from .label_file import label_file_beside
-from .request import DataFile, Request
+from .request import (
+    HOW_TO_NAME_LABELS,
+    DataFile,
+    Request,
+    assembled,
+    label_file_beside,
+    named_labels,
+)
 
 _MEKA_COUNT = re.compile(r"(?<!\S)-C\s+([-+]?[0-9]{1,9})(?!\S)")
 
 
-def read(file: DataFile, request: Request) -> Dataset | None:
+def read_arff(file: DataFile, request: Request) -> Dataset | None:
     if not file.first_line.lstrip().startswith(("@", "%")):
         return None
     if request.tags is not None:
@@ -51,14 +56,16 @@ def read(file: DataFile, request: Request) -> Dataset | None:
     skipped = {*names, *ignored}
     features = [at for name, at in position.items() if name not in skipped]
     table = Table(table.cells[:, features], tuple(header.attributes[at] for at in features))
-    schema = Schema(None, class_attribute=names[0] if is_class else None, ignored=ignored)
-    return assembled(replace(origin, schema=schema, table=table), Y, labels, request, file.source)
+    encoding = Encoding(class_attribute=names[0] if is_class else None, ignored=ignored)
+    return assembled(
+        replace(origin, encoding=encoding, table=table), Y, labels, request, file.source
+    )
 
 
 def _label_names(
     request: Request, source: Any, header: Header, ignored: Collection[str]
 ) -> list[str]:
-    given, like, known = request.labels, request.schema, request.known_labels
+    given, like, known = request.labels, request.encoding, request.known_labels
     names = [attribute.name for attribute in header.attributes]
     if given is None and like and like.is_named and known and isinstance(known[0], str):
         given = [like.class_attribute] if like.class_attribute else known

@@ -1,17 +1,26 @@
-"""What the reader of each format is given."""
+"""What the reader of each format is given, and how its columns become a `Dataset`."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
+from numbers import Integral
+from pathlib import Path
 from typing import Any
+from xml.parsers import expat
 
-from .._data import Labels, Schema
-from .files import Lines, opened_lines, table_suffix
+import numpy as np
+
+from .._base import Array
+from .._data import Dataset, Encoding, Labels, Origin, rearranged, warn_of_unknown
+from .files import Lines, opened_lines, source_name, table_suffix
+
+HOW_TO_NAME_LABELS = "give labels= (--labels): Mulan's XML file, the names, or a count"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,14 +32,16 @@ class Request:
     tag_separator: str = ";"
     ignore: tuple[str, ...] = ()
     # Those of the training data, if this is not it.
-    schema: Schema | None = None
+    encoding: Encoding | None = None
     known_labels: Labels = ()
 
     def ignored(self, names: Collection[str]) -> tuple[str, ...]:
         """Those asked for, which must be among `names`, and those of the training data."""
         for name in sorted(set(self.ignore) - set(names)):
             raise ValueError(f"there is no attribute or column {name!r} to ignore")
-        return tuple(dict.fromkeys([*self.ignore, *(self.schema.ignored if self.schema else ())]))
+        return tuple(
+            dict.fromkeys([*self.ignore, *(self.encoding.ignored if self.encoding else ())])
+        )
 
 
 class DataFile:
@@ -61,3 +72,85 @@ class DataFile:
             if line.strip():
                 return line, chain(blank, lines)
         raise ValueError("the file has no rows")
+
+
+def named_labels(given: Any, names: Sequence[str]) -> list[str]:
+    """Those among `names` that the option `labels` means."""
+    if isinstance(given, Integral) and not isinstance(given, bool):
+        if not 0 < abs(count := int(given)) <= len(names):
+            raise ValueError(f"{given} is no label count for {len(names)} attributes")
+        return list(names[:count] if count > 0 else names[count:])
+    if isinstance(given, str | os.PathLike):
+        given = [given] if given in names else read_label_file(given)
+    if not isinstance(given, Iterable) or not (chosen := set(map(str, given))):
+        raise ValueError(HOW_TO_NAME_LABELS)
+    for name in sorted(chosen.difference(names)):
+        raise ValueError(f"label {name!r} is not an attribute or column of this file")
+    return [name for name in names if name in chosen]
+
+
+def assembled(
+    origin: Origin, Y: Array | None, labels: Labels, request: Request, source: Any
+) -> Dataset:
+    """`origin` has the features' cells, and an encoding that says only where the labels were."""
+    table, like, known = origin.table, request.encoding, request.known_labels
+    assert table is not None
+    if Y is not None and np.ma.getmaskarray(Y).all():
+        Y = None
+    if known and (not labels or type(labels[0]) is type(known[0])):
+        Y, labels = (None, known) if Y is None else rearranged(Y, labels, known)
+    if like and like.attributes and (not table.attributes or like.shares_names(table.names)):
+        table, encoding = (
+            table.matching(like.attributes),
+            origin.encoding.describing(like.attributes),
+        )
+    else:
+        encoding = origin.encoding.describing(table.fitted())
+    if like and like.width not in (None, encoding.width):
+        raise ValueError(
+            f"it has {encoding.width} features, but the training data has {like.width}"
+        )
+    table.warn_of_stand_ins(encoding.attributes, source_name(source))
+    if Y is not None:
+        warn_of_unknown(Y, source_name(source))
+    encoding = replace(encoding, base=like.base if like else 1)
+    return Dataset(
+        None, Y, labels, replace(origin, encoding=encoding, table=table, is_like=bool(like))
+    )
+
+
+def read_label_file(path: Any) -> list[str]:
+    """The names of all <label> elements, nested or not."""
+    names: list[str] = []
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        if tag.rpartition(":")[2] == "label":
+            if "name" not in attributes:
+                raise ValueError(f"the <label> on line {parser.CurrentLineNumber} has no name")
+            names.append(attributes["name"])
+
+    def doctype(name: str, system: str | None, public: str | None, internal: bool) -> None:
+        # Entities can only be declared there, and nothing external is ever read.
+        if internal or system or public:
+            raise ValueError("a DOCTYPE with entities or a DTD is not read; remove it")
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler, parser.StartDoctypeDeclHandler = start, doctype
+    try:
+        parser.Parse(Path(path).read_bytes(), True)
+    except (expat.ExpatError, LookupError, ValueError) as error:
+        raise ValueError(f"label file {path}: {error}") from None
+    if not names:
+        raise ValueError(f"label file {path} names no label")
+    return names
+
+
+def label_file_beside(source: Any) -> Path | None:
+    """For scene-train.arff: scene-train.xml, or else scene.xml."""
+    if not isinstance(source, str | os.PathLike) or source == "-":
+        return None
+    path = Path(source)
+    files = {file.stem.lower(): file for file in sorted(path.parent.glob("*.[xX][mM][lL]"))}
+    name = path.name.lower()
+    ends = [match.start() for match in re.finditer(r"[-_. ]|train|test|$", name)]
+    return next((files[name[:end]] for end in reversed(ends) if name[:end] in files), None)

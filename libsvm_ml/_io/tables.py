@@ -10,9 +10,9 @@ from typing import Any
 from .._base import Array
 from .._data import (
     Dataset,
+    Encoding,
     Labels,
     Origin,
-    Schema,
     Sheet,
     as_words,
     class_labels,
@@ -24,20 +24,18 @@ from .._data import (
     sheet_table,
     tag_labels,
 )
-from .assembly import assembled, named_labels
 from .delimited import csv_sheet
 from .duck import parquet_sheet
 from .files import quoted
-from .label_file import label_file_beside
-from .request import DataFile, Request
+from .request import DataFile, Request, assembled, label_file_beside, named_labels
 
 _DELIMITED, _PARQUET = (".csv", ".tsv", ".tab"), (".parquet", ".pq")
 _OTHER_FORMAT = re.compile(r"(?i)\s*(@relation\s|([-+.,\de\s]*\s)?(qid|\d+):[-+.\de]+(\s|$))")
 _HOW = "name them with labels= (--labels), or name a column of tags with tags= (--tags)"
 
 
-def read(file: DataFile, request: Request) -> Dataset | None:
-    like = request.schema
+def read_table(file: DataFile, request: Request) -> Dataset | None:
+    like = request.encoding
     as_text = {*request.ignore, request.tags or ""}
     if like:
         as_text |= {*like.ignored, like.tags or "", *(a.name for a in like.attributes if a.values)}
@@ -53,8 +51,8 @@ def read(file: DataFile, request: Request) -> Dataset | None:
         raise ValueError("it has no rows")
 
     ignored = request.ignored(sheet.columns)
-    schema, label_columns = _label_columns(sheet, request, file.source, ignored)
-    Y, labels = _labels(sheet, schema, label_columns, request.known_labels)
+    encoding, label_columns = _label_columns(sheet, request, file.source, ignored)
+    Y, labels = _labels(sheet, encoding, label_columns, request.known_labels)
     skipped = {*label_columns, *ignored}
     features = [name for name in sheet.columns if name not in skipped]
     if not features:
@@ -65,7 +63,7 @@ def read(file: DataFile, request: Request) -> Dataset | None:
     texts = {
         name: as_words(cells).cells() for name, cells in sheet.columns.items() if name in ignored
     }
-    origin = Origin(replace(schema, ignored=ignored), table, texts)
+    origin = Origin(replace(encoding, ignored=ignored), table, texts)
     return assembled(origin, Y, labels, request, file.source)
 
 
@@ -74,7 +72,9 @@ def _is_delimited(file: DataFile, request: Request) -> bool:
     if _OTHER_FORMAT.match(line := file.first_line):
         return False
     by_name = (
-        request.labels is not None or request.tags or (request.schema and request.schema.is_named)
+        request.labels is not None
+        or request.tags
+        or (request.encoding and request.encoding.is_named)
     )
     has_names = re.search(r"[^-+.,:\de\s]", line) and not line.lstrip().startswith(("%", "@", "#"))
     return file.suffix in _DELIMITED or bool(by_name and has_names)
@@ -82,21 +82,23 @@ def _is_delimited(file: DataFile, request: Request) -> bool:
 
 def _label_columns(
     sheet: Sheet, request: Request, source: Any, ignored: Collection[str]
-) -> tuple[Schema, list[str]]:
-    """How the labels are given, as a schema, and the columns that give them, present or not."""
-    given, like, names = request.labels, request.schema, list(sheet.columns)
+) -> tuple[Encoding, list[str]]:
+    """How the labels are given, as an encoding, and the columns that give them, present or not."""
+    given, like, names = request.labels, request.encoding, list(sheet.columns)
     if request.tags is not None:
         if given is not None:
             raise ValueError("give either `labels` or `tags`")
         if not request.tag_separator:
             raise ValueError("`tag_separator` must not be empty")
         tags = named_labels([request.tags], names)
-        return Schema(None, tags=tags[0], tag_separator=request.tag_separator), tags
+        return Encoding(tags=tags[0], tag_separator=request.tag_separator), tags
     if given is None and like:
         column = like.tags or like.class_attribute
         flags = [label for label in request.known_labels if isinstance(label, str)]
         if column or flags or like.is_named:
-            return replace(like, attributes=()), [column] if column else flags
+            return replace(like, attributes=(), scaler=None, spared=None, is_kernel=False), [
+                column
+            ] if column else flags
     given = label_file_beside(source) if given is None else given
     if given is None:
         columns = [name for name in names if name.lower() == "class" and name not in ignored][:1]
@@ -107,16 +109,16 @@ def _label_columns(
         columns = [name for name in named_labels(given, names) if name not in ignored]
     is_class = len(columns) == 1 and (given is None or not is_binary(sheet, columns[0]))
     is_class |= bool(like and columns == [like.class_attribute])
-    return Schema(None, class_attribute=columns[0] if is_class else None), columns
+    return Encoding(class_attribute=columns[0] if is_class else None), columns
 
 
 def _labels(
-    sheet: Sheet, schema: Schema, columns: list[str], known: Labels
+    sheet: Sheet, encoding: Encoding, columns: list[str], known: Labels
 ) -> tuple[Array | None, Labels]:
     if not sheet.columns.keys() & columns:
         return None, ()
-    if schema.tags:
-        return tag_labels(sheet, schema.tags, schema.tag_separator, known)
-    if schema.class_attribute:
-        return class_labels(sheet, schema.class_attribute, known)
+    if encoding.tags:
+        return tag_labels(sheet, encoding.tags, encoding.tag_separator, known)
+    if encoding.class_attribute:
+        return class_labels(sheet, encoding.class_attribute, known)
     return flag_labels(sheet, columns)

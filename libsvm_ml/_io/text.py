@@ -6,14 +6,15 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from .._base import MAX_INDEX, MAX_VALUE, Sparse, check_label_count, csr
 from .._data import (
     NUMBER,
     Dataset,
+    Encoding,
     Labels,
     Origin,
-    Schema,
     as_label,
     from_collections,
     from_indexed,
@@ -34,7 +35,7 @@ class TextRows:
     targets: list[tuple[float, ...]]
     lines: list[int]
     indexed: Sparse  # column j is feature j
-    declared: Schema | None = None  # by a `rows features labels` header, as are:
+    declared: Encoding | None = None  # by a `rows features labels` header, as are:
     declared_labels: Labels = ()
 
     @property
@@ -50,19 +51,21 @@ class TextRows:
                 raise LineError(self.lines[self.targets.index(labels)], str(error)) from None
         return list(map(whole.__getitem__, self.targets))
 
-    def features(self, like: Schema | None) -> tuple[Sparse, Schema]:
-        X, schema = from_indexed(self.indexed, like or self.declared)
-        return X, Schema(X.shape[1], schema.base)
+    def features(self, like: Encoding | None) -> tuple[Sparse, Encoding]:
+        X, encoding = from_indexed(self.indexed, like or self.declared)
+        return X, Encoding(X.shape[1], encoding.base)
 
-    def dataset(self, like: Schema | None, known: Labels) -> Dataset:
-        X, schema = self.features(like)
+    def dataset(self, like: Encoding | None, known: Labels) -> Dataset:
+        X, encoding = self.features(like)
         if known and isinstance(known[0], str):
             known = ()  # names cannot be matched with numbers, but the rows can be predicted
         Y, labels = from_collections(self.label_sets(), known or self.declared_labels)
-        return Dataset(X, Y, labels, Origin(schema))
+        return Dataset(
+            sparse.csr_matrix(X), Y, labels, Origin(encoding)
+        )  # upstream refuses csr_array
 
 
-def read(file: DataFile, request: Request) -> TextRows:
+def read_text(file: DataFile, request: Request) -> TextRows:
     if request.labels is not None or request.tags or request.ignore:
         raise ValueError(
             "this is LibSVM text; `labels`, `tags` and `ignore` apply to ARFF and tables"
@@ -154,6 +157,6 @@ def _with_header(
         raise LineError(line, f"{cause}{min(used):g} to {max(used):g}")
 
     extremes = [indexed.indices.min(), indexed.indices.max()] if indexed.nnz else []
-    schema = Schema(width, base("features", extremes, width))
+    encoding = Encoding(width, base("features", extremes, width))
     first = base("labels", [label for each in set(targets) for label in each], labels)
-    return TextRows(targets, numbers, indexed, schema, tuple(range(first, first + labels)))
+    return TextRows(targets, numbers, indexed, encoding, tuple(range(first, first + labels)))

@@ -3,38 +3,43 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .._base import MAX_INDEX
-from .._data import Attribute, Scaler, Schema
+from .._data import Attribute, Encoding, Scaler, restore_scaler
 from .._model import Blocks, Classifier, from_blocks
-from .._names import SCALINGS, STRATEGIES
+from .._names import STRATEGIES
 from .._strategies import strategy_class, strategy_named
 
 VERSION = 2  # a model that version 1 can hold is written as that
 
 
 def trailer_of(classifier: Classifier) -> dict[str, Any]:
-    schema, scaler, strategy = classifier.schema, classifier.scaler, classifier.strategy
+    encoding, scaler, strategy = (
+        classifier.encoding,
+        classifier.encoding.scaler,
+        classifier.strategy,
+    )
     trailer: dict[str, Any] = {
         "version": 1,
         "strategy": strategy.name,
         "single_label": strategy.single_label,
         "labels": classifier.labels,
         "schema": {
-            "width": schema.width,
-            "base": schema.base,
-            "attributes": [[each.name, each.values, each.fill] for each in schema.attributes],
-            "class_attribute": schema.class_attribute,
-            "ignored": schema.ignored,
+            "width": encoding.width,
+            "base": encoding.base,
+            "attributes": [[each.name, each.values, each.fill] for each in encoding.attributes],
+            "class_attribute": encoding.class_attribute,
+            "ignored": encoding.ignored,
         },
         "scaling": scaler and {name: array.tolist() for name, array in vars(scaler).items()},
     }
-    if schema.tags is not None:
+    if encoding.tags is not None:
         trailer["version"] = 2
-        trailer["schema"] |= {"tags": schema.tags, "tag_separator": schema.tag_separator}
+        trailer["schema"] |= {"tags": encoding.tags, "tag_separator": encoding.tag_separator}
     if scaler and scaler.kind != "affine":
         trailer["version"], trailer["scaling"]["kind"] = 2, scaler.kind
     if classifier.min_labels:
@@ -58,7 +63,7 @@ def described_classifier(blocks: Blocks, trailer: dict[str, Any]) -> Classifier:
     _require(strategy_class(trailer["strategy"]).has_virtual == blocks.classes - len(labels))
     strategy = strategy_named(trailer["strategy"], len(labels), single_label)
     _require(strategy.single_label == single_label)
-    schema = _schema(trailer["schema"], not blocks.kernel.has_features)
+    encoding = _encoding(trailer["schema"], not blocks.kernel.has_features)
     rho = _floats(trailer["rho"]) if "rho" in trailer else None
     scatter = None
     if "scatter" in trailer:
@@ -67,21 +72,20 @@ def described_classifier(blocks: Blocks, trailer: dict[str, Any]) -> Classifier:
     scaler = None if trailer["scaling"] is None else _scaler(trailer["scaling"])
     min_labels = typed(trailer.get("min_labels", 0), int)
     _require(min_labels == 0 or (min_labels > 0 and strategy.has_virtual))
-    own = {"labels": labels, "scaler": scaler, "scatter": scatter, "min_labels": min_labels}
-    return from_blocks(blocks, strategy, schema, rho, **own)
+    own = {"labels": labels, "scatter": scatter, "min_labels": min_labels}
+    return from_blocks(blocks, strategy, replace(encoding, scaler=scaler), rho, **own)
 
 
 def _scaler(fields: dict[str, Any]) -> Scaler:
     kind = typed(fields, dict).get("kind", "affine")
-    _require(kind in {home.partition(":")[0] for home in SCALINGS.values()})
     lists = {name: values for name, values in fields.items() if name != "kind"}
     arrays = {
         name: np.array([typed(v, int, float) for v in each], float) for name, each in lists.items()
     }
-    return Scaler.from_plain({"kind": kind, **arrays})
+    return restore_scaler(kind, **arrays)
 
 
-def _schema(fields: dict[str, Any], is_kernel: bool) -> Schema:
+def _encoding(fields: dict[str, Any], is_kernel: bool) -> Encoding:
     attributes = []
     for name, values, fill in fields["attributes"]:
         values = None if values is None else tuple(typed(value, str) for value in values)
@@ -100,7 +104,7 @@ def _schema(fields: dict[str, Any], is_kernel: bool) -> Schema:
     if "tags" in fields:
         named |= {key: typed(fields[key], str) for key in ("tags", "tag_separator")}
         _require(fields["tag_separator"] != "")
-    return Schema(width, base, is_kernel=is_kernel, **named)
+    return Encoding(width, base, is_kernel=is_kernel, **named)
 
 
 def _floats(values: Any) -> Any:

@@ -6,10 +6,8 @@ import gzip
 import io
 import os
 import shutil
-import signal
 import stat
 import sys
-import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -17,9 +15,6 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from .files import COMPRESSIONS, FilePath
-
-_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-_drafts: set[Path] = set()
 
 
 @contextmanager
@@ -114,16 +109,9 @@ def _text(binary: Any, path: FilePath) -> Iterator[TextIO]:
 
 @contextmanager
 def _draft_for(path: FilePath) -> Iterator[Path]:
-    """A name beside `path` that is removed afterwards, even if the process is told to stop."""
+    """A name beside `path` that is removed afterwards."""
     draft = Path(os.path.realpath(path)).with_name(f".{uuid.uuid4().hex}.tmp")
-    on_main = threading.current_thread() is threading.main_thread()
-    caught = [
-        each for each in _STOP_SIGNALS if on_main and signal.getsignal(each) == signal.SIG_DFL
-    ]
-    _drafts.add(draft)
     try:
-        for each in caught:
-            signal.signal(each, _clean_up_and_stop)
         yield draft
     except OSError as error:
         if error.errno and error.filename in (None, str(draft)):
@@ -132,13 +120,3 @@ def _draft_for(path: FilePath) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             draft.unlink()
-        _drafts.discard(draft)
-        for each in caught:
-            signal.signal(each, signal.SIG_DFL)
-
-
-def _clean_up_and_stop(number: int, _: object) -> None:
-    for draft in list(_drafts):
-        draft.unlink(missing_ok=True)
-    signal.signal(number, signal.SIG_DFL)
-    signal.raise_signal(number)

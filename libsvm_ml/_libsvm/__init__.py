@@ -8,6 +8,7 @@ from .structs import (
     from_struct,
     is_node_array,
     kernel_of,
+    set_weights,
     to_struct,
 )
-from .trainer import Settings, Solved, seed_libsvm, set_openmp_threads, train_binary
+from .trainer import Settings, seed_libsvm, set_openmp_threads, train_binary

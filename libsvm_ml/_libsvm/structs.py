@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes as c
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -30,9 +31,13 @@ def copy_parameter(param: Any) -> Any:
     copy = svm_parameter.from_buffer_copy(param)
     copy.__dict__.update(param.__dict__)
     count = param.nr_weight
-    copy.weight_label = (c.c_int * count)(*param.weight_label[:count])
-    copy.weight = (c.c_double * count)(*param.weight[:count])
+    set_weights(copy, param.weight_label[:count], param.weight[:count])
     return copy
+
+
+def set_weights(param: Any, labels: Sequence[int], weights: Sequence[float]) -> None:
+    param.nr_weight = count = len(labels)
+    param.weight_label, param.weight = (c.c_int * count)(*labels), (c.c_double * count)(*weights)
 
 
 def kernel_of(param: Any) -> Kernel:

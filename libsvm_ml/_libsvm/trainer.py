@@ -5,16 +5,14 @@ from __future__ import annotations
 import ctypes as c
 import math
 import threading
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from libsvm.svm import PRINT_STRING_FUN, libsvm, svm_model
-from scipy import sparse
 
-from .._base import Array, Sparse, csr, starts_of
+from .._base import Array, csr, starts_of
+from .._model import Solved
 from .._runtime import check_cancelled
 from .memory import KernelTable, Nodes
 from .structs import new_parameter
@@ -49,22 +47,7 @@ class Settings:
     shrink_from: float  # the number of rows from which shrinking is on
     cache_bytes: float = 0
     largest_cache: float = math.inf
-    order: Array | None = None  # in which LibSVM gets the rows, if not their own
     rough: bool = False  # kernel values may be computed in single precision
-
-
-class Solved(NamedTuple):
-    coef: Sparse  # subproblems x rows
-    rho: Array
-    capped: int  # how many reached LibSVM's iteration cap
-    iterations: int
-
-    @classmethod
-    def stacked(cls, parts: Sequence[Solved]) -> Solved:
-        if len(parts) == 1:
-            return parts[0]
-        coefs, rhos, *counts = zip(*parts, strict=True)
-        return cls(sparse.vstack(coefs, format="csr"), np.concatenate(rhos), *map(sum, counts))
 
 
 def train_binary(
@@ -76,7 +59,6 @@ def train_binary(
     its weight. `costs` holds C for the +1 and the -1 side. Call this from a worker thread.
     """
     count, width = sides.shape
-    sides = sides if settings.order is None else np.ascontiguousarray(sides[:, settings.order])
     entries = np.flatnonzero(sides != 0)
     has_copies = sides.dtype != np.int8
     if has_copies:
@@ -84,14 +66,13 @@ def train_binary(
     starts = np.searchsorted(entries, np.arange(count + 1) * width)
     sizes = np.diff(starts)
     rows = entries - np.repeat(np.arange(count) * width, sizes)
-    rows = rows if settings.order is None else settings.order[rows]
     signs, pointers = np.sign(sides.ravel()[entries]).astype(np.float64), source.pointers[rows]
     positives = np.diff(starts_of(signs > 0)[starts])
     smaller_side = np.minimum(positives, sizes - positives)
 
     # LibSVM gives no rho for one class, so there the side that is present wins outright.
     rho = np.sign(sizes - 2.0 * positives)
-    found = np.zeros(count, dtype=np.int64)
+    found, iterations = np.zeros((2, count), dtype=np.int64)
     coef, serials = np.empty(len(rows)), np.empty(len(rows), dtype=np.intc)
     coef_at, serials_at = coef.ctypes.data, serials.ctypes.data
     signs_at, pointers_at = signs.ctypes.data, pointers.ctypes.data
@@ -103,7 +84,7 @@ def train_binary(
     param.nr_weight, param.weight_label, param.weight = 2, (c.c_int * 2)(1, -1), weights
     problem, handle = _Problem(), c.c_void_p()
     set_openmp_threads(1)  # on a busy machine, more would stall in each other's spin-waits
-    done = capped = total = 0
+    done = 0
     solvable = np.flatnonzero(smaller_side)
     columns = (array[solvable].tolist() for array in (starts, sizes, smaller_side, costs))
     for at, start, size, smaller, cost in zip(solvable.tolist(), *columns, strict=True):
@@ -125,14 +106,13 @@ def train_binary(
         _copy(serials_at + 4 * done, model.sv_indices, 4 * vectors)
         _free(handle)
         done += vectors
-        iterations = int(_heard.report.rpartition(b"=")[2])
-        total += iterations
-        capped += iterations >= max(10**7, 100 * size)
+        iterations[at] = int(_heard.report.rpartition(b"=")[2])
     support = rows[np.repeat(starts[:-1], found) + serials[:done] - 1]
     solutions = csr(coef[:done].copy(), support, starts_of(found), width)
     if has_copies:
         solutions.sum_duplicates()
-    return Solved(solutions, rho, capped, total)
+    capped = int((iterations >= np.maximum(10**7, 100 * sizes)).sum())
+    return Solved(solutions, rho, iterations, capped)
 
 
 def seed_libsvm(seed: int) -> None:

@@ -9,11 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from .._base import Array, Sparse, csr, entry_rows, keep_entries
-from .._data import Schema, to_indexed
+from .._data import Encoding, to_indexed
 from .._kernels import Kernel, kernel_named
 from .._strategies import Strategy, pair_index, strategy_class, strategy_named
 from .classifier import Classifier
-from .functions import DecisionFunctions
+from .merger import DecisionFunctions
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -70,7 +70,7 @@ def to_blocks(classifier: Classifier) -> Blocks:
         kernel=classifier.kernel,
         rho=strategy.expansion @ functions.rho,
         coef=sparse.vstack(pieces, format="csr"),
-        vectors=to_indexed(functions.vectors, classifier.schema.vector_base),
+        vectors=to_indexed(functions.vectors, classifier.encoding.vector_base),
         vector_of=functions.vector_of[line_slots],
         labels=np.array(classifier.numbers),
         sizes=np.array([len(each) for each in slots]),
@@ -81,7 +81,7 @@ def to_blocks(classifier: Classifier) -> Blocks:
 
 
 def from_blocks(
-    blocks: Blocks, strategy: Strategy, schema: Schema, rho: Array | None = None, **fields: Any
+    blocks: Blocks, strategy: Strategy, encoding: Encoding, rho: Array | None = None, **fields: Any
 ) -> Classifier:
     """The reverse of `to_blocks`. `rho` is the strategy's `extra_rho`."""
     assert blocks.sizes is not None and blocks.labels is not None
@@ -102,7 +102,7 @@ def from_blocks(
     if blocks.probA is not None and blocks.probB is not None and strategy.extra_rho(rho) is None:
         sigmoids = expansion.T @ np.column_stack([blocks.probA, blocks.probB])
 
-    vectors, base = blocks.vectors.copy(), schema.vector_base
+    vectors, base = blocks.vectors.copy(), encoding.vector_base
     vectors.eliminate_zeros()
     if vectors.indices.min(initial=base) < base:
         raise ValueError(f"it uses feature 0, but counts features from {base}")
@@ -120,7 +120,7 @@ def from_blocks(
         svm_type=blocks.svm_type,
         kernel=blocks.kernel,
         numbers=tuple(blocks.labels.tolist()),
-        schema=schema,
+        encoding=encoding,
         **fields,
     )
 
@@ -134,5 +134,5 @@ def stock_classifier(blocks: Blocks, name: str | None = None) -> Classifier:
     strategy = strategy_named(name or "pairwise", count, name != "pairwise")
     is_kernel = not blocks.kernel.has_features
     base = int(is_kernel or not blocks.vectors.data[blocks.vectors.indices == 0].any())
-    schema = Schema(None, base, is_kernel=is_kernel)
-    return from_blocks(blocks, strategy, schema, labels=tuple(blocks.labels[:count].tolist()))
+    encoding = Encoding(None, base, is_kernel=is_kernel)
+    return from_blocks(blocks, strategy, encoding, labels=tuple(blocks.labels[:count].tolist()))

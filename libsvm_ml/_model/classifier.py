@@ -10,14 +10,12 @@ from typing import Any
 import numpy as np
 
 from .._base import AS_STORED, Array, LabelCounts, Matrix, check_choice, checked_threshold
-from .._data import Labels, Scaler, Schema, features_of
+from .._data import Encoding, Labels, features_for
 from .._kernels import Kernel, kernel_named
 from .._runtime import Resources
-from .._strategies import Strategy, Tally, full_votes, ranking, strategy_named
-from .batches import map_batches
-from .functions import DecisionFunctions
-from .predictor import Predictor
-from .sigmoids import sigmoid
+from .._strategies import Strategy, Tally, full_votes, ranking, sigmoid, strategy_named
+from .merger import DecisionFunctions
+from .predictor import Predictor, map_batches
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -28,8 +26,7 @@ class Classifier:
     kernel: Kernel
     labels: Labels
     numbers: tuple[int, ...]  # LibSVM's label of each class, the virtual one included
-    schema: Schema
-    scaler: Scaler | None = None
+    encoding: Encoding
     scatter: tuple[float, ...] | None = None  # of a tree's classes
     min_labels: int = 0  # unless a prediction asks for another count
     resources: Resources = Resources()
@@ -43,8 +40,7 @@ class Classifier:
             "kernel": self.kernel.plain(),
             "labels": self.labels,
             "numbers": self.numbers,
-            "schema": self.schema.plain(),
-            "scaler": self.scaler and self.scaler.plain(),
+            **self.encoding.plain(),
             "scatter": self.scatter,
             "min_labels": self.min_labels,
             "resources": dict(vars(self.resources)),
@@ -58,11 +54,16 @@ class Classifier:
             "strategy": strategy_named(state["strategy"], len(state["labels"]), single_label),
             "functions": DecisionFunctions(**state["functions"]),
             "kernel": kernel_named(**state["kernel"]),
-            "schema": Schema.from_plain(state["schema"]),
-            "scaler": state["scaler"] and Scaler.from_plain(state["scaler"]),
+            "encoding": Encoding.from_plain(state.pop("schema"), state.pop("scaler")),
             "resources": Resources(**state["resources"]),
         }
         return cls(**state | objects)
+
+    def summary(self) -> str:
+        return (
+            f"{self.strategy.name}, {len(self.labels)} labels, {self.kernel.name} kernel, "
+            f"{self.functions.vectors.shape[0]} support vectors"
+        )
 
     def with_threshold(self, threshold: Any) -> Classifier:
         """With each label's value against the virtual label lower by this much."""
@@ -76,8 +77,7 @@ class Classifier:
         return LabelCounts(top_k, self.min_labels if is_stored else min_labels)
 
     def features(self, X: Any) -> Matrix:
-        X = features_of(X, self.schema)
-        return self.scaler.apply(X) if self.scaler else X
+        return self.encoding.apply(features_for(X, self.encoding))
 
     def pair_values(self, X: Any) -> Array:
         return self._map(X, lambda rows: [self._pair_values(rows)], self.strategy.pairs)[0]
@@ -152,7 +152,7 @@ class Classifier:
 
     @cached_property
     def _predictor(self) -> Predictor:
-        return Predictor(self.strategy, self.functions, self.kernel, self.schema.base)
+        return Predictor(self.strategy, self.functions, self.kernel, self.encoding.base)
 
     def _pair_values(self, rows: Matrix) -> Array:
         return np.asarray((self.strategy.expansion @ self._predictor.values(rows)).T)
@@ -161,7 +161,7 @@ class Classifier:
         self, X: Any, function: Callable[[Matrix], list[Array]], row_size: int = 0
     ) -> list[Array]:
         def run(rows: Matrix) -> list[Array]:
-            return function(self.scaler.apply(rows) if self.scaler else rows)
+            return function(self.encoding.scaled(rows))
 
-        X = features_of(X, self.schema)
+        X = self.encoding.unscaled(features_for(X, self.encoding))
         return map_batches(run, X, max(row_size, self._predictor.row_size), self.resources)

@@ -2,32 +2,92 @@
 
 from __future__ import annotations
 
-import numpy as np
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from .._base import Matrix, csr, entry_rows, first_twins, starts_of
+import numpy as np
+from scipy import sparse
+
+from .._base import Array, Matrix, Sparse, csr, entry_rows, first_twins, starts_of
 from .._strategies import Strategy
-from .functions import DecisionFunctions, Solutions
+
+
+class Solved(NamedTuple):
+    """The solutions of some subproblems."""
+
+    coef: Sparse  # subproblems x training rows
+    rho: Array
+    iterations: Array
+    capped: int  # how many reached LibSVM's iteration cap
+    sigmoids: Array | None = None  # subproblems x (A, B)
+
+    @classmethod
+    def stacked(cls, parts: Sequence[Solved]) -> Solved:
+        if len(parts) == 1:
+            return parts[0]
+        coefs, rhos, iterations, capped, sigmoids = zip(*parts, strict=True)
+        return cls(
+            sparse.vstack(coefs, format="csr"),
+            np.concatenate(rhos),
+            np.concatenate(iterations),
+            sum(capped),
+            None if sigmoids[0] is None else np.vstack(sigmoids),
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DecisionFunctions:
+    """Subproblem m's value is sum(coef[m, s] * kernel(x, vectors[vector_of[s]])) - rho[m].
+
+    A slot s is a training row or, in a loaded model, a line of the file.
+    """
+
+    coef: Sparse
+    rho: Array
+    sigmoids: Array | None  # subproblems x (A, B)
+    vectors: Matrix  # distinct, as `Kernel.vectors` gives them
+    vector_of: Array
+    slots_are_rows: bool
+    iterations: Array | None = None  # of LibSVM's solver; files do not record them
+
+    @property
+    def constant(self) -> Array:
+        """Which subproblems had rows on one side at most."""
+        return np.asarray(np.diff(self.coef.indptr) == 0)
+
+    def lowered(self, by: Array, first: int) -> DecisionFunctions:
+        """The trained ones from the `first` on give lower values, but the same probabilities."""
+        shift = np.zeros(len(self.rho))
+        shift[first:] = by
+        shift[self.constant] = 0
+        sigmoids = self.sigmoids
+        if sigmoids is not None:
+            sigmoids = np.column_stack([sigmoids[:, 0], sigmoids[:, 1] + sigmoids[:, 0] * shift])
+        return replace(self, rho=self.rho + shift, sigmoids=sigmoids)
 
 
 def merge(
-    strategy: Strategy, parts: list[Solutions], vectors: Matrix, probability: bool
+    strategy: Strategy, parts: list[tuple[Array, Solved]], vectors: Matrix, probability: bool
 ) -> DecisionFunctions:
-    """Join the solutions, emptying `parts` as it goes to save memory.
+    """Join (subproblems, their solutions), emptying `parts` as it goes to save memory.
 
     Vectors and coefficients take the order that they have in the file, so that a model and
     its reloaded copy add up the same numbers in the same order.
     """
     counts, rho = np.zeros(len(strategy), dtype=np.int64), np.zeros(len(strategy))
     sigmoids = np.zeros((len(strategy), 2)) if probability else None
-    for part in parts:
-        counts[part.subproblems], rho[part.subproblems] = np.diff(part.coef.indptr), part.rho
+    iterations = np.zeros_like(counts)
+    for which, part in parts:
+        counts[which], rho[which] = np.diff(part.coef.indptr), part.rho
+        iterations[which] = part.iterations
         if sigmoids is not None:
-            sigmoids[part.subproblems] = part.sigmoids
+            sigmoids[which] = part.sigmoids
     starts, count = starts_of(counts), vectors.shape[0]
     values, rows = np.empty(starts[-1]), np.empty(starts[-1], dtype=np.int32)
     first_block = np.full(count, strategy.classes)
     while parts:
-        which, coef, *_ = parts.pop()
+        which, (coef, *_) = parts.pop()
         owner = entry_rows(coef)
         blocks = strategy.block_of(which[owner], coef.data)
         later = blocks != strategy.first[which[owner]]
@@ -46,4 +106,5 @@ def merge(
         vectors=vectors[support[firsts]],
         vector_of=vector_of,
         slots_are_rows=True,
+        iterations=iterations,
     )

@@ -10,7 +10,7 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeAlias
 
-from .resources import available_memory
+from .resources import worker_memory
 from .threads import POLL_SECONDS, thread_map
 
 Results: TypeAlias = Generator[tuple[int, Any], None, None]
@@ -36,7 +36,7 @@ class DaskPool:
         client.wait_for_workers(1)
         threads = client.nthreads().values()
         self.processes, self.cores = len(threads), min(threads)
-        self.memory = min(client.run(_worker_memory).values())
+        self.memory = min(client.run(worker_memory).values())
 
     @contextmanager
     def sharing(self, shared: object, threads: int) -> Iterator[Map]:
@@ -81,11 +81,6 @@ def active_pool() -> ThreadPool | DaskPool:
         if hasattr(backend, "client") and not backend.nesting_level:
             return DaskPool(backend.client)
     return ThreadPool()
-
-
-def _worker_memory(dask_worker: Any) -> int:
-    available = available_memory()
-    return min(available, dask_worker.memory_manager.memory_limit or available)
 
 
 def _on_worker(name: str, function: Any, task: Any) -> Any:

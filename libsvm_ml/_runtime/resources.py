@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,8 +11,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import product
 from pathlib import Path
-
-from .fellows import fellow_workers
+from typing import Any
 
 # The default budget leaves room for the data, the model and other programs.
 _DEFAULT_SHARE = 0.6
@@ -28,7 +29,7 @@ class Resources:
     def threads(self, cores: int | None = None) -> int:
         """Of this machine's cores, or of those of a cluster's worker."""
         if self.n_jobs is None:
-            return cores or max(1, core_count() // fellow_workers())
+            return cores or _own_cores()
         cores = cores or core_count()
         return max(1, min(cores, self.n_jobs if self.n_jobs > 0 else cores + 1 + self.n_jobs))
 
@@ -36,8 +37,35 @@ class Resources:
         """In bytes."""
         if self.memory_mb is not None:
             return max(1, int(self.memory_mb * 2**20))
-        available = available or _available_during(int(time.monotonic())) // fellow_workers()
-        return int(_DEFAULT_SHARE * available)
+        return int(_DEFAULT_SHARE * (available or _own_memory()))
+
+
+def _own_cores() -> int:
+    """A Dask task has one core, and joblib tells its processes theirs in OMP_NUM_THREADS."""
+    if _dask_worker():
+        return 1
+    multiprocessing, told = sys.modules.get("multiprocessing"), os.getenv("OMP_NUM_THREADS", "")
+    if multiprocessing and multiprocessing.parent_process() and told.isdigit():
+        return max(1, min(core_count(), int(told)))
+    return core_count()
+
+
+def _own_memory() -> int:
+    if worker := _dask_worker():
+        return worker_memory(worker) // int(worker.state.nthreads)
+    return _available_during(int(time.monotonic())) * _own_cores() // core_count()
+
+
+def _dask_worker() -> Any:
+    if "distributed" in sys.modules:
+        with suppress(ValueError):  # this is no task
+            return sys.modules["distributed"].get_worker()
+    return None
+
+
+def worker_memory(dask_worker: Any) -> int:
+    available = available_memory()
+    return min(available, dask_worker.memory_manager.memory_limit or available)
 
 
 @cache

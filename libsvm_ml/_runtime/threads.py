@@ -9,8 +9,8 @@ from __future__ import annotations
 
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
@@ -81,3 +81,46 @@ def check_cancelled() -> None:
     for stop in getattr(_current, "stops", ()):
         if stop.is_set():
             raise KeyboardInterrupt
+
+
+class Crew:
+    """Counts the threads that are at work, so that they can use the cores of those that are not."""
+
+    def __init__(self, threads: int) -> None:
+        self._threads, self._working, self._lock = threads, 0, threading.Lock()
+
+    @property
+    def threads_each(self) -> int:
+        return max(1, self._threads // max(1, self._working))
+
+    @contextmanager
+    def counting(self, change: int) -> Iterator[None]:
+        """+1 for a thread that works, and -1 while it waits."""
+        with self._lock:
+            self._working += change
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._working -= change
+
+
+class MemoryGate:
+    """Lets threads through, in their order of arrival, while their bytes fit together."""
+
+    def __init__(self, nbytes: float, crew: Crew) -> None:
+        self._nbytes, self._crew, self._held = nbytes, crew, list[float]()
+        self._turn, self._change = threading.Lock(), threading.Condition()
+
+    @contextmanager
+    def holding(self, nbytes: float) -> Iterator[None]:
+        with self._crew.counting(-1), self._turn, self._change:
+            while self._held and sum(self._held) + nbytes > self._nbytes + 1:
+                self._change.wait()
+            self._held.append(nbytes)
+        try:
+            yield
+        finally:
+            with self._change:
+                self._held.remove(nbytes)
+                self._change.notify_all()

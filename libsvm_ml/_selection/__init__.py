@@ -1,10 +1,9 @@
 """Folds, measures, thresholds and the search."""
 
-from .choosing import choose_options
-from .folds import fold_numbers
-from .goal import Goal, part_candidates
-from .measures.outcome import CUTOFFS, Conventions, Outcome, Truth, measure_named
-from .measures.per_label import per_label_report
-from .splitting import splits_for, splits_of
+from .folds import fold_numbers, splits_for, splits_of
+from .goal import UNLESS_GAMMA, Goal
+from .measures import measure_named, measured, per_label_report, report_of
+from .outcome import CUTOFFS, Conventions, Outcome, Truth
+from .search import search
 from .thresholds import precision_recall_curve
-from .validation import cross_validated, tested_on
+from .validation import cross_validated, outcome_of, read_from, rows_of, tested_on

@@ -1,16 +1,65 @@
-"""Seeded assignments of rows to folds."""
+"""The option `folds` in any of its forms, and seeded assignments of rows to folds."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sized
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .._base import Array, check_integer, squared_norms
+from .._base import Array, as_list, check_integer, is_missing, squared_norms, warn
+from .._data import Problem, is_collection
+from .._training import Split
 
 _SWEEPS, _MOST_TRIES, _PARTNERS = 30, 5000, 100
 _SIZE_WEIGHT = 0.25  # of a fold's size, against one label's share
+_FEWEST_ROWS = 6  # of each label, and on each side of a split
+
+
+def splits_for(problem: Problem, folds: Any, seed: int) -> list[Split]:
+    if isinstance(folds, str) or not (
+        isinstance(folds, Iterable | Sized) or hasattr(folds, "split")
+    ):
+        return splits_of(fold_numbers(problem.Y, folds, seed, problem.groups))
+    if hasattr(folds, "split"):  # scikit-learn's, whose stratified ones want classes
+        y = problem.Y.argmax(axis=1) if problem.single_label else problem.Y.astype(int)
+        folds = folds.split(problem.encoded()[1], y, problem.groups)
+    given = as_list(folds)
+    if given and all(is_collection(each) and len(each) == 2 for each in given):
+        splits = [_split(train, test, len(problem)) for train, test in given]
+    elif (
+        np.shape(given) == (len(problem),)
+        and len(set(given)) > 1
+        and not any(map(is_missing, given))
+    ):
+        splits = splits_of(np.array(given))
+    else:
+        raise ValueError(
+            "folds must be a number, a splitter, a list of (train, test) indices, "
+            "or name one of at least two folds for each row"
+        )
+    groups = problem.groups
+    if groups is not None and any(np.isin(groups[s.test], groups[s.train]).any() for s in splits):
+        warn("these folds put rows of one group on both sides of a split")
+    return splits
+
+
+def splits_of(fold_of: Array) -> list[Split]:
+    held = (fold_of == fold for fold in np.unique(fold_of))
+    return [Split(np.flatnonzero(~rows), np.flatnonzero(rows)) for rows in held]
+
+
+def _split(train: Any, test: Any, rows: int) -> Split:
+    try:
+        split = Split(*(np.arange(rows)[np.array(as_list(part))] for part in (train, test)))
+    except (IndexError, TypeError):
+        raise ValueError(
+            f"each side of a split in folds must list some of the {rows} rows, by position"
+        ) from None
+    if not (len(split.train) and len(split.test)) or np.isin(split.test, split.train).any():
+        raise ValueError("a split in folds needs training rows, and other rows to test")
+    return split
 
 
 def fold_numbers(Y: Array, folds: Any, seed: int, groups: Array | None = None) -> Array:
@@ -79,3 +128,22 @@ def stratified_folds(Y: Array, count: int, seed: int) -> Array:
             wanted[fold] -= Y[row]
             room[fold] -= 1
     return fold_of
+
+
+def sample_of(
+    problem: Problem, splits: list[Split], count: int, seed: int
+) -> tuple[Problem, list[Split]]:
+    """About `count` of the rows that the splits use, with some rows of every label."""
+    used = np.unique(
+        np.concatenate([rows for split in splits for rows in (split.train, split.test)])
+    )
+    order = np.random.default_rng(seed).permutation(used)
+    rank = np.full(len(problem), len(problem))
+    rank[order] = np.arange(len(order))
+    chosen = rank < count
+    parts = [*(np.flatnonzero(label) for label in problem.Y.T), *(split.test for split in splits)]
+    for rows in (*parts, *(split.train for split in splits)):
+        chosen[rows[np.argsort(rank[rows])[:_FEWEST_ROWS]]] = True
+    position = np.cumsum(chosen) - 1
+    kept = [Split(*(position[rows[chosen[rows]]] for rows in (s.train, s.test))) for s in splits]
+    return problem[np.flatnonzero(chosen)], kept

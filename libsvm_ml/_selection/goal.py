@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
@@ -11,16 +10,24 @@ from .._base import Options, as_list, check_choice, check_number, is_real, numbe
 from .._data import Problem, is_collection
 from .._kernels import kernel_named
 from .._strategies import Strategy
-from .measures.outcome import Conventions, measure_named
-from .scoring import Aim
+from .measures import Measure, measure_named, measured
+from .outcome import Conventions, Outcome
 
 # The options that may be lists of candidates, besides C and gamma.
 _LISTED = ("kernel", "nu", "degree", "class_weight")
+_OWN = ("metric", "folds", "thorough", "per_pair", "C", "gamma", "min_precision", "zero_division")
+
+
+class _Default(str):
+    """Equal to the word, but known not to have been typed."""
+
+
+UNLESS_GAMMA = _Default("auto")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Goal:
-    metric: str | None = None
+    metric: Any = None
     folds: Any = None
     thorough: bool = False
     per_pair: bool = False
@@ -30,8 +37,20 @@ class Goal:
     min_precision: float | None = None
     zero_division: int = 0
     candidates: dict[str, list[Any]] = field(default_factory=dict)
+    fixed: dict[str, Any] = field(default_factory=dict)  # the options of `train` that were given
+
+    @classmethod
+    def from_keywords(cls, keywords: dict[str, Any]) -> Goal:
+        """Part the keywords of `tune` into what to search, and the options that are fixed."""
+        fixed, candidates = _part_candidates(keywords)
+        own = {name: fixed.pop(name) for name in _OWN if name in fixed}
+        scale = fixed.pop("scale", UNLESS_GAMMA)
+        choose_scale = scale == "auto" and (own.get("gamma") is None or scale is not UNLESS_GAMMA)
+        fixed |= {} if scale == "auto" else {"scale": scale}
+        return cls(**own, choose_scale=choose_scale, candidates=candidates, fixed=fixed)
 
     def __post_init__(self) -> None:
+        Conventions(zero_division=self.zero_division)
         check_choice("thorough", self.thorough, (False, True))
         check_choice("per_pair", self.per_pair, (False, True))
         if (
@@ -54,37 +73,44 @@ class Goal:
             variants += [] if variant in variants else [variant]
         return variants
 
-    def aim(self, strategy: Strategy, problem: Problem, given: Collection[str]) -> Aim:
+    def with_metric_for(self, strategy: Strategy, problem: Problem) -> Goal:
         usual = "accuracy" if strategy.single_label else "micro_f1"
-        metric = self.metric
-        if metric is None:
-            metric = "average_precision" if strategy.only_ranks else usual
-        if (measure := measure_named(metric)) is None:
-            raise ValueError(
-                f"unknown metric {metric!r}; use a measure of evaluate, "
-                "such as micro_f1, macro_f1, hamming_loss, ranking_loss or accuracy"
-            )
-        if metric == "accuracy" and not problem.single_label:
+        default = "average_precision" if strategy.only_ranks else usual
+        goal = replace(self, metric=default if self.metric is None else self.metric)
+        if goal.metric == "accuracy" and not problem.single_label:
             raise ValueError(
                 "accuracy is for single-label data; try subset_accuracy or example_accuracy"
             )
-        aim = Aim(
-            metric=metric,
-            measure=measure,
-            conventions=Conventions(zero_division=self.zero_division),
-            min_precision=self.min_precision,
-            choose_threshold="threshold" not in given,
-            choose_min_labels=self.thorough and strategy.has_virtual and "min_labels" not in given,
-        )
-        if aim.needs_sets and strategy.only_ranks:
-            lacking = metric if measure.of_sets else "precision"
+        if goal.needs_sets and strategy.only_ranks:
+            lacking = goal.metric if goal.measure.of_sets else "precision"
             raise ValueError(
                 f"{strategy.name} only ranks labels, so it has no {lacking}; use calibrated"
             )
-        return aim
+        return goal
+
+    @property
+    def measure(self) -> Measure:
+        if (measure := measure_named(self.metric)) is None:
+            raise ValueError(
+                f"unknown metric {self.metric!r}; use a measure of evaluate, "
+                "such as micro_f1, macro_f1, hamming_loss, ranking_loss or accuracy"
+            )
+        return measure
+
+    @property
+    def needs_sets(self) -> bool:
+        return self.measure.of_sets or self.min_precision is not None
+
+    @property
+    def chooses_min_labels(self) -> bool:
+        return self.thorough and "min_labels" not in self.fixed
+
+    def gain(self, outcome: Outcome) -> float:
+        """The score, with the sign that makes more better."""
+        return measured(outcome, self.metric) * (-1 if self.measure.is_loss else 1)
 
 
-def part_candidates(keywords: dict[str, Any]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
+def _part_candidates(keywords: dict[str, Any]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
     """The keywords with the first of each list in its place, and the lists."""
     lists: dict[str, list[Any]] = {}
     for name in filter(keywords.__contains__, _LISTED):

@@ -1,4 +1,4 @@
-"""How good some options are: their cross-validated score, at their best threshold."""
+"""The search's mechanism: the cross-validated score of some options, at their best threshold."""
 
 from __future__ import annotations
 
@@ -10,18 +10,21 @@ from typing import Any
 import numpy as np
 
 from .._base import LabelCounts, Options
+from .._data import Problem
 from .._strategies import Tally
-from .._training import Split, Trainer
-from .measures.outcome import Conventions, Measure, Outcome, Truth
+from .._training import HeldOut, Split, Workspace, held_out
+from .goal import Goal
+from .measures import measured
+from .outcome import Conventions, Outcome, Truth
 from .thresholds import label_offsets, precise_offset, shared_offset
-from .validation import Tested
+from .validation import outcome_of
 
 _ERROR_GROUPS = 10
 _FEWEST_PREDICTIONS = 10  # a precision of fewer labels than this promises nothing
 
 
 @dataclass(frozen=True, kw_only=True)
-class Point:
+class Trial:
     options: Options  # with its best threshold
     rows: int  # that it was scored on, in so many
     folds: int
@@ -32,11 +35,11 @@ class Point:
     error: float = 0.0  # the score's standard error and, to settle near ties:
     ranking_loss: float = 0.0
 
-    def beats(self, other: Point, margin: float = 0.0) -> bool:
+    def beats(self, other: Trial, margin: float = 0.0) -> bool:
         """Precision comes first."""
         return (-self.shortfall, self.gain) > (-other.shortfall, other.gain + margin)
 
-    def dominates(self, other: Point) -> bool:
+    def dominates(self, other: Trial) -> bool:
         ranks_no_worse = self.ranking_loss <= other.ranking_loss or other.shortfall > 0
         return self.beats(other, other.error) and ranks_no_worse
 
@@ -47,118 +50,83 @@ class Point:
         return row if self.precision is None else row | {"precision": self.precision}
 
 
-def best_of(points: Iterable[Point]) -> Point:
+def best_of(trials: Iterable[Trial]) -> Trial:
     """Of equals, the first, which is the nearest to the grid's centre."""
-    return max(points, key=lambda point: (-point.shortfall, point.gain))
+    return max(trials, key=lambda trial: (-trial.shortfall, trial.gain))
 
 
-@dataclass(frozen=True, kw_only=True)
-class Aim:
-    metric: str
-    measure: Measure
-    conventions: Conventions
-    min_precision: float | None
-    choose_threshold: bool
-    choose_min_labels: bool
-
-    @property
-    def needs_sets(self) -> bool:
-        return self.measure.of_sets or self.min_precision is not None
-
-    def gain(self, outcome: Outcome) -> float:
-        return -outcome[self.metric] if self.measure.is_loss else outcome[self.metric]
-
-    def gain_of_sets(self, outcome: Outcome) -> float:
-        """A threshold does next to nothing to a ranking."""
-        return self.gain(outcome) if self.measure.of_sets else outcome["micro_f1"]
+def score(
+    workspace: Workspace, splits: list[Split], options: Options, costs: Sequence[float], goal: Goal
+) -> list[Trial]:
+    """One trial for each C. The encoding is fitted once, so that one kernel serves all folds."""
+    trials = []
+    results = held_out(workspace, options, splits, costs, encode_once=True)
+    for C, by_split in zip(costs, results, strict=True):
+        has_virtual = by_split[0].job.strategy.has_virtual
+        counts = (0, 1) if has_virtual and goal.chooses_min_labels else (options.min_labels,)
+        variants = (replace(options, C=C, min_labels=count) for count in counts)
+        trials.append(best_of(_trial(each, by_split, workspace.problem, goal) for each in variants))
+    if np.isnan(trials[0].score):
+        raise ValueError(f"{goal.metric} is undefined on this data")
+    return trials
 
 
-@dataclass(frozen=True, eq=False)
-class Scorer:
-    """Scores options by cross-validation, each at its best threshold."""
-
-    trainer: Trainer
-    splits: list[Split]
-    aim: Aim
-
-    def points(self, options: Options, costs: Sequence[float]) -> list[Point]:
-        # Scaling is fitted once, so that one kernel matrix serves all folds.
-        results = self.trainer.held_out(options, self.splits, costs, prepare_once=True)
-        counts = LabelCounts(None, options.min_labels)
-        points = [
-            self._point(replace(options, C=C), Tested(results, counts, at))
-            for at, C in enumerate(costs)
-        ]
-        if np.isnan(points[0].score):
-            raise ValueError(f"{self.aim.metric} is undefined on this data")
-        return points
-
-    def _point(self, options: Options, tested: Tested) -> Point:
-        aim = self.aim
-        if not (tested.strategy.has_virtual and aim.needs_sets):
-            return self._measured(options, tested.outcome(self.trainer.problem, aim.conventions))
-        if not aim.choose_min_labels:
-            return self._at_best_threshold(options, tested)
-        return best_of(
-            self._at_best_threshold(replace(options, min_labels=n), tested) for n in (0, 1)
-        )
-
-    def _at_best_threshold(self, options: Options, tested: Tested) -> Point:
-        aim, strategy, counts = self.aim, tested.strategy, LabelCounts(None, options.min_labels)
-        truth = Truth.of(self.trainer.problem)[tested.rows]
-        tally = Tally.stacked([each.tallies[tested.cost] for each in tested.results])
+def _trial(options: Options, results: list[HeldOut], problem: Problem, goal: Goal) -> Trial:
+    strategy, conventions = results[0].job.strategy, Conventions(zero_division=goal.zero_division)
+    pooled, error, ranking_loss = outcome_of(results, problem, conventions), 0.0, 0.0
+    if strategy.has_virtual and goal.needs_sets:
+        truth, tally = pooled.truth, Tally.stacked([each.tally for each in results])
 
         def at(threshold: Any, rows: slice | None = None) -> Outcome:
             lowered = (tally if rows is None else tally[rows]).lowered(np.asarray(threshold))
+            chosen = strategy.choice(lowered, LabelCounts(None, options.min_labels))
             scores = partial(strategy.distinct_scores, lowered)
-            own = truth if rows is None else truth[rows]
-            return Outcome(own, strategy.choice(lowered, counts), scores, aim.conventions)
+            return Outcome(truth if rows is None else truth[rows], chosen, scores, conventions)
 
         threshold: Any = 0.0  # a given one is in the tallies already
-        if aim.choose_threshold:
-            threshold = self._threshold(at, tally, truth)
+        if "threshold" not in goal.fixed:
+            threshold = _best_threshold(at, tally, truth, goal)
             options = replace(options, threshold=threshold)
         groups = min(_ERROR_GROUPS, len(truth))
-        gains = [aim.gain(at(threshold, slice(group, None, groups))) for group in range(groups)]
+        gains = [goal.gain(at(threshold, slice(group, None, groups))) for group in range(groups)]
         error = float(np.nanstd(gains, ddof=int(groups > 1)) / np.sqrt(groups))
         pooled = at(threshold)
-        return replace(
-            self._measured(options, pooled), error=error, ranking_loss=pooled["ranking_loss"]
-        )
+        ranking_loss = measured(pooled, "ranking_loss")
+    precision = None if goal.min_precision is None else _precision(pooled)
+    return Trial(
+        options=options,
+        rows=len(problem),
+        folds=len(results),
+        score=measured(pooled, goal.metric),
+        gain=goal.gain(pooled),
+        precision=precision,
+        shortfall=max(0, (goal.min_precision or 0) - (precision or 0)),
+        error=error,
+        ranking_loss=ranking_loss,
+    )
 
-    def _measured(self, options: Options, outcome: Outcome) -> Point:
-        aim, rows = self.aim, len(self.trainer.problem)
-        point = Point(
-            options=options,
-            rows=rows,
-            folds=len(self.splits),
-            score=outcome[aim.metric],
-            gain=aim.gain(outcome),
-        )
-        if aim.min_precision is None:
-            return point
-        precision = _precision(outcome)
-        return replace(point, precision=precision, shortfall=max(0, aim.min_precision - precision))
 
-    def _threshold(self, at: Callable[[Any], Outcome], tally: Tally, truth: Truth) -> Any:
-        aim = self.aim
+def _best_threshold(at: Callable[[Any], Outcome], tally: Tally, truth: Truth, goal: Goal) -> Any:
+    def judged(threshold: Any) -> tuple[float, float]:
+        outcome = at(threshold)
+        # A threshold does next to nothing to a ranking.
+        gain = goal.gain(outcome) if goal.measure.of_sets else measured(outcome, "micro_f1")
+        return gain, _precision(outcome) if goal.min_precision else 0.0
 
-        def judged(threshold: Any) -> tuple[float, float]:
-            outcome = at(threshold)
-            return aim.gain_of_sets(outcome), _precision(outcome) if aim.min_precision else 0.0
-
-        if aim.min_precision is None:
-            shared = shared_offset(lambda offset: judged(offset)[0])
-        else:
-            shared = precise_offset(judged, aim.min_precision)
-        if aim.metric != "macro_f1":
-            return shared
-        own = label_offsets(tally, truth, shared)
-        gain, precision = judged(own)
-        helps = gain > judged(shared)[0] and precision >= (aim.min_precision or 0)
-        return own.tolist() if helps else shared
+    if goal.min_precision is None:
+        shared = shared_offset(lambda offset: judged(offset)[0])
+    else:
+        shared = precise_offset(judged, goal.min_precision)
+    if goal.metric != "macro_f1":
+        return shared
+    own = label_offsets(tally, truth, shared)
+    gain, precision = judged(own)
+    helps = gain > judged(shared)[0] and precision >= (goal.min_precision or 0)
+    return own.tolist() if helps else shared
 
 
 def _precision(outcome: Outcome) -> float:
     enough = min(_FEWEST_PREDICTIONS, max(1, int(outcome.truth.Y.sum()) // 2))
-    return outcome["micro_precision"] if np.count_nonzero(outcome.chosen) >= enough else 0.0
+    return (
+        measured(outcome, "micro_precision") if np.count_nonzero(outcome.chosen) >= enough else 0.0
+    )

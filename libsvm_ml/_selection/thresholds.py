@@ -11,7 +11,8 @@ import numpy as np
 from .._base import Array, LabelCounts
 from .._model import Classifier
 from .._strategies import Tally
-from .measures.outcome import Outcome, Truth, ratio
+from .measures import measured
+from .outcome import Outcome, Truth, ratio
 
 # Margins put the classes at -1 and +1. A high precision may need more.
 _OFFSETS, _HIGH_OFFSETS = np.linspace(-1, 1, 81).round(3), np.linspace(-1, 2.5, 141).round(3)
@@ -67,7 +68,7 @@ def precision_recall_curve(
             truth, np.pad(chosen, ((0, 0), (0, truth.Y.shape[1] - chosen.shape[1]))), None
         )
         if chosen.any():
-            points.append((outcome["micro_recall"], outcome["micro_precision"]))
+            points.append((measured(outcome, "micro_recall"), measured(outcome, "micro_precision")))
     return np.array(points).reshape(-1, 2)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,61 +11,41 @@ import numpy as np
 
 from .._base import Array, LabelCounts, Options, warn
 from .._data import Problem
-from .._strategies import Strategy, Tally, strategy_for
-from .._training import HeldOut, Split, trainer_for
-from .measures.outcome import Conventions, Outcome, Truth
-from .splitting import splits_for
+from .._strategies import Tally, strategy_for
+from .._training import HeldOut, Split, held_out, workspace_for
+from .folds import splits_for
+from .measures import measured, report_of
+from .outcome import Conventions, Outcome, Truth
 
 _TINY_FOLD, _SMALL_FOLD, _MISLEADING = 10, 100, 0.05  # rows, rows, and a difference in F1
 
 
-@dataclass(frozen=True, eq=False)
-class Tested:
-    """What fits say about their test rows, one split after another, in the columns of Y."""
-
-    results: list[HeldOut]
-    counts: LabelCounts
-    cost: int = 0  # which of the tallies
-
-    @property
-    def strategy(self) -> Strategy:
-        return self.results[0].strategy
-
-    @property
-    def rows(self) -> Array:
-        return np.concatenate([each.split.test for each in self.results])
-
-    def read(self, reading: Callable[[Tally], Array]) -> Array:
-        """A tree has its own order of the classes in each split."""
-        parts = [
-            reading(each.tallies[self.cost])[:, np.argsort(each.columns)] for each in self.results
-        ]
-        return np.vstack(parts)
-
-    def chosen(self) -> Array:
-        return self.read(partial(self.strategy.choice, counts=self.counts))
-
-    def outcome(self, problem: Problem, conventions: Conventions) -> Outcome:
-        predicted = None if self.strategy.only_ranks else self.chosen()
-        scores = partial(self.read, self.strategy.distinct_scores)
-        return Outcome(Truth.of(problem)[self.rows], predicted, scores, conventions)
-
-    def probabilities(self) -> Array | None:
-        wins = [each.wins for each in self.results if each.wins is not None]
-        if not wins:
-            return None
-        return self.strategy.probabilities(np.hstack(wins)[self.strategy.probable_from() :].T)
-
-    def by_split(self) -> list[Tested]:
-        return [replace(self, results=[each]) for each in self.results]
+def rows_of(results: list[HeldOut]) -> Array:
+    return np.concatenate([each.rows for each in results])
 
 
-def tested_on(problem: Problem, options: Options, splits: list[Split]) -> Tested:
-    with trainer_for(problem, options, "cross-validating", options.gamma == "scale") as trainer:
-        trainer.progress.expect(sum(split.fits for split in splits))
-        return Tested(
-            trainer.held_out(options, splits, [options.C]), LabelCounts(None, options.min_labels)
-        )
+def read_from(results: list[HeldOut], reading: Callable[[Tally], Array]) -> Array:
+    """One split after another, in the columns of Y. A tree has its own order in each split."""
+    return np.vstack(
+        [reading(each.tally)[:, np.argsort(each.job.order.columns)] for each in results]
+    )
+
+
+def outcome_of(results: list[HeldOut], problem: Problem, conventions: Conventions) -> Outcome:
+    strategy, counts = results[0].job.strategy, LabelCounts(None, results[0].job.options.min_labels)
+    choice = partial(strategy.choice, counts=counts)
+    return Outcome(
+        Truth.of(problem)[rows_of(results)],
+        None if strategy.only_ranks else read_from(results, choice),
+        partial(read_from, results, strategy.distinct_scores),
+        conventions,
+    )
+
+
+def tested_on(problem: Problem, options: Options, splits: list[Split]) -> list[HeldOut]:
+    with workspace_for(problem, options, "cross-validating", options.gamma == "scale") as workspace:
+        workspace.progress.expect(sum(split.fits for split in splits))
+        return held_out(workspace, options, splits, [options.C])[0]
 
 
 def cross_validated(
@@ -75,21 +55,21 @@ def cross_validated(
         strategy_for(problem, options.strategy).probable_from()
     splits = splits_for(problem, folds, options.seed)
     tested = tested_on(problem, replace(options, probability=False), splits)
-    outcomes = [each.outcome(problem, conventions) for each in tested.by_split()]
+    outcomes = [outcome_of([each], problem, conventions) for each in tested]
     # A fold of unknown labels, or of weight zero, says nothing.
     reports = [
-        o.report(problem.single_label) if o.truth.row_weights.any() else {} for o in outcomes
+        report_of(o, problem.single_label) if o.truth.row_weights.any() else {} for o in outcomes
     ]
     summary: dict[str, Any] = {}
     for name in dict.fromkeys(name for report in reports for name in report):
         values = [report[name] for report in reports if name in report]
         summary[name] = float(np.mean(values))
         summary[f"{name}_std"] = float(np.std(values, ddof=int(len(values) > 1)))
-    pooled = tested.outcome(problem, conventions)
+    pooled = outcome_of(tested, problem, conventions)
     if len(splits) > 1 and "micro_f1" in summary:
         _warn_of_small_folds(np.median([len(split.test) for split in splits]), summary, pooled)
     if per_fold:
-        summary |= {"per_fold": reports, "pooled": pooled.report(problem.single_label)}
+        summary |= {"per_fold": reports, "pooled": report_of(pooled, problem.single_label)}
     return summary
 
 
@@ -97,10 +77,12 @@ def _warn_of_small_folds(rows: float, summary: dict[str, Any], pooled: Outcome) 
     """A label that a fold lacks has an F1 of 0 there, whatever was predicted."""
     if rows >= _SMALL_FOLD:
         return
-    name = max(("micro_f1", "macro_f1"), key=lambda name: abs(summary[name] - pooled[name]))
-    if rows < _TINY_FOLD or abs(summary[name] - pooled[name]) > _MISLEADING:
+    name = max(
+        ("micro_f1", "macro_f1"), key=lambda name: abs(summary[name] - measured(pooled, name))
+    )
+    if rows < _TINY_FOLD or abs(summary[name] - measured(pooled, name)) > _MISLEADING:
         warn(
             f"with {rows:g} row(s) in a fold, a mean of F1 scores misleads: {name} is "
-            f"{summary[name]:.3f} as a mean, and {pooled[name]:.3f} pooled over all held-out rows; "
-            "use the pooled figures, from cross_validate(per_fold=True)"
+            f"{summary[name]:.3f} as a mean, and {measured(pooled, name):.3f} pooled over all "
+            "held-out rows; use the pooled figures, from cross_validate(per_fold=True)"
         )

@@ -1,4 +1,4 @@
-"""Strategies whose subproblems are not pairs, and how a LibSVM model holds them."""
+"""Strategies with one decision function for each class: one-vs-rest and the tree."""
 
 from __future__ import annotations
 
@@ -8,9 +8,21 @@ from typing import ClassVar
 import numpy as np
 from scipy import sparse
 
-from .._base import Array, Sparse, entry_rows, keep_entries
-from .strategy import Strategy
-from .voting import pair_index
+from .._base import (
+    Array,
+    Matrix,
+    Sparse,
+    dense,
+    entry_rows,
+    keep_entries,
+    narrowed,
+    slices,
+    squared_norms,
+)
+from .._data import Problem
+from .._kernels import Kernel
+from .strategy import ClassOrder, Strategy, row_counts
+from .voting import Tally, graded_votes, margin_scores, pair_index
 
 
 class OnePerClass(Strategy):
@@ -50,3 +62,95 @@ class OnePerClass(Strategy):
     def extra_rho(self, rho: Array) -> Array:
         """The pairs may hold only differences."""
         return rho
+
+
+class OneVsRest(OnePerClass):
+    """Each class against all others; the largest value wins."""
+
+    name = "one-vs-rest"
+    pair_weights = 1.0, -1.0
+    certainty = 1e30  # in stock LibSVM too, a class without rows must lose to any trained value
+
+    def subproblems(self) -> tuple[Array, Array]:
+        return np.arange(self.labels), np.full(self.labels, self.labels)
+
+    def scores(self, tally: Tally) -> Array:
+        return margin_scores(tally)
+
+
+class Tree(OnePerClass):
+    """Guo and Wang's (2009) binary tree, ordered by the classes' scatter.
+
+    Node i separates class i from all later classes, and the first yes decides.
+    """
+
+    name = "tree"
+    pair_weights = 1.0, 0.0
+
+    def subproblems(self) -> tuple[Array, Array]:
+        return np.arange(self.labels - 1), np.full(self.labels - 1, self.labels)
+
+    def sides(self, signs: Array, which: Array) -> Array:
+        later = signs.argmax(axis=0) > which[:, None]
+        return np.asarray((signs[which] > 0).view(np.int8) - later.view(np.int8))
+
+    def sizes(self, signs: Array, weights: Array | None = None) -> tuple[Array, Array]:
+        counts = row_counts(signs > 0, weights)
+        return counts[:-1], counts.sum() - np.cumsum(counts)[:-1]
+
+    def side_weights(self, weights: Array, which: Array, sides: Array, signs: Array) -> Array:
+        """The rest has the mean weight of its rows, or that of the last class counted nowhere."""
+        rest, of_row = np.maximum(0, -sides), weights[signs.argmax(axis=0)]
+        return np.column_stack(
+            [weights[which], rest @ of_row / np.maximum(1e-300, rest.sum(axis=1))]
+        )
+
+    def arrange(
+        self, X: Matrix, problem: Problem, weights: Array | None, kernel: Kernel
+    ) -> ClassOrder:
+        kernel.require_features("the tree orders classes by their features")
+        members = problem.Y.T * (1.0 if weights is None else weights)
+        ratios, present = _scatter_ratios(X, members), members.sum(axis=1) > 0
+        order = sorted(
+            range(self.labels), key=lambda c: (present[c], -ratios[c], problem.labels[c])
+        )
+        return ClassOrder(np.array(order), tuple(ratios[order].tolist()))
+
+    def scores(self, tally: Tally) -> Array:
+        """Votes: node i decides every pair (i, j), so the first that says yes has the most."""
+        yes = tally.margins > 0
+        later = np.arange(self.labels)[::-1]
+        return np.asarray(yes * later + np.cumsum(~yes, axis=1) - ~yes, dtype=np.float64)
+
+    def class_scores(self, tally: Tally, values: Array) -> Array:
+        return graded_votes(self.scores(tally), self.expansion @ values)
+
+    def confidences(self, tally: Tally) -> Array:
+        return self.scores(tally) / max(1, self.labels - 1)
+
+
+def _scatter_ratios(X: Matrix, members: Array) -> Array:
+    """Each class's between / within scatter (Guo and Wang 2009); infinite without scatter.
+
+    A class without rows is infinite too: its node always says no, and must come early to lose.
+    `members` is classes x rows: a row's weight in its own class, and else 0.
+    """
+    X = narrowed(X)[0]
+    present = np.flatnonzero(members.any(axis=1))
+    means, within = np.zeros((len(present), X.shape[1])), np.zeros(len(present))
+    step = max(1, 2**22 // max(1, X.shape[1]))
+    for at, label in enumerate(present):
+        own = np.flatnonzero(members[label])
+        rows, weights = X[own], members[label, own]
+        parts = slices(rows.shape[0], step)
+        # Offsets from one of the rows, so that identical rows have exactly no scatter.
+        anchor = dense(rows[:1])[0] * 1.0
+        offsets = sum(weights[part] @ (dense(rows[part]) - anchor) for part in parts)
+        means[at] = anchor + offsets / weights.sum()
+        lengths = [np.sqrt(squared_norms(dense(rows[part]) - means[at])) for part in parts]
+        within[at] = np.average(np.concatenate(lengths), weights=weights)
+    between = np.array([np.sqrt(squared_norms(means - mean)).sum() for mean in means])
+    ratios = np.full(len(members), np.inf)
+    scattered = within > 0
+    ratios[present[scattered]] = between[scattered] / max(1, len(present) - 1) / within[scattered]
+    return ratios

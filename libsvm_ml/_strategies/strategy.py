@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
-from pkgutil import resolve_name
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -14,9 +13,7 @@ from scipy import sparse
 from .._base import OWN_COUNT, Array, LabelCounts, Matrix, Sparse, by_label, dense
 from .._data import Labels, Problem
 from .._kernels import Kernel
-from .._names import STRATEGIES
-from .orders import break_ties, cut_at_zero, top
-from .voting import Tally, VoteCounter, pair_index
+from .voting import Tally, VoteCounter, break_ties, cut_at_zero, pair_index, top
 
 
 class ClassOrder(NamedTuple):
@@ -50,7 +47,7 @@ class Strategy(ABC):
         return len(self.first)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return strategy_named, (self.name, self.labels, self.single_label)
+        return type(self), (self.labels, self.single_label)
 
     # Training.
 
@@ -200,18 +197,3 @@ class Strategy(ABC):
 
 def row_counts(cells: Array, weights: Array | None) -> Array:
     return np.asarray(cells.sum(axis=1) if weights is None else cells @ weights)
-
-
-@lru_cache(maxsize=4)
-def strategy_named(name: str, labels: int, single_label: bool) -> Strategy:
-    return strategy_class(name)(labels, single_label)
-
-
-def strategy_class(name: str) -> type[Strategy]:
-    kind: type[Strategy] = resolve_name(f"{__package__}.{STRATEGIES[name]}")
-    return kind
-
-
-def strategy_for(problem: Problem, name: str | None) -> Strategy:
-    default = "pairwise" if problem.single_label else "calibrated"
-    return strategy_named(name or default, len(problem.labels), problem.single_label)

@@ -1,5 +1,5 @@
 """From options to solved subproblems."""
 
-from .jobs import InfeasibleNuError
-from .splits import Split
-from .trainer import HeldOut, Trainer, trainer_for
+from .jobs import InfeasibleNuError, Split, encoded, make_job
+from .trainer import HeldOut, fit, held_out
+from .workspace import Workspace, workspace_for

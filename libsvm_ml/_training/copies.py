@@ -6,8 +6,6 @@ that a side's weights have in common goes into its C.
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
 from .._base import Array
@@ -21,17 +19,11 @@ _ROUNDED_POINTERS, _ROUNDED_PER_ROW = 3000, (4, 20)
 _FINEST_PART = 20  # of the smallest weight, that may be the unit
 
 
-class Copies(NamedTuple):
-    counts: Array  # subproblems x rows, with the sign of the side
-    units: Array  # subproblems x 2
-    rounding: float  # the largest share of a subproblem's weight that moved
-
-
-def as_copies(sides: Array, weights: Array | None, same_unit: bool) -> Copies:
+def as_copies(sides: Array, weights: Array | None, same_unit: bool) -> tuple[Array, Array, float]:
     """nu-SVC has no C, so there both sides need the `same_unit`."""
     units = np.ones((len(sides), 2))
     if weights is None:
-        return Copies(sides, units, 0.0)
+        return sides, units, 0.0
     counts, rounding = np.zeros(sides.shape, dtype=np.int32), 0.0
     for at, own in enumerate(sides):
         rows = np.flatnonzero(own)
@@ -50,7 +42,7 @@ def as_copies(sides: Array, weights: Array | None, same_unit: bool) -> Copies:
                 units[at, side] = unit
                 moved += np.abs(counts[at, part] * unit - weights[part]).sum()
         rounding = max(rounding, moved / weights[rows].sum())
-    return Copies(counts * sides, units, rounding if rounding > 1e-9 else 0.0)
+    return counts * sides, units, rounding if rounding > 1e-9 else 0.0
 
 
 def _multiples(weights: Array, rows: int) -> tuple[Array, float]:

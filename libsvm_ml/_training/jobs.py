@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._base import (
     Array,
+    Matrix,
     Options,
     by_label,
     column_moments,
@@ -18,11 +19,10 @@ from .._base import (
     take_columns,
     weighted_rows,
 )
-from .._data import Labels, Problem
+from .._data import Encoding, Labels, Problem
 from .._kernels import Kernel, kernel_named
 from .._libsvm import Settings
 from .._strategies import ClassOrder, Strategy, row_counts, strategy_for
-from .splits import Features, Preparation, Split, training_weights
 
 _SHRINK_FROM_ROWS = 300  # below this, shrinking typically costs a tenth more than it saves
 
@@ -31,64 +31,76 @@ class InfeasibleNuError(ValueError):
     pass
 
 
+class Split(NamedTuple):
+    train: Array
+    test: Array
+
+    @property
+    def fits(self) -> float:
+        """About what it costs, in fits on all rows."""
+        return (len(self.train) / (len(self.train) + len(self.test))) ** 2
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Job:
     options: Options
     strategy: Strategy
     kernel: Kernel
-    preparation: Preparation
     split: Split | None  # None trains on all rows
-    taking_part: Array | None  # a mask of the rows, unless all do
-    weights: Array | None  # of those rows, unless all are 1
+    weights: Array | None  # 0 for a row that is left out; None if all are 1
+    encoded_on: Array | None  # the weights for `encoded`, unless the problem's own serve
     order: ClassOrder
+    labels: Labels  # in that order, as are:
+    signs: Array  # `Problem.signs`
     label_weights: Array | None  # and the rest's; None balances each subproblem's sides
 
-    def settings(self, problem: Problem) -> Settings:
-        shrink_from = {None: _SHRINK_FROM_ROWS, True: 0, False: np.inf}[self.options.shrinking]
-        options, cache = self.options, (self.options.cache_size or np.inf) * 2**20
-        return Settings(
-            options.nu, options.tol, shrink_from, largest_cache=cache, order=problem.order
-        )
+    @property
+    def settings(self) -> Settings:
+        options = self.options
+        shrink_from = {None: _SHRINK_FROM_ROWS, True: 0, False: np.inf}[options.shrinking]
+        cache = (options.cache_size or np.inf) * 2**20
+        return Settings(options.nu, options.tol, shrink_from, largest_cache=cache)
 
-    def signs(self, problem: Problem) -> Array:
-        """`Problem.signs` in the order of the model's classes."""
-        is_sorted = (np.diff(self.order.columns) > 0).all()
-        return problem.signs if is_sorted else problem.signs[self.order.columns]
+    @property
+    def is_repeated(self) -> bool:
+        """Whether several folds or costs read the same kernel values, inner ones included."""
+        return bool(self.split or self.options.probability or self.options.pair_C)
 
-    def labels(self, problem: Problem) -> Labels:
-        return tuple(problem.labels[column] for column in self.order.columns)
+    @property
+    def whole_classes(self) -> Array | None:
+        """Each row's class, if every subproblem is two whole classes."""
+        return self.signs.argmax(axis=0) if self.strategy.is_one_against_one else None
 
 
 def make_job(
-    problem: Problem,
-    options: Options,
-    features: Features,
-    preparation: Preparation,
-    split: Split | None,
+    problem: Problem, options: Options, split: Split | None = None, encode_once: bool = False
 ) -> Job:
+    """The encoding and gamma come from the split's training rows or, to `encode_once`, from all."""
     strategy = strategy_for(problem, options.strategy)
     strategy.thresholds(options.threshold, problem.labels)
     if options.min_labels and not strategy.has_virtual:
         raise ValueError("a model's own min_labels needs calibrated or binary-relevance")
     if options.probability:
         strategy.probable_from()
-    weights = training_weights(problem, split)
-    if weights is not None and not weights.any():
-        raise ValueError("all training rows of a fold have weight zero")
-    gamma = resolved_gamma(options.gamma, features, weights)
+    weights = problem.weights if split is None else _training_weights(problem, split)
+    as_all = split is None or encode_once or encodes_as_all(problem, options, split)
+    encoded_on = None if as_all else weights
+    encoding, X = encoded(problem, options, encoded_on)
+    gamma = _gamma(options.gamma, encoding, X, problem.weights if encode_once else weights)
     kernel = kernel_named(options.kernel, gamma, options.degree, options.coef0)
-    order = strategy.arrange(features.X, problem, weights, kernel)
+    order = strategy.arrange(X, problem, weights, kernel)
     counts = row_counts(problem.Y.T, weights) if options.class_weight else np.zeros(0)
     of_labels = _label_weights(options.class_weight, problem, strategy, counts)
     job = Job(
         options=options,
         strategy=strategy,
         kernel=kernel,
-        preparation=preparation,
         split=split,
+        weights=weights,
+        encoded_on=encoded_on,
         order=order,
-        taking_part=None if weights is None else weights > 0,
-        weights=None if weights is None or np.isin(weights, (0, 1)).all() else weights,
+        labels=tuple(problem.labels[column] for column in order.columns),
+        signs=problem.signs if order.scatter is None else problem.signs[order.columns],
         label_weights=None if of_labels is None else of_labels[np.append(order.columns, -1)],
     )
     if options.nu is not None:
@@ -96,14 +108,38 @@ def make_job(
     return job
 
 
-def resolved_gamma(gamma: float | str | None, features: Features, weights: Array | None) -> float:
-    width = max(1, int(features.X.shape[1]))
+def encoded(
+    problem: Problem, options: Options, weights: Array | None = None
+) -> tuple[Encoding, Matrix]:
+    kernel = kernel_named(options.kernel)
+    if options.scale:
+        kernel.require_features("scaling needs features")
+    return problem.encoded(options.scale, kernel.ignores_shifts, weights)
+
+
+def encodes_as_all(problem: Problem, options: Options, split: Split) -> bool:
+    """Whether its training rows give the encoding that all rows give."""
+    return not options.scale and problem.encodes_alike(_training_weights(problem, split))
+
+
+def _training_weights(problem: Problem, split: Split) -> Array:
+    counts = np.bincount(split.train, minlength=len(problem))
+    weights: Array = counts * (1.0 if problem.weights is None else problem.weights)
+    if not weights.any():
+        raise ValueError("all training rows of a fold have weight zero")
+    return weights
+
+
+def _gamma(
+    gamma: float | str | None, encoding: Encoding, X: Matrix, weights: Array | None
+) -> float:
+    width = max(1, int(X.shape[1]))
     if gamma == "scale":
-        X, weights = weighted_rows(features.X, weights)
+        X, weights = weighted_rows(X, weights)
         X, columns = narrowed(X)
         mean, variance = column_moments(X, weights)
-        if features.omitted is not None:
-            mean = mean + dense(take_columns(features.omitted, columns)[0])[0]
+        if encoding.spared is not None:
+            mean = mean + dense(take_columns(encoding.spared, columns)[0])[0]
         overall = mean.sum() / width
         spread = (variance + (mean - overall) ** 2).sum() + (width - len(mean)) * overall**2
         return float(1 / spread) if spread > 0 else 1.0
@@ -128,7 +164,7 @@ def _label_weights(given: Any, problem: Problem, strategy: Strategy, counts: Arr
 
 
 def _check_nu(nu: float, job: Job, problem: Problem) -> None:
-    positives, negatives = job.strategy.sizes(job.signs(problem), problem.weights)
+    positives, negatives = job.strategy.sizes(job.signs, problem.weights)
     smaller = np.minimum(positives, negatives)
     limits = np.where(
         smaller > 1e-9 * (positives + negatives),
@@ -139,7 +175,7 @@ def _check_nu(nu: float, job: Job, problem: Problem) -> None:
     if nu >= limits.min(initial=np.inf):
         worst = int(limits.argmin())
         raise InfeasibleNuError(
-            f"nu = {nu:g} is infeasible: {job.strategy.describe(worst, job.labels(problem))} has "
+            f"nu = {nu:g} is infeasible: {job.strategy.describe(worst, job.labels)} has "
             f"{positives[worst]:g} rows against {negatives[worst]:g}, so nu must be below "
             f"{limits[worst]:.6g}"
         )

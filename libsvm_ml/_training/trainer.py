@@ -1,143 +1,113 @@
-"""Fits one problem any number of times: on all rows, or on the training rows of splits."""
+"""The method: subproblems, solve, merge. On held-out rows, their votes take the merger's place."""
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import replace
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
 
 import numpy as np
 
-from .._base import Array, Options, warn
+from .._base import Array, Options
 from .._data import Problem
-from .._model import Classifier, merge
-from .._runtime import Progress, Resources, active_pool
-from .._strategies import Strategy, Tally
-from .batch import Faults
-from .jobs import Job, make_job, resolved_gamma
-from .scheduler import Scheduler
-from .sources.source import Budget
-from .splits import Features, Preparation, Split
-from .tasks import solve_task, validate_task
-from .workspace import Workspace
+from .._model import Classifier, Solved, merge
+from .._runtime import Resources
+from .._strategies import Tally, sigmoid
+from .jobs import Job, Split, encoded, encodes_as_all, make_job
+from .solving import solve
+from .sources import Source
+from .workspace import Workspace, workspace_for
 
 
-class HeldOut(NamedTuple):
-    """What the fits on one split say about its test rows."""
+def fit(problem: Problem, options: Options) -> Classifier:
+    # 1. Fit the encoding, and cut the problem into subproblems.
+    job = make_job(problem, options)
+    encoding, X = encoded(problem, options)
+    vectors = job.kernel.vectors(X, encoding.base)
+    # 2. LibSVM solves each.
+    with workspace_for(problem, options, "training") as workspace:
+        solved = [(which, each[0]) for _, which, each in workspace.run(solve, [job], [options.C])]
+    # 3. Merge the solutions into one model.
+    numbers = np.array(problem.numbers)[np.append(job.order.columns, -1)]
+    return Classifier(
+        strategy=job.strategy,
+        functions=merge(job.strategy, solved, vectors, options.probability),
+        svm_type="c_svc" if options.nu is None else "nu_svc",
+        kernel=job.kernel,
+        labels=job.labels,
+        numbers=tuple(numbers[: job.strategy.classes].tolist()),
+        encoding=replace(encoding, is_kernel=not job.kernel.has_features),
+        scatter=job.order.scatter,
+        min_labels=int(options.min_labels),
+        resources=Resources(options.n_jobs, options.memory_mb),
+    ).with_threshold(options.threshold)
 
-    split: Split
-    strategy: Strategy
-    columns: Array  # of Y, in the order of the tallies
-    tallies: list[Tally]  # for each cost
+
+@dataclass(eq=False)
+class HeldOut:
+    """What the fit on one split says about its test rows."""
+
+    job: Job
+    rows: Array
+    tally: Tally
     wins: Array | None  # with `probability`: subproblems x rows, as their sigmoids have it
 
+    @classmethod
+    def empty(cls, job: Job) -> HeldOut:
+        assert job.split is not None
+        rows, strategy = job.split.test, job.strategy
+        thresholds = strategy.thresholds(job.options.threshold, job.labels)
+        wins = np.zeros((len(strategy), len(rows))) if job.options.probability else None
+        return cls(job, rows, Tally.empty(len(rows), strategy.labels).lowered(thresholds), wins)
 
-@contextmanager
-def trainer_for(
-    problem: Problem, options: Options, title: str, many_gammas: bool = False
-) -> Iterator[Trainer]:
-    options.warn_of_unused()
-    pool, resources = active_pool(), Resources(options.n_jobs, options.memory_mb)
-    threads = resources.threads(pool.cores)
-    budget = Budget(nbytes=resources.budget(pool.memory), threads=threads)
-    workspace = Workspace(problem, budget, many_gammas)
-    with (
-        closing(Progress(title, options.progress)) as progress,
-        pool.sharing(workspace, threads) as run,
-    ):
-        scheduler = Scheduler(workspace, run, pool.processes * threads, progress)
-        yield Trainer(workspace, scheduler)
-    _warn_of(scheduler.faults)
+    def add(self, subproblems: Array, tally: Tally, wins: Array | None) -> None:
+        self.tally += tally
+        if self.wins is not None:
+            self.wins[subproblems] = wins
 
 
-def _warn_of(faults: Faults) -> None:
-    if faults.capped:
-        warn(
-            f"LibSVM reached its iteration cap in {faults.capped} subproblem(s), which are not "
-            "solved in full; scale the features (scale='minmax', --scale minmax) or lower C"
-        )
-    if faults.rounding:
-        warn(
-            "LibSVM takes row weights only as whole multiples of a unit, so they were rounded, "
-            f"which moved up to {faults.rounding:.1%} of a subproblem's weight"
-        )
+def held_out(
+    workspace: Workspace,
+    options: Options,
+    splits: list[Split],
+    costs: Sequence[float],
+    encode_once: bool = False,
+) -> list[list[HeldOut]]:
+    """For each C and each split. Splits that see the same features share their kernel values."""
+    problem = workspace.problem
+    are_alike = encode_once or all(encodes_as_all(problem, options, split) for split in splits)
+    results: list[list[HeldOut]] = [[] for _ in costs]
+    for group in [splits] if are_alike else [[split] for split in splits]:
+        all_jobs = [make_job(problem, options, split, encode_once) for split in group]
+        for _, alike in groupby(all_jobs, lambda job: job.kernel):
+            jobs, start = list(alike), len(results[0])
+            for by_split in results:
+                by_split += map(HeldOut.empty, jobs)
+            for at, which, by_cost in workspace.run(_solve_and_count, jobs, costs):
+                for by_split, (tally, wins) in zip(results, by_cost, strict=True):
+                    by_split[start + at].add(which, tally, wins)
+    return results
 
 
-class Trainer:
-    def __init__(self, workspace: Workspace, scheduler: Scheduler) -> None:
-        self.problem, self.progress = workspace.problem, scheduler.progress
-        self._workspace, self._scheduler = workspace, scheduler
-
-    def features(self, options: Options) -> Features:
-        return self._workspace.features(Preparation.of(self.problem, options))
-
-    def fit(self, options: Options) -> Classifier:
-        problem, features = self.problem, self.features(options)
-        job = self._job(options, Preparation.of(problem, options), None)
-        vectors = job.kernel.vectors(features.X, problem.schema.base)
-        parts = [part for _, part in self._scheduler.map(solve_task, [job], [options.C])]
-        numbers = np.array(problem.numbers)[np.append(job.order.columns, -1)]
-        return Classifier(
-            strategy=job.strategy,
-            functions=merge(job.strategy, parts, vectors, options.probability),
-            svm_type="c_svc" if options.nu is None else "nu_svc",
-            kernel=job.kernel,
-            labels=job.labels(problem),
-            numbers=tuple(numbers[: job.strategy.classes].tolist()),
-            schema=replace(problem.schema, is_kernel=not job.kernel.has_features),
-            scaler=features.scaler,
-            scatter=job.order.scatter,
-            min_labels=int(options.min_labels),
-            resources=Resources(options.n_jobs, options.memory_mb),
-        ).with_threshold(options.threshold)
-
-    def held_out(
-        self,
-        options: Options,
-        splits: list[Split],
-        costs: Sequence[float],
-        prepare_once: bool = False,
-    ) -> list[HeldOut]:
-        """Scaling, missing values and gamma are fitted inside each split, unless `prepare_once`.
-
-        Splits that see the same features and kernel share their kernel values.
-        """
-        if prepare_once:
-            gamma = resolved_gamma(options.gamma, self.features(options), self.problem.weights)
-            options = replace(options, gamma=gamma)
-
-        def preparation_of(split: Split) -> Preparation:
-            return Preparation.of(self.problem, options, None if prepare_once else split)
-
-        results = []
-        for preparation, group in itertools.groupby(splits, preparation_of):
-            jobs = [self._job(options, preparation, split) for split in group]
-            for _, alike in itertools.groupby(jobs, lambda job: job.kernel):
-                results += self._validate(list(alike), costs)
-        return results
-
-    def _validate(self, jobs: list[Job], costs: Sequence[float]) -> list[HeldOut]:
-        results = []
-        for job in jobs:
-            assert job.split is not None
-            empty = Tally.empty(len(job.split.test), job.strategy.labels)
-            start = empty.lowered(
-                job.strategy.thresholds(job.options.threshold, job.labels(self.problem))
-            )
-            shape = len(job.strategy), len(job.split.test)
-            wins = np.zeros(shape) if job.options.probability else None
-            results.append(
-                HeldOut(job.split, job.strategy, job.order.columns, [start] * len(costs), wins)
-            )
-        for at, tried in self._scheduler.map(validate_task, jobs, costs):
-            *_, totals, wins = results[at]
-            totals[:] = [old + new for old, new in zip(totals, tried.tallies, strict=True)]
-            if wins is not None:
-                wins[tried.subproblems] = tried.wins
-        return results
-
-    def _job(self, options: Options, preparation: Preparation, split: Split | None) -> Job:
-        features = self._workspace.features(preparation)
-        return make_job(self.problem, options, features, preparation, split)
+def _solve_and_count(
+    source: Source,
+    problem: Problem,
+    jobs: list[Job],
+    subproblems: Array,
+    costs: Sequence[float],
+    faults: Counter[str],
+) -> list[list[tuple[Tally, Array | None]]]:
+    """For each job and each C: the votes on its test rows, and the sigmoids' probabilities."""
+    results = []
+    solutions = solve(source, problem, jobs, subproblems, costs, faults)
+    for job, by_cost in zip(jobs, solutions, strict=True):
+        assert job.split is not None
+        coef, rho, *_ = Solved.stacked(by_cost)
+        counter, counted = job.strategy.counter(subproblems), []
+        all_values = np.split(source.values(coef, rho, job.split.test), len(costs))
+        for solved, values in zip(by_cost, all_values, strict=True):
+            wins = None if solved.sigmoids is None else sigmoid(values.T, *solved.sigmoids.T).T
+            counted.append((counter.count(values, np.diff(solved.coef.indptr) == 0), wins))
+        results.append(counted)
+    return results

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -11,19 +12,47 @@ from contextlib import suppress
 
 from .arguments import PROGRAM, parse
 
+_INTERRUPTED = 130
+
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command within this process, and give its exit status."""
     return _run(sys.argv[1:] if argv is None else argv, as_stock=False)
+
+
+def program_main() -> int:
+    """`libsvm-ml`."""
+    return _as_program(sys.argv[1:], as_stock=False)
 
 
 def train_main() -> int:
     """`libsvm-ml-train`, for scripts that call svm-train."""
-    return _run(["train", *sys.argv[1:]], as_stock=True)
+    return _as_program(["train", *sys.argv[1:]], as_stock=True)
 
 
 def predict_main() -> int:
     """`libsvm-ml-predict`, for scripts that call svm-predict."""
-    return _run(["predict", *sys.argv[1:]], as_stock=True)
+    return _as_program(["predict", *sys.argv[1:]], as_stock=True)
+
+
+def _as_program(argv: Sequence[str], as_stock: bool) -> int:
+    """As the owner of the process. A signal to stop unwinds like Ctrl-C, so no draft is left."""
+    received = []
+
+    def stop(number: int, _: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), stop)
+    status = _run(argv, as_stock)
+    for number in received:
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+    if status == _INTERRUPTED:
+        os._exit(status)  # a normal exit would free memory that LibSVM is still reading
+    return status
 
 
 def _run(argv: Sequence[str], as_stock: bool) -> int:
@@ -44,7 +73,7 @@ def _run(argv: Sequence[str], as_stock: bool) -> int:
             print(end="", flush=True)
     except KeyboardInterrupt:
         print(f"\n{PROGRAM}: interrupted", file=sys.stderr, flush=True)
-        os._exit(130)  # a normal exit would free memory that LibSVM is still reading
+        return _INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1

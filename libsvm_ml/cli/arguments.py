@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from .. import __version__
-from .._names import KERNELS, SCALINGS, STRATEGIES
+from .._flags import FLAGS, Flag, add_flags, joined, number_words, several
+from .._names import SCALINGS, STRATEGIES
 
 PROGRAM = "libsvm-ml"
 _Add = Callable[..., None]
@@ -54,7 +55,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         _common(_adder(command.add_argument_group("common options")))
     if not argv or argv[0] not in _COMMANDS:
         return parser.parse_args(argv or ["--help"])
-    words = ["--help"] if list(argv[1:]) == ["-h"] else _joined(argv[1:])
+    words = ["--help"] if list(argv[1:]) == ["-h"] else joined(argv[1:])
     chosen: argparse.ArgumentParser = commands.choices[argv[0]]
     return chosen.parse_intermixed_args(words, argparse.Namespace(command=argv[0]))
 
@@ -68,24 +69,24 @@ def _adder(group: Any) -> _Add:
 
 
 def _train(parser: argparse.ArgumentParser) -> None:
-    svm, add = _training(parser)
-    _shapes(svm, add, lambda convert: convert, "")
-    svm("-c", "the C of C-SVC and regression (1)", "COST", dest="C", type=float)
-    svm("-g", "gamma in the kernel (1 / features)", dest="gamma", type=float)
-    svm("-p", "epsilon in the loss of epsilon-SVR (0.1)", dest="epsilon", type=float)
-    svm("-v", "cross-validate in N folds, and save nothing", "N", dest="folds", type=int)
+    add = _training(parser, FLAGS, _class_weight, "")
     add("--scale", "scale the features, in prediction too", choices=SCALINGS)
-    add("--pair-c", "other Cs for each subproblem to try", "C,...", dest="pair_C", type=_numbers)
+    add(
+        "--pair-c", "other Cs for each subproblem to try", "C,...", dest="pair_C", type=number_words
+    )
     add("--json", "with -v, print the measures as JSON", action="store_true")
     _conventions(add)
 
 
 def _tune(parser: argparse.ArgumentParser) -> None:
-    svm, add = _training(parser)
-    _shapes(svm, add, _several, ",...")
-    svm("-c", "the values to try (automatic)", "C,...", dest="C", type=_numbers)
-    svm("-g", "the values to try (automatic)", "GAMMA,...", dest="gamma", type=_numbers)
-    svm("-v --folds", "folds (3; below 500 rows, 5 drawn twice)", "N", type=int)
+    flags = {name: flag for name, flag in FLAGS.items() if name not in ("-p", "-v")}
+    for name in ("-t", "-d", "-n", "-c", "-g"):
+        flag = flags[name]
+        flags[name] = flag._replace(convert=several(flag.convert), metavar=f"{flag.metavar},...")
+    for name in ("-c", "-g"):
+        flags[name] = flags[name]._replace(help="the values to try (automatic)")
+    flags["-v --folds"] = FLAGS["-v"]._replace(help="folds (3; below 500 rows, 5 drawn twice)")
+    add = _training(parser, flags, several(_class_weight), ",...")
     add("--scale", "use this scaling (auto; with -g, none)", choices=("auto", "none", *SCALINGS))
     add("--metric", "any measure that evaluate prints (micro_f1, or accuracy)")
     add("--thorough", "also try --scale steps and l2, and --min-labels 1", action="store_true")
@@ -96,43 +97,26 @@ def _tune(parser: argparse.ArgumentParser) -> None:
     _zero_division(add)
 
 
-def _shapes(svm: _Add, add: _Add, each: Callable[[Any], Any], more: str) -> None:
-    """The options of which `tune` takes several."""
-    kernels = "0 linear, 1 polynomial, 2 RBF, 3 sigmoid, 4 precomputed (2)"
-    svm("-t", kernels, f"KERNEL{more}", dest="kernel", type=each(_kernel))
-    svm("-d", "degree of the polynomial (3)", f"DEGREE{more}", dest="degree", type=each(int))
-    svm("-n", "the nu of -s 1, 2 and 4 (0.5)", f"NU{more}", dest="nu", type=each(float))
-    balanced = "balanced weights labels by their rarity (none)"
-    add("--class-weight", balanced, f"balanced|none{more}", type=each(_class_weight))
-
-
-def _training(parser: argparse.ArgumentParser) -> tuple[_Add, _Add]:
+def _training(
+    parser: argparse.ArgumentParser, flags: dict[str, Flag], weighting: Any, more: str
+) -> _Add:
     _adder(parser)("model", "by default DATA's name plus .model, here", "MODEL", nargs="?")
-    svm = _adder(parser.add_argument_group("svm-train's options (default)"))
-    types = "0 C-SVC, 1 nu-SVC, 2 one-class, 3 epsilon-SVR, 4 nu-SVR (0)"
-    svm("-s", types, "TYPE", dest="svm_type", type=int, choices=range(5), default=0)
-    svm("-r", "coef0 in the kernel (0)", dest="coef0", type=float)
-    svm("-e", "stopping tolerance (0.001)", dest="tol", type=float)
-    svm("-m", "cache of -s 2, 3 and 4 (100); else see --memory-mb", "MB", dest="cache", type=float)
-    svm("-h", "shrinking (by the problem's size)", dest="shrinking", type=int, choices=(0, 1))
-    svm("-b", "fit probabilities (0)", dest="probability", type=int, choices=(0, 1))
-    weights = (
-        "multiply C by WEIGHT for label i, as in -w3 10; the virtual label is the largest plus "
-        "one, and named labels count from 1"
-    )
-    svm("-wi", weights, "WEIGHT", dest="label_weights", type=_weight, action="append")
+    add_flags(parser.add_argument_group("svm-train's options (default)"), flags)
+    parser.set_defaults(svm_type=0)
 
     add = _adder(parser.add_argument_group("further options"))
     strategies = f"{', '.join(STRATEGIES)} (pairwise if each row has one label, else calibrated)"
     add("--strategy", strategies, "NAME", choices=STRATEGIES)
+    balanced = "balanced weights labels by their rarity (none)"
+    add("--class-weight", balanced, f"balanced|none{more}", type=weighting)
     add("--groups", "no fold parts the rows that are equal in this column", "COLUMN")
     _weights(add)
     threshold = "what a value against the virtual label must exceed; one, or one for each label"
-    add("--threshold", threshold, "T,...", type=_numbers)
+    add("--threshold", threshold, "T,...", type=number_words)
     add("--min-labels", "the model predicts at least N labels (0)", "N", type=int)
     add("--seed", "for all folds (0)", type=int)
     add("--scheduler", "run on this dask.distributed cluster", "ADDRESS")
-    return svm, add
+    return add
 
 
 def _predict(parser: argparse.ArgumentParser) -> None:
@@ -178,7 +162,7 @@ def _decoding(parser: argparse.ArgumentParser) -> _Add:
         "--shift-threshold",
         "raise the thresholds; one, or one for each label",
         "T,...",
-        type=_numbers,
+        type=number_words,
     )
     return add
 
@@ -230,56 +214,9 @@ def label_choice(text: str | None) -> Any:
     return next(csv.reader([text], skipinitialspace=True), [])
 
 
-def _joined(words: Sequence[str]) -> list[str]:
-    """argparse knows neither -w3 nor values like -1e-3, but it understands flag=value."""
-    joined: list[str] = []
-    for word in words:
-        flag = joined[-1] if joined else ""
-        if re.fullmatch(r"-w[-+]?[0-9]+", flag):
-            joined[-1] = f"-wi={flag[2:]}:{word}"
-        elif re.fullmatch(r"-[a-pr-z]|--(shift-)?threshold|--labels", flag) and re.match(
-            r"-[0-9.]", word
-        ):
-            joined[-1] = f"{flag}={word}"
-        else:
-            joined.append(word)
-    return joined
-
-
-def _several(convert: Callable[[str], Any]) -> Callable[[str], Any]:
-    def values(text: str) -> Any:
-        converted = list(map(convert, text.split(",")))
-        return converted if len(converted) > 1 else converted[0]
-
-    return values
-
-
-def _kernel(text: str) -> str:
-    if text not in tuple("01234"):
-        raise argparse.ArgumentTypeError(f"expected 0, 1, 2, 3 or 4, got {text!r}")
-    return KERNELS[int(text)]
-
-
 def _class_weight(text: str) -> str | None:
     return None if text == "none" else text
 
 
-def _weight(text: str) -> tuple[int, float]:
-    try:
-        label, weight = text.split(":")
-        return int(label), float(weight)
-    except ValueError:
-        raise argparse.ArgumentTypeError("expected a label number and a weight: -w3 10") from None
-
-
-def _numbers(text: str) -> list[float]:
-    try:
-        return [float(word) for word in text.split(",")]
-    except ValueError:
-        raise argparse.ArgumentTypeError(
-            f"expected numbers with commas between, got {text!r}"
-        ) from None
-
-
 def _counts(text: str) -> list[Any]:
-    return [int(number) if number.is_integer() else number for number in _numbers(text)]
+    return [int(number) if number.is_integer() else number for number in number_words(text)]

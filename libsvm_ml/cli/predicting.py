@@ -12,20 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from .._api import Model, classifier_of, evaluate, load_model, weighted_truth
+from .._api import Model, as_dataset, classifier_of, evaluate, load_model, read_file, weighted_truth
 from .._base import Array, LabelCounts, dense, format_numbers
 from .._data import Dataset, label_lists, origin_of, to_indexed
 from .._dropin import TrainedModel, accuracy_line, predict_upstream
-from .._io import (
-    TextRows,
-    as_dataset,
-    format_vectors,
-    load_file,
-    range_path,
-    read_file,
-    replacing,
-    table_suffix,
-)
+from .._io import TextRows, format_vectors, load_file, range_path, replacing, table_suffix
 from .._model import Classifier
 from .._selection import precision_recall_curve
 from .inputs import check_output, loaded, reports_beside, request, targets_and_rows
@@ -90,12 +81,12 @@ def run_transform(arguments: Namespace) -> None:
         read_file(arguments.data, request(arguments, model)),
     )
     if isinstance(contents, TextRows):
-        X, heads = contents.features(classifier.schema)[0], contents.targets
+        X, heads = contents.features(classifier.encoding)[0], contents.targets
     else:
         X, heads = contents.X, _label_numbers(contents, classifier)
-    X = to_indexed(model.transform(X), classifier.schema.base)
+    X = to_indexed(model.transform(X), classifier.encoding.base)
     vectors = format_vectors(X)
-    if classifier.schema.is_kernel:  # LibSVM finds these values by their position
+    if classifier.encoding.is_kernel:  # LibSVM finds these values by their position
         rows = enumerate(dense(X)[:, 1:].tolist(), 1)
         vectors = [
             " ".join(f"{j}:{v!r}" for j, v in enumerate([serial, *row])) for serial, row in rows
@@ -155,7 +146,7 @@ def _predict_labels(arguments: Namespace, contents: Dataset | TextRows, model: M
     truth: Any = None
     ignored: dict[str, Array] = {}
     if isinstance(contents, TextRows):
-        X = contents.features(classifier.schema)[0]
+        X = contents.features(classifier.encoding)[0]
         truth = contents.targets if isinstance(labels[0], int) else None
     else:
         X, ignored = contents.X, origin_of(contents).ignored
@@ -193,7 +184,7 @@ def _predict_labels(arguments: Namespace, contents: Dataset | TextRows, model: M
         else:
             values = model.scores(X) if probabilities is None else probabilities
         columns = dict(zip(names, values.T, strict=True))
-        return table_lines(ignored, labels, predicted, columns, classifier.schema.tag_separator)
+        return table_lines(ignored, labels, predicted, columns, classifier.encoding.tag_separator)
     if arguments.decision_values:
         return [" ".join(format_numbers(row)) for row in model.decision_values(X).tolist()]
     return prediction_lines(labels, predicted, probabilities)

@@ -6,32 +6,34 @@ import shlex
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
-from .._api import Model, goal_of, train_classifier, tuned
+from .._api import Model, as_dataset, classifier_of, read_file, train_classifier, tuned
 from .._base import Options, check_integer
 from .._data import Problem, as_problem
 from .._dropin import (
     as_upstream,
-    cross_validation_accuracy,
     gives_classes,
+    keywords_of,
+    parameter_of,
+    print_cross_validation,
     save_trained,
-    svm_parameter,
     train_upstream,
     whole_labels,
-    whole_sets_accuracy,
 )
-from .._io import Request, TextRows, as_dataset, is_standard_output, naming, read_file
+from .._flags import FLAGS
+from .._io import Request, TextRows, is_standard_output, naming
 from .._names import KERNELS
-from .._selection import Conventions, cross_validated
+from .._selection import Conventions, Goal, cross_validated
 from .arguments import PROGRAM
 from .inputs import check_output, model_path, reports_beside, request, targets_and_rows
 from .output import option_value, print_measures, print_search, print_tree, print_tuning_json
 
-# The flag of each keyword of `train`.
-_FLAGS = {"C": "-c", "gamma": "-g", "degree": "-d", "coef0": "-r", "nu": "-n", "tol": "-e"}
-_FLAGS |= {"probability": "-b", "shrinking": "-h", "n_jobs": "--jobs", "pair_C": "--pair-c"}
+# The flag of each keyword of `train` that is not just its name.
+_FLAGS = {flag.name: name for name, flag in FLAGS.items()}
+_FLAGS |= {"n_jobs": "--jobs", "pair_C": "--pair-c"}
+_OF_CLASSIFIERS = "strategy scale threshold pair_C class_weight scheduler min_labels groups weights"
 
 
 def run_train(arguments: Namespace) -> None:
@@ -41,41 +43,36 @@ def run_train(arguments: Namespace) -> None:
         check_integer("the number of folds (-v)", folds, 2)
     if arguments.svm_type > 1:
         return _train_upstream(arguments, path)
-    problem, options, flat = _problem(arguments, Options(**_keywords(arguments)))
+    problem, options, flat = _problem(arguments, Options(**keywords_of(arguments)))
     with _cluster(arguments.scheduler):
         if folds is None:
             model = Model(train_classifier(problem, options))
             model.save(path)
             with reports_beside(path):
                 _report(model, path, arguments)
-        elif flat and not arguments.json:
-            accuracy = cross_validation_accuracy(problem, options, folds)
-            print(f"Cross Validation Accuracy = {accuracy:g}%")
+        elif (flat and not arguments.json) or arguments.as_stock:
+            print_cross_validation(problem, options, folds, flat)
         else:
             conventions = Conventions(arguments.at, arguments.zero_division)
-            report = cross_validated(problem, options, folds, conventions)
-            if arguments.as_stock:
-                print(f"Cross Validation Accuracy = {whole_sets_accuracy(report):g}%")
-            else:
-                print_measures(report, arguments.json)
+            print_measures(cross_validated(problem, options, folds, conventions), arguments.json)
 
 
 def run_tune(arguments: Namespace) -> None:
     if arguments.svm_type > 1:
         raise ValueError("tune is for classification (-s 0 and -s 1)")
     names = ("metric", "folds", "thorough", "per_pair", "min_precision", "zero_division")
-    keywords = _keywords(arguments) | {name: getattr(arguments, name) for name in names}
-    goal, fixed = goal_of(keywords | ({"scale": None} if arguments.scale == "none" else {}))
-    path = model_path(arguments, may_scale=goal.choose_scale or bool(fixed.get("scale")))
+    keywords = keywords_of(arguments) | {name: getattr(arguments, name) for name in names}
+    goal = Goal.from_keywords(keywords | ({"scale": None} if arguments.scale == "none" else {}))
+    path = model_path(arguments, may_scale=goal.choose_scale or bool(goal.fixed.get("scale")))
     if arguments.plot:
         from .plot import check_format, draw_search
 
         check_format(arguments.plot)
         check_output(arguments.plot, arguments, path)
-    problem, options, _ = _problem(arguments, Options(**fixed))
-    fixed |= {"class_weight": options.class_weight}
+    problem, options, _ = _problem(arguments, Options(**goal.fixed))
+    goal = replace(goal, fixed=goal.fixed | {"class_weight": options.class_weight})
     with _cluster(arguments.scheduler):
-        result = tuned(problem, options, goal, fixed)
+        result = tuned(problem, options, goal)
     # Files first: whoever reads what is printed may leave at any line.
     result.model.save(path)
     if arguments.plot:
@@ -91,27 +88,12 @@ def run_tune(arguments: Namespace) -> None:
 
 
 def _train_upstream(arguments: Namespace, path: str) -> None:
-    for name in (
-        "strategy",
-        "scale",
-        "threshold",
-        "pair_C",
-        "class_weight",
-        "scheduler",
-        "min_labels",
-        "groups",
-        "weights",
-    ):
+    for name in _OF_CLASSIFIERS.split():
         if getattr(arguments, name):
             raise ValueError(f"{_flag(name)} applies to classification (-s 0 and -s 1)")
     ours = Options(seed=arguments.seed or 0, n_jobs=arguments.n_jobs)
-    flags = {"svm_type": "-s", "epsilon": "-p", "cache": "-m", "folds": "-v"}
-    flags |= {name: flag for name, flag in _FLAGS.items() if len(flag) == 2}
-    given = {flag: getattr(arguments, name) for name, flag in flags.items()}
-    given["-t"] = KERNELS.index(arguments.kernel or "rbf")
-    words = [f"{flag} {value}" for flag, value in given.items() if value is not None]
-    quiet = arguments.quiet or bool(path and is_standard_output(path))
-    param = svm_parameter(" ".join(words + ["-q"] * quiet))
+    arguments.quiet |= bool(path and is_standard_output(path))
+    param = parameter_of(arguments)
     y, indexed = targets_and_rows(read_file(arguments.data, request(arguments)))
     width = indexed.shape[1] - 1
     model = train_upstream(y, indexed, width, param, seed=ours.seed, n_jobs=ours.n_jobs)
@@ -121,22 +103,9 @@ def _train_upstream(arguments: Namespace, path: str) -> None:
 
 def _report(model: Model, path: str, arguments: Namespace) -> None:
     if not arguments.quiet:
-        print(f"wrote {path}: {repr(model).removeprefix('<Model: ')[:-1]}")
+        print(f"wrote {path}: {classifier_of(model).summary()}")
         if model.scatter_ratios:
             print_tree(model.scatter_ratios)
-
-
-def _keywords(arguments: Namespace) -> dict[str, Any]:
-    """The options of `train` that the command line sets."""
-    keywords = {field.name: getattr(arguments, field.name, None) for field in fields(Options)}
-    keywords["nu"] = (0.5 if arguments.nu is None else arguments.nu) if arguments.svm_type else None
-    keywords["progress"] = False if arguments.quiet else None
-    if arguments.label_weights and arguments.class_weight:
-        raise ValueError("give either -wi or --class-weight")
-    for label, weight in arguments.label_weights or ():
-        weights = keywords["class_weight"] = keywords["class_weight"] or {}
-        weights[label] = weights.get(label, 1) * weight
-    return {name: value for name, value in keywords.items() if value is not None}
 
 
 def _problem(arguments: Namespace, options: Options) -> tuple[Problem, Options, bool]:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from .._api import classifier_of
-from .._base import Array, Matrix
+from .._base import Array, Matrix, dense, narrowed, take_columns
 from .._data import Problem
-from .._model import Classifier, linear_functions, support_of
+from .._model import Classifier, to_blocks
 
 
 class SupportAttributes:
@@ -36,10 +36,17 @@ class SupportAttributes:
             return np.empty((0, 0))
         if self._vectors is not None:
             return self._in_form(self._vectors)
-        if classifier.scaler:
+        if classifier.encoding.scaler:
             raise AttributeError("the first release kept only scaled support vectors; fit again")
         functions = classifier.functions
         return self._in_form(functions.vectors[functions.vector_of[self.support_]])
+
+    @property
+    def n_iter_(self) -> Array:
+        """LibSVM's iterations in each subproblem; on working sets, those of the last round."""
+        if (iterations := self._classifier.functions.iterations) is None:
+            raise AttributeError("earlier releases kept no iteration counts; fit again")
+        return iterations
 
     @property
     def dual_coef_(self) -> Matrix:
@@ -63,15 +70,57 @@ class SupportAttributes:
         return classifier_of(self.model_)
 
     def _keep_vectors(self, problem: Problem) -> None:
-        self._vectors = problem.X[self.support_] if self._classifier.scaler else None
+        self._vectors = None
+        if (encoding := self._classifier.encoding).scaler:
+            self._vectors = encoding.unscaled(problem.features[self.support_])
 
     def _linear(self) -> tuple[Array, Array]:
         classifier = self._classifier
         if not classifier.kernel.is_linear:
             raise AttributeError("coef_ is only available when using a linear kernel")
-        return linear_functions(classifier, support_of(classifier), classifier.schema.width or 0)
+        return linear_functions(classifier, support_of(classifier), classifier.encoding.width or 0)
 
     def _in_form(self, matrix: Matrix) -> Matrix:
         """Sparse after a fit on sparse rows, as in SVC."""
         vectors = self._classifier.functions.vectors if self._vectors is None else self._vectors
         return sparse.csr_matrix(matrix) if sparse.issparse(vectors) else matrix
+
+
+class Support(NamedTuple):
+    rows: Array  # of the training data
+    counts: Array  # for each class of one-against-one, and else for each function
+    dual_coef: Array
+    subproblems: Array  # that the functions are
+    sign: int
+
+
+def support_of(classifier: Classifier) -> Support:
+    """Where subproblems are no pairs of classes, each class or label has its own function."""
+    strategy, coef = classifier.strategy, classifier.functions.coef
+    if strategy.is_one_against_one:
+        blocks = to_blocks(classifier)
+        assert blocks.training_rows is not None and blocks.sizes is not None
+        sign = -1 if strategy.classes == 2 else 1  # SVC's one function favours the second class
+        return Support(
+            blocks.training_rows,
+            blocks.sizes,
+            sign * dense(blocks.coef.T),
+            np.arange(len(strategy)),
+            sign,
+        )
+    own = np.arange(strategy.duels if strategy.duels < len(strategy) else 0, len(strategy))
+    dual_coef, rows = narrowed(coef[own])
+    return Support(rows, np.diff(dual_coef.indptr), dense(dual_coef), own, 1)
+
+
+def linear_functions(classifier: Classifier, support: Support, width: int) -> tuple[Array, Array]:
+    """Slopes and intercepts over the features before scaling."""
+    functions = classifier.functions
+    coef, rows = narrowed(functions.coef[support.subproblems])
+    vectors = functions.vectors[functions.vector_of[rows]]
+    slopes = dense(take_columns(coef @ vectors, np.arange(width))[0]) * support.sign
+    intercepts = -functions.rho[support.subproblems] * support.sign
+    if classifier.encoding.scaler is None:
+        return slopes, intercepts
+    slopes, shift = classifier.encoding.scaler.unscaled(slopes)
+    return slopes, intercepts + shift

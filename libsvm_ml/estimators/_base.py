@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -18,24 +19,32 @@ from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_
 from .._api import Model, chosen_outcome, classifier_of
 from .._base import (
     AS_STORED,
-    PICKLE_VERSION,
     Array,
     LabelCounts,
+    as_list,
     check_choice,
-    check_pickle_version,
+    has_names,
     is_real,
+    plain_values,
+    warn,
 )
-from .._data import Origin, Problem, are_records, as_problem, as_weights, is_frame, labels_of
+from .._compat import PICKLE_VERSION, check_pickle_version
+from .._data import (
+    Labels,
+    Origin,
+    Problem,
+    are_records,
+    as_problem,
+    as_weights,
+    distinct_labels,
+    is_collection,
+    is_frame,
+    labels_of,
+)
 from .._kernels import Precomputed
+from .._selection import measured
 from .._strategies import pair_index
 from ._attributes import SupportAttributes
-from ._labels import (
-    columns_named,
-    has_label_sets,
-    labels_for,
-    warn_of_side_weights,
-    weights_by_label,
-)
 
 # Arguments that training does not take, and their values in an estimator that lacks them.
 _OWN_ARGUMENTS = {
@@ -103,7 +112,8 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
         if not self.multilabel_:
             return float(accuracy_score(y, predicted, sample_weight=weights))
         outcome = chosen_outcome(classifier_of(self.model_), predicted > 0, *labels_of(X, y))
-        return replace(outcome, truth=replace(outcome.truth, weights=weights))["subset_accuracy"]
+        weighted = replace(outcome, truth=replace(outcome.truth, weights=weights))
+        return measured(weighted, "subset_accuracy")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -120,7 +130,7 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
         # Arguments that came after the pickle have their defaults.
         later = inspect.signature(type(self).__init__).parameters.items()
         defaults = {name: each.default for name, each in later if each.default is not each.empty}
-        defaults.pop("max_iter", None)
+        state.pop("_max_iter", None)
         super().__setstate__(defaults | state)
         if state.get("multilabel_"):
             self.classes_ = columns_named(self.model_.labels)
@@ -155,8 +165,7 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
             keywords["class_weight"] = weights_by_label(
                 self.class_weight, self.classes_.tolist(), labels
             )
-        problem = as_problem(X, y, sample_weight=sample_weight, groups=groups)
-        return problem.regardless_of_order(), keywords
+        return as_problem(X, y, sample_weight=sample_weight, groups=groups), keywords
 
     def _keywords(self) -> dict[str, Any]:
         if is_real(self.gamma) and self.gamma == 0:
@@ -187,6 +196,50 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
     def _validated(self, X: Any, reset: bool) -> Any:
         """A table goes to the model as it is, which matches its columns by name."""
         is_named = is_frame(X) or are_records(X)
-        if is_named and (reset or classifier_of(self.model_).schema.attributes):
+        if is_named and (reset or classifier_of(self.model_).encoding.attributes):
             return validate_data(self, X, skip_check_array=True) if reset else X
         return validate_data(self, X, accept_sparse="csr", reset=reset)
+
+
+def has_label_sets(y: Any) -> bool:
+    if len(getattr(y, "shape", ())) == 2:
+        return bool(y.shape[1] > 1)
+    return is_collection(y) and any(map(is_collection, as_list(y)))
+
+
+def columns_named(labels: Labels) -> Array:
+    """`classes_` for a label matrix.
+
+    scikit-learn's scorers take an estimator with two `classes_` for a binary one, and then negate
+    or drop a column. So two labels follow its other convention: each label's own classes, in a row.
+    """
+    return np.array(labels) if len(labels) > 2 else np.array([[0, 1]] * len(labels))
+
+
+def labels_for(classes: Array) -> Labels:
+    """The classes themselves if a model can hold them, and else their positions."""
+    try:
+        return distinct_labels(classes.tolist())
+    except ValueError:
+        return tuple(range(len(classes)))
+
+
+def weights_by_label(given: Any, classes: list[Any], labels: Labels) -> Any:
+    """As in SVC, weights of absent classes pass if every class that is here has one."""
+    if isinstance(given, list | tuple) and not all(map(is_real, given)):  # candidates
+        return [weights_by_label(each, classes, labels) for each in given]
+    if not has_names(weights := plain_values("class_weight", given)):
+        return given
+    label_of = {"virtual": "virtual"} | dict(zip(classes, labels, strict=True))
+    unknown = [name for name in weights if name not in label_of]
+    if unknown and not weights.keys() >= set(classes):
+        raise ValueError(f"class_weight names {unknown[0]!r}, but the classes are {classes}")
+    return {label_of[name]: weight for name, weight in weights.items() if name in label_of}
+
+
+def warn_of_side_weights(given: Any) -> None:
+    if isinstance(given, Mapping) and given.keys() in ({0, 1}, {-1, 1}):
+        warn(
+            "class_weight names labels here, not absent and present; to weight those two "
+            "sides, use {'virtual': absent / present} with C * present, or 'balanced'"
+        )

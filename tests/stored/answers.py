@@ -34,6 +34,10 @@ def of_dataset(data):
     return answers | {"ranking_loss": report["ranking_loss"], "decision_values": values}
 
 
+def of_rows(data):
+    return {"X": data.X, "Y": data.Y, "labels": data.labels}
+
+
 def of_tuning(result):
     answers = {"params": repr(result.params), "table": repr(result.table)}
     return answers | {"metric": result.metric, "score": result.score} | of_model(result.model)
@@ -63,6 +67,7 @@ ASK = {
     "twolabels": of_two_labels,
     "kernel": lambda model: of_model(model, ROWS @ np.arange(18).reshape(3, 6) / 9),
     "dataset": of_dataset,
+    "rows": of_rows,
     "tuning": of_tuning,
     "estimator": of_estimator,
     "svmutil": of_svmutil,

@@ -101,11 +101,11 @@ def test_rbf_stays_accurate_far_from_the_origin(form, offsets):
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
-@pytest.mark.parametrize("memory_mb", [0.001, 0.15, 0.6])
+@pytest.mark.parametrize("memory_mb", [0.001, 0.6, 2.5])
 @pytest.mark.parametrize("density", [1, 0.05])
-def test_every_memory_budget_gives_the_same_answers(strategy, memory_mb, density, small_tables):
+def test_every_memory_budget_gives_the_same_answers(strategy, memory_mb, density):
     make = multilabel if strategy in MULTILABEL[1:] else multiclass
-    X, y = make(rows=301, features=30)
+    X, y = make(rows=601, features=30)
     X = sparse.csr_array(X * (np.random.default_rng(0).random(X.shape) < density))
     options = {"strategy": strategy, "tol": 1e-8, "gamma": 0.05}
     expected = ml.train(X, y, **options).decision_values(X)
@@ -114,7 +114,7 @@ def test_every_memory_budget_gives_the_same_answers(strategy, memory_mb, density
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "precomputed"])
-def test_duels_of_many_classes_under_a_budget(kernel, small_tables):
+def test_duels_of_many_classes_under_a_budget(kernel):
     X, y = multiclass(rows=605, labels=range(1, 9))
     X = rbf_kernel(X) if kernel == "precomputed" else X
     Y = y[:, None] == np.arange(9)  # class 0 has no rows

@@ -182,7 +182,7 @@ class Interrupt:
             sys.meta_path.remove(Interrupt)
             raise KeyboardInterrupt
 sys.meta_path.insert(0, Interrupt)
-libsvm_ml.cli.main(["train", {str(BASE)!r}])
+sys.exit(libsvm_ml.cli.main(["train", {str(BASE)!r}]))
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 130
 

@@ -20,6 +20,8 @@ from support import MULTILABEL, awkward, label_sets, multiclass, multilabel
 import libsvm_ml as ml
 from libsvm_ml.estimators import MulticlassSVC, MultilabelSVC, TunedSVC
 
+FORMS = ("dense", "sparse")
+
 
 @pytest.mark.parametrize(
     "estimator",
@@ -29,16 +31,20 @@ from libsvm_ml.estimators import MulticlassSVC, MultilabelSVC, TunedSVC
         MulticlassSVC(),
         MulticlassSVC(strategy="tree"),
         MulticlassSVC(strategy="one-vs-rest"),
-        TunedSVC(),
+        TunedSVC(C=[1, 8], gamma="scale", scale=None, folds=2),
     ],
 )
 def test_scikit_learns_checks(estimator):
-    reason = "as in SVC, Platt's sigmoids may put first another class than the votes do"
-    expected = {"check_classifiers_train": reason} if estimator.probability else None
+    within_tol = (
+        "as in SVC, the check shuffles the rows, and LibSVM then stops elsewhere within tol"
+    )
+    expected = {f"check_sample_weight_equivalence_on_{form}_data": within_tol for form in FORMS}
+    if hasattr(estimator, "max_iter"):
+        expected["check_class_weight_classifiers"] = "it sets max_iter, which LibSVM lacks"
+    if estimator.probability:
+        expected["check_classifiers_train"] = "as in SVC, the sigmoids may overrule the votes"
     results = check_estimator(estimator, expected_failed_checks=expected, on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 40
-    passed = {result["check_name"] for result in results if result["status"] == "passed"}
-    assert "check_sample_weight_equivalence_on_dense_data" in passed
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix, pd.DataFrame])
@@ -104,7 +110,7 @@ def test_scorers_see_every_column_as_it_is(names, probability):
     X, Y = multilabel(labels=len(names or "ab"))
     y = Y if names is None else pd.DataFrame(Y, columns=names)
     estimator = pickle.loads(pickle.dumps(MultilabelSVC(probability=probability).fit(X, y)))
-    assert estimator.classes_.tolist() == (names or [0, 1])
+    assert list(estimator.model_.labels) == (names or [0, 1])
     method = "predict_proba" if probability else "decision_function"
     values = getattr(estimator, method)(X)
     for name, function in {

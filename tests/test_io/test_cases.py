@@ -11,7 +11,6 @@ from support import CASES, contents, dense, label_sets, read_text, run_python, w
 
 import libsvm_ml as ml
 from libsvm_ml import svmutil
-from libsvm_ml._selection import Outcome, Truth
 
 
 @pytest.fixture(params=["calibrated", "binary-relevance"])
@@ -142,7 +141,7 @@ def test_a_cross_validation_result_is_no_model():
 
 def test_ranking_measures_by_hand():
     truth = np.array([[0, 1, 0, 1], [1, 0, 0, 0]], dtype=bool)
-    measures = Outcome(Truth(truth), None, lambda: np.array([[4.0, 3, 2, 1], [2, 3, 1, 0]]))
+    measures = ml.measure(truth, None, np.array([[4.0, 3, 2, 1], [2, 3, 1, 0]]))
     names = ("coverage", "ranking_loss", "average_precision", "one_error")
     assert [measures[name] for name in names] == pytest.approx([2, 13 / 24, 0.5, 1])
 

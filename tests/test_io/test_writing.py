@@ -115,15 +115,23 @@ def test_a_model_that_is_not_finite_is_not_saved(cli):
     assert not Path("new").exists()
 
 
-def test_sigterm_while_saving_leaves_nothing_behind():
+def test_sigterm_while_the_program_saves_leaves_nothing_behind():
     before = files()
     code = """
-import os, signal, libsvm_ml as ml
+import os, runpy, signal, sys
 os.fsync = lambda _: signal.raise_signal(signal.SIGTERM)
-ml.load_model("model").save("model")
+sys.argv[1:] = ["train", "base.svm", "model"]
+runpy.run_module("libsvm_ml", run_name="__main__")
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == -signal.SIGTERM
     assert files() == before
+
+
+def test_the_library_leaves_signals_to_its_host(monkeypatch):
+    handlers = []
+    monkeypatch.setattr("os.fsync", lambda _: handlers.append(signal.getsignal(signal.SIGTERM)))
+    ml.load_model("model").save("model")
+    assert set(handlers) == {signal.getsignal(signal.SIGTERM)}
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ import pytest
 from support import read_text, run_python, write
 
 import libsvm_ml as ml
-from libsvm_ml._io import files
 from libsvm_ml._runtime.resources import available_memory
 
 CAPPED = """
@@ -69,10 +68,10 @@ def test_too_many_labels_or_pairs_say_what_to_do():
     assert model.predict([[0], [1]]).sum(axis=1).tolist() == [5000, 1]
 
 
-def test_an_endless_line_is_refused(monkeypatch):
-    monkeypatch.setattr(files, "MAX_LINE_LENGTH", 100)
-    with pytest.raises(ValueError, match="line 2: longer than 100"):
-        ml.read_dataset(write("data", "1 1:1\n1" + " 1:1" * 99))
+def test_an_endless_line_is_refused():
+    endless = SimpleNamespace(read=None, readline=lambda most: "1" * most)
+    with pytest.raises(ValueError, match="line 1: longer than 268,435,456"):
+        ml.read_dataset(endless)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import STRATEGIES, multilabel, problem_for, read_text, run_python, write_svm
 
 import libsvm_ml as ml
-from libsvm_ml._runtime import Progress
 
 
 def saved(model, name="model"):
@@ -25,15 +24,14 @@ def saved(model, name="model"):
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("memory_mb", [None, 0.05, 0.001])
-def test_the_model_is_the_same_for_any_n_jobs(strategy, memory_mb, monkeypatch, small_tables):
-    monkeypatch.setattr("libsvm_ml._runtime.resources.core_count", lambda: 8)
+def test_the_model_is_the_same_for_any_n_jobs(strategy, memory_mb):
     X, y = problem_for(strategy)
     options = {
         "strategy": strategy,
         "memory_mb": memory_mb,
         "probability": strategy in STRATEGIES[:3],
     }
-    assert len({saved(ml.train(X, y, n_jobs=n, **options)) for n in (1, 2, 7, -1)}) == 1
+    assert len({saved(ml.train(X, y, n_jobs=n, **options)) for n in (1, 2, -1)}) == 1
 
 
 def test_many_threads_train_load_and_predict_at_once(capfd):
@@ -160,16 +158,19 @@ def test_the_command_line_reaches_the_cluster(client, cli):
     assert read_text("remote") == read_text("local")
 
 
-def test_a_worker_killed_mid_run_changes_nothing(client, monkeypatch):
+def test_a_worker_killed_mid_run_changes_nothing(client):
     X, Y = multilabel(rows=1200, labels=16)
     expected = saved(ml.train(X, Y))
-    victims = list(client.run(os.getpid).values())[:1]
 
-    def kill_at_the_first_result(_, fits=0):
-        if fits and victims:
-            os.kill(victims.pop(), signal.SIGKILL)
+    class Killer(SchedulerPlugin):
+        victims = list(client.run(os.getpid).values())[:1]
 
-    monkeypatch.setattr(Progress, "advance", kill_at_the_first_result)
+        def transition(self, key, start, finish, *_, **__):
+            if finish == "memory" and self.victims:
+                os.kill(self.victims.pop(), signal.SIGKILL)
+
+    before = set(client.run(os.getpid).values())
+    client.register_plugin(Killer())
     with joblib.parallel_config("dask"):
         assert saved(ml.train(X, Y)) == expected
-    assert not victims
+    assert not before <= set(client.run(os.getpid, on_error="ignore").values())

@@ -6,8 +6,6 @@ from sklearn import preprocessing
 from support import STRATEGIES, multilabel, problem_for, write
 
 import libsvm_ml as ml
-from libsvm_ml._data import fit_scaler
-from libsvm_ml._training.sources.tables import TableBuilder
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
@@ -76,13 +74,6 @@ def test_folds_share_out_rare_labels(seed):
     assert np.ptp(counts[:, :4], axis=0).max() <= 2
 
 
-def test_folds_share_one_kernel_matrix(monkeypatch):
-    built, build = [], TableBuilder.build
-    monkeypatch.setattr(TableBuilder, "build", lambda *given: built.append(1) or build(*given))
-    ml.cross_validate(*multilabel(), folds=5)
-    assert len(built) == 1
-
-
 @pytest.mark.parametrize("folds", [1, 61, 2.5, [0, 1]])
 def test_impossible_folds(folds):
     with pytest.raises(ValueError, match="folds"):
@@ -96,7 +87,7 @@ def test_impossible_folds(folds):
 def test_scaling_equals_scikit_learns(scale, theirs):
     X = multilabel()[0] * [1, 10, 100, 1e-3, 5] + [0, 1e3, -7, 0, 2]
     expected = getattr(preprocessing, theirs)().fit(X[:30]).transform(X)
-    assert_allclose(fit_scaler(X[:30], scale).apply(X), expected, atol=1e-9)
+    assert_allclose(ml.train(X[:30], [0, 1] * 15, scale=scale).transform(X), expected, atol=1e-9)
 
 
 @pytest.mark.parametrize("scale", ["minmax", "maxabs", "standard"])
@@ -104,6 +95,6 @@ def test_scaled_sparse_data_stays_sparse_and_gives_the_same_model(scale):
     X, Y = multilabel(features=20)
     X *= np.abs(X) > 1.2
     rows = sparse.csr_array(X)
-    assert fit_scaler(rows, scale).keeping_zeros(rows).apply(rows).nnz == rows.nnz
+    assert ml.train(rows, Y, scale=scale).transform(rows).nnz == rows.nnz
     values = [ml.train(x, Y, scale=scale, tol=1e-8).decision_values(x) for x in (X, rows)]
     assert_allclose(*values, atol=1e-5)

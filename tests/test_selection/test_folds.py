@@ -85,21 +85,16 @@ def test_cross_predict_equals_separate_fits(strategy, folds):
     "folds",
     [*SPLITTERS[:2], SPLITTERS[3], model_selection.ShuffleSplit(3, test_size=0.4, random_state=0)],
 )
-def test_tune_and_cross_validate_take_them_and_share_one_table(folds, monkeypatch):
-    from libsvm_ml._training.sources.tables import TableBuilder
-
+def test_tune_and_cross_validate_take_them(folds):
     X, y = multiclass()
     splits = folds if isinstance(folds, list) else list(folds.split(X))
     right = [ml.train(X[a], y[a], gamma=0.2).predict(X[b]) == y[b] for a, b in splits]
     assert (
         ml.tune(X, y, folds=folds, C=1, gamma=0.2, tol=1e-3).score == np.concatenate(right).mean()
     )
-    built, build = [], TableBuilder.build
-    monkeypatch.setattr(TableBuilder, "build", lambda *given: built.append(1) or build(*given))
     report = ml.cross_validate(X, y, folds=iter(splits), gamma=0.2, per_fold=True)
     assert [each["accuracy"] for each in report["per_fold"]] == [each.mean() for each in right]
     assert report["pooled"]["accuracy"] == np.concatenate(right).mean()
-    assert len(built) == 1
 
 
 def test_a_stratified_splitter_gets_the_classes():

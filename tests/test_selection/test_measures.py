@@ -6,7 +6,6 @@ from sklearn.ensemble import RandomForestClassifier
 from support import multiclass, multilabel, problem_for
 
 import libsvm_ml as ml
-from libsvm_ml._selection import Conventions, Outcome, Truth
 
 RATES = [f"{a}_{r}" for a in ("example", "micro", "macro") for r in ("precision", "recall", "f1")]
 SET_MEASURES = ["hamming_loss", "subset_accuracy", "example_accuracy", *RATES]
@@ -51,7 +50,7 @@ def test_equal_scikit_learns(seed):
         }
     for average in ("micro", "macro"):
         expected[f"{average}_auc"] = metrics.roc_auc_score(truth, scores, average=average)
-    measures = Outcome(Truth(truth), predicted, lambda: scores)
+    measures = ml.measure(truth, predicted, scores)
     assert {name: measures[name] for name in expected} == pytest.approx(expected)
 
 
@@ -60,8 +59,7 @@ def test_by_hand_where_scikit_learn_has_no_twin():
     predicted = np.array([[0, 1, 0, 0], [0, 0, 0, 0], [0, 0, 0, 0]], dtype=bool)
     scores = np.tile([4.0, 3, 2, 1], (3, 1))
     plain, mulan = (
-        Outcome(Truth(truth), predicted, lambda: scores, Conventions(zero_division=zero))
-        for zero in (0, 1)
+        ml.measure(truth, predicted, scores, k=(1, 2, 3, 5), zero_division=zero) for zero in (0, 1)
     )
     names = ("error_set_size", "is_error", "one_error", "precision_at_2", "average_precision")
     assert [plain[name] for name in names] == pytest.approx([1, 1 / 3, 2 / 3, 1 / 3, 0.75])

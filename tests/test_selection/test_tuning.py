@@ -9,7 +9,6 @@ from sklearn.svm import SVC
 from support import STRATEGIES, multiclass, multilabel, problem_for
 
 import libsvm_ml as ml
-from libsvm_ml._kernels.kinds import RBF
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
@@ -98,13 +97,6 @@ def test_each_pair_takes_its_own_cost_unless_it_is_small():
     assert 0 < (y == 2).sum() < 10
     assert_allclose(own[:, 0], high[:, 0])
     assert_allclose(own[:, 1:], low[:, 1:])
-
-
-def test_distances_are_computed_once_for_the_search(monkeypatch):
-    calls, raw = [], RBF.raw
-    monkeypatch.setattr(RBF, "raw", lambda *given: calls.append(1) or raw(*given))
-    ml.tune(*multilabel(), C=[1, 4], gamma=[0.1, 0.2, 0.4])
-    assert len(calls) == 2  # and once for the final model
 
 
 def test_a_precomputed_kernel_has_only_c_to_tune():

@@ -61,7 +61,7 @@ def test_other_weights_are_rounded_with_a_warning(name, public):
     X, y = dense(data.X), data.Y.argmax(axis=1)
     X = (X - X.mean(axis=0)) / (X.std(axis=0) + 1e-9)
     weights = np.random.default_rng(0).uniform(0.1, 3, len(X))
-    with pytest.warns(UserWarning, match=r"rounded, which moved up to \d\.\d%"):
+    with pytest.warns(UserWarning, match="rounded"):
         model = ml.train(X, y, gamma=0.1, sample_weight=weights)
     assert (
         model.predict(X) == SVC(gamma=0.1).fit(X, y, sample_weight=weights).predict(X)

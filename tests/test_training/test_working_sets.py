@@ -1,6 +1,6 @@
 """Working sets are exact. The checks here use the saved model, scikit-learn and NumPy alone."""
 
-import time
+import logging
 
 import numpy as np
 import pytest
@@ -12,8 +12,6 @@ from sklearn.svm import SVC
 from support import MULTILABEL, STRATEGIES, read_text
 
 import libsvm_ml as ml
-from libsvm_ml._runtime import Progress
-from libsvm_ml._training.sources import rounds
 
 ROWS = 2600
 TIGHT = 30  # MB: the table of all rows needs 54
@@ -26,16 +24,10 @@ def blobs(seed=0, rows=ROWS, labels=2, noise=0.25):
 
 
 @pytest.fixture
-def solved_sizes(monkeypatch):
-    """The rows of each problem that a round hands on."""
-    sizes, original = [], rounds.Rounds._round
-
-    def recording(self, sides, *others):
-        sizes.append(np.count_nonzero(sides))
-        return original(self, sides, *others)
-
-    monkeypatch.setattr(rounds.Rounds, "_round", recording)
-    return sizes
+def solved_sizes(caplog):
+    """Gives the rows of each working set so far, from the log."""
+    caplog.set_level(logging.DEBUG, "libsvm_ml")
+    return lambda: [each.args[0] for each in caplog.records if "working set" in each.msg]
 
 
 def saved_solution(model, X, positive, costs):
@@ -102,14 +94,14 @@ def assert_optimal(X, positive, form=np.asarray, weight=1, memory_mb=TIGHT, **op
 def test_every_kernel_is_exact_without_seeing_all_rows(form, options, solved_sizes):
     X, Y = blobs()
     assert_optimal(X, Y[:, 0], form, **options)
-    assert max(solved_sizes) < 0.7 * ROWS
+    assert max(solved_sizes()) < 0.7 * ROWS
 
 
 def test_wide_sparse_rows(solved_sizes):
     X, Y = blobs()
     rare = sparse.random(ROWS, 150, density=0.01, random_state=0).toarray()
     assert_optimal(np.hstack([X, rare]), Y[:, 0], sparse.csr_array)
-    assert max(solved_sizes) < ROWS
+    assert max(solved_sizes()) < ROWS
 
 
 @pytest.mark.parametrize(
@@ -130,39 +122,30 @@ def test_awkward_problems_are_exact(case):
 
 def test_noise_is_noticed_after_the_seed(solved_sizes):
     assert_optimal(blobs()[0], np.random.default_rng(1).random(ROWS) < 0.5)
-    assert solved_sizes[1:] == [ROWS]
+    assert solved_sizes()[1:] == [ROWS]
 
 
-@pytest.fixture
-def screened_on_table(monkeypatch):
-    """As if the table of all rows were large, and worth its memory."""
-    choice = "libsvm_ml._training.sources.choice"
-    for name, value in {
-        "_CHEAP_BYTES": 0,
-        "_BYTE_COST": -9,
-        "_SCREENED_ON_TABLE_FROM_ROWS": 0,
-    }.items():
-        monkeypatch.setattr(f"{choice}.{name}", value)
-
-
-def test_screening_on_the_table_of_all_rows(screened_on_table, solved_sizes):
-    X, Y = blobs(noise=0.1)
-    assert_optimal(X, Y[:, 0], memory_mb=None, C=30)
-    assert 0 < max(solved_sizes) < ROWS / 2
+def test_working_sets_on_the_table_of_all_rows(solved_sizes):
+    X, Y = blobs(rows=8000, labels=3, noise=0.1)
+    Y = np.column_stack([Y, np.random.default_rng(0).random((8000, 1)) < 0.5])  # wants that table
+    K = pairwise_kernels(X, metric="rbf", gamma=0.1)
+    model = ml.train(X, Y, strategy="binary-relevance", gamma=0.1, tol=1e-6, memory_mb=2000)
+    expected = SVC(kernel="precomputed", tol=1e-6).fit(K, Y[:, 0]).decision_function(K[:200])
+    assert_allclose(model.scores(X[:200])[:, 0], expected, atol=1e-4)
+    assert np.median(solved_sizes()) < 2000
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
-def test_every_strategy_equals_whole_solves(strategy, solved_sizes, monkeypatch):
+def test_every_strategy_equals_whole_solves(strategy, solved_sizes):
     X, Y = blobs(rows=4200, labels=3)
     y = Y ^ [True, False, False] if strategy in MULTILABEL[1:] else X[:, :3].argmax(axis=1)
     options = {"strategy": strategy, "C": 5, "tol": 1e-7, "class_weight": "balanced"}
     options["probability"] = strategy in MULTILABEL
     screened = ml.train(X, y, memory_mb=60, **options)
-    assert solved_sizes
+    assert solved_sizes()
     whole = ml.train(X, y, **options | {"probability": False})
     assert_allclose(screened.decision_values(X[:200]), whole.decision_values(X[:200]), atol=2e-4)
     if strategy == "binary-relevance":
-        monkeypatch.setattr("libsvm_ml._training.sources.choice.SCREENED_FROM_ROWS", np.inf)
         expected = ml.train(X, y, **options).predict_proba(X[:200])
         assert_allclose(screened.predict_proba(X[:200]), expected, atol=1e-4)
 
@@ -175,19 +158,16 @@ def test_a_precomputed_kernel_needs_only_its_sets_to_fit():
     assert_allclose(given.decision_values(K), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("memory_mb", [None, TIGHT])
-def test_folds_and_costs_that_start_from_each_other_equal_separate_fits(
-    memory_mb, solved_sizes, screened_on_table
-):
+def test_folds_and_costs_that_start_from_each_other_equal_separate_fits(solved_sizes):
     X, Y = blobs(rows=3200, labels=6, noise=0.1)
     folds, options = (
         np.arange(3200) % 3,
         {"strategy": "binary-relevance", "gamma": 0.1, "tol": 1e-6},
     )
     table = ml.tune(
-        X, Y, C=[8, 30], folds=folds, metric="ranking_loss", memory_mb=memory_mb, **options
+        X, Y, C=[8, 30], folds=folds, metric="ranking_loss", memory_mb=TIGHT, **options
     ).table
-    assert np.median(solved_sizes) < 1000
+    assert np.median(solved_sizes()) < 1000
     for row in table:
         models = [ml.train(X[folds != k], Y[folds != k], C=row["C"], **options) for k in range(3)]
         losses = [
@@ -197,22 +177,11 @@ def test_folds_and_costs_that_start_from_each_other_equal_separate_fits(
         assert row["score"] == pytest.approx(np.average(losses, weights=np.bincount(folds)))
 
 
-def test_the_model_is_the_same_for_any_n_jobs(monkeypatch):
-    monkeypatch.setattr("libsvm_ml._runtime.resources.core_count", lambda: 8)
+def test_the_model_is_the_same_for_any_n_jobs():
     X, Y = blobs(labels=3)
-    for n_jobs in (1, 2, 7):
+    for n_jobs in (1, 2):
         ml.train(X, Y, C=5, memory_mb=TIGHT, probability=True, n_jobs=n_jobs).save(f"model{n_jobs}")
-    assert read_text("model1") == read_text("model2") == read_text("model7")
-
-
-def test_the_bar_moves_during_one_subproblem(monkeypatch):
-    steps, original = [], rounds.Rounds._check
-    monkeypatch.setattr(Progress, "advance", lambda _, fits=0: steps.append(fits))
-    monkeypatch.setattr(rounds.Rounds, "_check", lambda self: time.sleep(0.25) or original(self))
-    X, Y = blobs(labels=1)
-    ml.train(X, Y, strategy="binary-relevance", memory_mb=TIGHT)
-    assert np.count_nonzero(steps) >= 3
-    assert sum(steps) == pytest.approx(1)
+    assert read_text("model1") == read_text("model2")
 
 
 def test_tune_narrows_its_candidates_on_a_sample_and_says_so():

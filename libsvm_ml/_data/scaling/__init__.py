@@ -1,1 +1,0 @@
-"""Feature scaling, fitted on training rows."""

@@ -1,0 +1,208 @@
+"""The user's named columns, held once."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._base import Array, Matrix, csr, dense, starts_of, stored, warn
+
+_YES = {"1", "+1", "1.0", "true", "t", "yes", "y"}
+# Nominal values may widen dense cells by this factor, and by a few columns more.
+_WIDEST_DENSE, _FEW_COLUMNS = 4, 200
+_NO = {"0", "-1", "0.0", "false", "f", "no", "n"}
+
+
+@dataclass(frozen=True)
+class Attribute:
+    name: str
+    values: tuple[str, ...] | None = None  # None if numeric
+    fill: float = 0.0  # stands in for a missing value: a number, or a position in `values`
+
+    @property
+    def width(self) -> int:
+        """Nominal values are one-hot, except that two of them share a column."""
+        return 1 if self.values is None or len(self.values) == 2 else len(self.values)
+
+    def feature_names(self) -> list[str]:
+        if self.values is None or self.values == ("0", "1"):
+            return [self.name]
+        return [f"{self.name}={value}" for value in self.values[-self.width :]]
+
+    def plain(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @property
+    def yes_position(self) -> int | None:
+        """Where a yes/no attribute declares its yes (-1: nowhere); None for any other."""
+        words = [value.lower() for value in self.values or ()]
+        yes = [position for position, word in enumerate(words) if word in _YES]
+        no = [word for word in words if word in _NO]
+        if not words or len(yes) > 1 or len(no) > 1 or len(yes) + len(no) < len(words):
+            return None
+        return yes[0] if yes else -1
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """One column per attribute: a number, a nominal value's position, or NaN if missing."""
+
+    cells: Matrix
+    attributes: tuple[Attribute, ...]
+    # The attributes whose values were found in the rows. None where a header declares everything,
+    # as in ARFF: there an unknown attribute or value is an error.
+    inferred: frozenset[str] | None = None
+
+    def __getitem__(self, rows: Array) -> Table:
+        return replace(self, cells=self.cells[rows])
+
+    @property
+    def names(self) -> list[str]:
+        return [attribute.name for attribute in self.attributes]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.cells.shape)
+
+    def plain(self) -> dict[str, Any]:
+        return asdict(replace(self, cells=None)) | {"cells": self.cells}
+
+    @classmethod
+    def from_plain(cls, state: dict[str, Any]) -> Table:
+        attributes = tuple(Attribute(**each) for each in state["attributes"])
+        return cls(state["cells"], attributes, state.get("inferred"))
+
+    def fits_alike(self, weights: Array) -> bool:
+        """Whether the rows by these weights give the encoding that all rows give."""
+        if self.missing or not self.inferred:
+            return not self.missing
+        pairs = zip(self.fitted(weights), self.attributes, strict=True)
+        return all(len(a.values or ()) == len(b.values or ()) for a, b in pairs)
+
+    @cached_property
+    def missing(self) -> int:
+        return int(np.isnan(stored(self.cells)).sum())
+
+    def fitted(self, weights: Array | None = None) -> tuple[Attribute, ...]:
+        """The attributes as a model keeps them: with the rows' means and modes, and yes last.
+
+        With weights, a category that was only inferred goes if none of its rows counts.
+        """
+        cells, inferred = self.cells, () if weights is None else self.inferred or ()
+        weights = np.ones(cells.shape[0]) if weights is None else weights
+        known, counted = cells, np.full(cells.shape[1], weights.sum())
+        if self.missing:
+            counted -= weights @ _with_stored(cells, np.isnan(stored(cells)))
+            known = _with_stored(cells, np.nan_to_num(stored(cells)))
+        means = weights @ known / np.where(counted > 1e-12 * weights.sum(), counted, 1)
+        fitted = []
+        for at, (attribute, mean) in enumerate(zip(self.attributes, means.tolist(), strict=True)):
+            values, fill = attribute.values, mean
+            if values and (len(values) > 2 or attribute.name in inferred):
+                column = dense(cells[:, [at]]).ravel()
+                there = ~np.isnan(column)
+                counts = np.bincount(column[there].astype(int), weights[there], len(values))
+                if attribute.name in inferred and counts.any():
+                    values, counts = tuple(np.array(values, object)[counts > 0]), counts[counts > 0]
+                fill = counts.argmax()
+            elif values:
+                fill = mean > 0.5
+            if values and len(values) == 2 and Attribute("", values).yes_position == 0:
+                values, fill = values[::-1], not fill
+            fitted.append(Attribute(attribute.name, values, float(fill)))
+        return tuple(fitted)
+
+    def matching(self, wanted: Sequence[Attribute], ignored: Collection[str] = ()) -> Table:
+        """Just the `wanted` attributes, which are matched by name."""
+        position = {name: at for at, name in enumerate(self.names)}
+        for attribute in wanted:
+            if attribute.name not in position:
+                raise ValueError(f"attribute {attribute.name!r} of the training data is missing")
+        positions = [position[attribute.name] for attribute in wanted]
+        found = tuple(self.attributes[at] for at in positions)
+        if self.inferred is None:
+            for name in sorted(position.keys() - {each.name for each in wanted} - set(ignored)):
+                raise ValueError(
+                    f"attribute {name!r} is not in the training data; drop or ignore it"
+                )
+            for name, value in self.unseen(wanted):
+                raise ValueError(
+                    f"attribute {name!r} has the value {value!r}, "
+                    "which the training data does not declare"
+                )
+        for own, other in zip(found, wanted, strict=True):
+            if (own.values is None) != (other.values is None) and not _same_column(own, other):
+                kind = "numeric" if other.values is None else "nominal"
+                raise ValueError(
+                    f"attribute {own.name!r} is {kind} in the training data, but not here"
+                )
+        if positions == list(range(len(position))):
+            return self
+        return replace(self, cells=self.cells[:, positions], attributes=found)
+
+    def encode(self, wanted: Sequence[Attribute]) -> Matrix:
+        """The numeric columns of the `wanted` attributes, which must be `matching`."""
+        cells, found = self.cells, self.attributes
+        recoded = [at for at in range(len(wanted)) if not _same_column(found[at], wanted[at])]
+        if self.missing:
+            fills = np.array([attribute.fill for attribute in wanted])
+            fills[recoded] = np.nan
+            fills = fills[cells.indices] if sparse.issparse(cells) else fills
+            cells = _with_stored(cells, np.where(np.isnan(stored(cells)), fills, stored(cells)))
+        if not recoded:
+            return cells
+        columns, pieces, start = sparse.csc_array(cells), [], 0
+        for at in recoded:
+            codes = dense(columns[:, [at]]).ravel()
+            pieces += [columns[:, start:at], _recode(codes, found[at], wanted[at])]
+            start = at + 1
+        encoded = sparse.csr_array(sparse.hstack([*pieces, columns[:, start:]]))
+        is_mostly_empty = encoded.shape[1] > _WIDEST_DENSE * len(wanted) + _FEW_COLUMNS
+        return encoded if sparse.issparse(cells) or is_mostly_empty else encoded.toarray()
+
+    def unseen(self, wanted: Sequence[Attribute]) -> list[tuple[str, str]]:
+        """The attributes and values that occur here, but that `wanted` lacks."""
+        known = {each.name: set(each.values) for each in wanted if each.values}
+        unseen = []
+        for at, found in enumerate(self.attributes):
+            if found.values and found.name in known and not known[found.name] >= set(found.values):
+                codes = np.unique(dense(self.cells[:, [at]]))
+                values = (found.values[int(code)] for code in codes[~np.isnan(codes)])
+                unseen += [(found.name, v) for v in values if v not in known[found.name]]
+        return unseen
+
+    def warn_of_stand_ins(self, wanted: Sequence[Attribute], source: str) -> None:
+        if self.missing:
+            warn(f"{source}: {self.missing} missing value(s) were given the training mean or mode")
+        if unseen := self.unseen(wanted):
+            listed = ", ".join(f"{value!r} in {name!r}" for name, value in unseen[:5])
+            warn(f"{source}: {len(unseen)} unseen value(s) count as none of the known: {listed}")
+
+
+def _with_stored(X: Matrix, values: Array) -> Any:
+    return csr(values, X.indices, X.indptr, X.shape[1]) if sparse.issparse(X) else values
+
+
+def _same_column(found: Attribute, wanted: Attribute) -> bool:
+    """Whether the cells of `found` are already the column that `wanted` asks for."""
+    if {found.values, wanted.values} == {None, ("0", "1")}:
+        return True
+    return found.values == wanted.values and (wanted.values is None or len(wanted.values) == 2)
+
+
+def _recode(codes: Array, found: Attribute, wanted: Attribute) -> Any:
+    values, known = found.values or (), ~np.isnan(codes)
+    position = {value: at for at, value in enumerate(wanted.values or ())}
+    positions = np.full(len(codes), int(wanted.fill))
+    positions[known] = np.array([position.get(v, -1) for v in values], dtype=int)[
+        codes[known].astype(int)
+    ]
+    seen = positions >= 0
+    if len(position) == 2:  # an unseen value is as far from the one as from the other
+        return sparse.csc_array(np.where(seen, positions, 0.5)[:, None])
+    return csr(np.ones(seen.sum()), positions[seen], starts_of(seen), len(position)).tocsc()

@@ -1,0 +1,142 @@
+"""The decision values of all of a subproblem's rows, fast, and with a known error."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from .._base import Array, returnable, slices
+from .._kernels import Kernel, Rows
+from .._libsvm import KernelTable
+from .._runtime import Crew, check_cancelled, thread_each
+
+_VECTORS, _ROWS = 512, 1024  # of a tile
+_LEVELS = 2**16 - 1  # of a kept kernel value
+# With larger errors than these, margins would say too little.
+_LARGEST_SINGLE_ERROR, _LARGEST_DRIFT = 0.02, 0.3
+
+
+class Screen(Protocol):
+    is_free: bool  # it costs little beside a solve
+
+    def sums(self, coef: Array) -> tuple[Array, float]:
+        """sum(coef * kernel) for each row, and how far off that may be. `coef` has every row."""
+
+    def allows_single(self, coef: Array) -> bool:
+        """Whether single precision would do for a rough solve near this solution."""
+
+
+class TableScreen:
+    """Reads the table of all rows."""
+
+    is_free = True
+
+    def __init__(self, table: KernelTable, rows: Array) -> None:
+        self._table, self._rows = table, rows
+
+    def sums(self, coef: Array) -> tuple[Array, float]:
+        support = np.flatnonzero(coef)
+        return self._table.weighted_sum(self._rows[support], coef[support], self._rows), 0.0
+
+    def allows_single(self, coef: Array) -> bool:
+        return False
+
+
+class ComputedScreen:
+    """Computes kernel values in single precision, and keeps `nbytes` of them in 16 bits.
+
+    Most support vectors stay from one round to the next, so most values are computed once. Kept
+    values are only multiplied by the change in a coefficient, which bounds their error: the drift.
+    """
+
+    is_free = False
+    _owner: Array  # for each slot of `_kept`, the row whose values it has, or -1
+    _coef: Array  # of each slot, as `_sums` has it
+    _sums: Array
+    _drift: float
+    _rounding: float
+
+    def __init__(self, data: Rows, kernel: Kernel, rows: Array, nbytes: float, crew: Crew) -> None:
+        self._data, self._kernel, self._rows, self._crew = data, kernel, rows, crew
+        high = max(kernel.bound(data), 1e-30)
+        self._low = 0.0 if kernel.is_positive else -high
+        self._step = (high - self._low) / _LEVELS
+        slots = int(min(len(rows), nbytes / 2 / len(rows)))
+        self._kept = returnable((slots, len(rows)), np.uint16)
+        self._forget()
+
+    def sums(self, coef: Array) -> tuple[Array, float]:
+        self._follow(coef)
+        fresh = np.setdiff1d(np.flatnonzero(coef), self._owner)
+        slots = np.flatnonzero(self._owner < 0)[: len(fresh)]
+        self._owner[slots], self._coef[slots] = fresh[: len(slots)], coef[fresh[: len(slots)]]
+        single, others = self.allows_single(coef), np.zeros(len(self._rows))
+
+        def rows_of(positions: Array | slice) -> Rows:
+            rows = self._data[self._rows[positions]]
+            return rows.single() if single else rows
+
+        kept = [(fresh[part], slots[part]) for part in slices(len(slots), _VECTORS)]
+        unkept = [
+            (fresh[len(slots) :][part], None) for part in slices(len(fresh) - len(slots), _VECTORS)
+        ]
+        pieces = [(rows_of(vectors), coef[vectors], where) for vectors, where in [*kept, *unkept]]
+
+        def add(part: slice) -> None:
+            rows = rows_of(part)
+            for vectors, weights, where in pieces:
+                check_cancelled()
+                values = self._kernel.between(vectors, rows)
+                total = others if where is None else self._sums
+                total[part] += weights.astype(values.dtype) @ values
+                if where is not None:
+                    values *= 1 / self._step
+                    values += 0.5 - self._low / self._step
+                    self._kept[where, part] = values.clip(0, _LEVELS, out=values)
+
+        thread_each(add, slices(len(self._rows) * bool(pieces), _ROWS), self._crew.threads_each)
+        self._rounding = max(self._rounding, self._single_error(coef) * single)
+        return self._sums + others, self._drift + 3 * self._rounding + 1e-9
+
+    def allows_single(self, coef: Array) -> bool:
+        return self._single_error(coef) < _LARGEST_SINGLE_ERROR
+
+    def _single_error(self, coef: Array) -> float:
+        return self._error_of_a_value * float(np.linalg.norm(coef))
+
+    @cached_property
+    def _error_of_a_value(self) -> float:
+        """Twice the worst in a sample, which has the rows where the most digits cancel."""
+        if not self._kernel.has_features:
+            return 0.0
+        longest = np.argsort(self._data.norms)[-64:]
+        sample = self._data[np.append(self._rows[:: len(self._rows) // 128 + 1], longest)]
+        with np.errstate(all="ignore"):
+            rough = self._kernel.between(sample.single(), sample.single())
+            return 2 * float(np.abs(rough - self._kernel.between(sample, sample)).max())
+
+    def _follow(self, coef: Array) -> None:
+        """Apply the changes in the kept vectors' coefficients, and free the slots of those at 0."""
+        now = np.where(self._owner >= 0, coef[self._owner], 0)
+        change = now - self._coef
+        self._drift += float(np.abs(change).sum()) * self._step / 2
+        if self._drift > _LARGEST_DRIFT:
+            return self._forget()
+        changed = np.flatnonzero(change)
+        weights = (change[changed] * self._step).astype(np.float32)
+
+        def add(part: slice) -> None:
+            for some in slices(len(changed), 32):
+                self._sums[part] += weights[some] @ self._kept[changed[some], part].astype(
+                    np.float32
+                )
+
+        thread_each(add, slices(len(self._rows), 4096), self._crew.threads_each)
+        self._sums += change.sum() * self._low
+        self._coef, self._owner[now == 0] = now, -1
+
+    def _forget(self) -> None:
+        self._owner, self._coef = np.full(len(self._kept), -1), np.zeros(len(self._kept))
+        self._sums, self._drift, self._rounding = np.zeros(len(self._rows)), 0.0, 0.0

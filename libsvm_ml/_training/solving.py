@@ -1,0 +1,166 @@
+"""What a worker does: solve some subproblems, with their costs and their inner folds."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._base import Array, warn
+from .._data import Problem
+from .._model import Solved
+from .._strategies import fit_sigmoid, row_counts
+from .copies import as_copies
+from .jobs import Job
+from .sources import Solver, Source
+
+_PLATT_FOLDS = 5
+_COST_FOLDS = 3
+_ROWS_TO_CHOOSE_COST = 10  # on each side; fewer say nothing about C
+
+
+def solve(
+    source: Source,
+    problem: Problem,
+    jobs: list[Job],
+    subproblems: Array,
+    costs: Sequence[float],
+    faults: Counter[str],
+) -> list[list[Solved]]:
+    """For each job and each C. The jobs differ only in their splits, so they share a solver."""
+    first = jobs[0]
+    sides = first.strategy.sides(first.signs, subproblems)
+    if first.weights is not None:
+        sides *= np.array([job.weights for job in jobs]).any(axis=0)
+    parts: list[list[list[Solved]]] = [[[] for _ in costs] for _ in jobs]
+    with closing(source.solvers(sides, first.settings)) as solvers:
+        for run, solver in solvers:
+            for job, by_cost in zip(jobs, parts, strict=True):
+                own = sides[run] if job.weights is None else sides[run] * (job.weights > 0)
+                batch = _Batch(job, problem.groups, subproblems[run], own, source, solver, faults)
+                for C, solutions in zip(costs, by_cost, strict=True):
+                    solutions.append(batch.solve(C))
+    return [list(map(Solved.stacked, by_cost)) for by_cost in parts]
+
+
+def warn_of_faults(faults: Counter[str]) -> None:
+    if faults["capped"]:
+        warn(
+            f"LibSVM reached its iteration cap in {faults['capped']} subproblem(s), which are not "
+            "solved in full; scale the features (scale='minmax', --scale minmax) or lower C"
+        )
+    if faults["rounded"]:
+        warn("LibSVM takes row weights only as whole multiples of a unit, so they were rounded")
+
+
+@dataclass(eq=False)
+class _Batch:
+    """Subproblems of one job that share a solver."""
+
+    job: Job
+    groups: Array | None
+    subproblems: Array
+    sides: Array
+    source: Source
+    solver: Solver
+    faults: Counter[str]
+
+    def __post_init__(self) -> None:
+        weights = self.job.weights
+        self._weights = None if weights is None or np.isin(weights, (0, 1)).all() else weights
+        same_unit = self.job.options.nu is not None
+        self._counts, self._units, self._rounded = as_copies(self.sides, self._weights, same_unit)
+        self.faults["rounded"] += bool(self._rounded)
+
+    def solve(self, C: float) -> Solved:
+        strategy, costs = self.job.strategy, self._costs(C)
+        solved = self._solve(self._counts, costs * self._units)
+        coef, rho = solved.coef, solved.rho
+        for at in np.flatnonzero(~np.isfinite(coef @ np.ones(coef.shape[1]) + rho)):
+            pair = strategy.describe(self.subproblems[at], self.job.labels)
+            raise ValueError(
+                f"LibSVM found no finite solution for {pair}; with nu-SVC, equal rows on "
+                "both sides cause that: raise nu or use C"
+            )
+        rho[np.diff(coef.indptr) == 0] *= strategy.certainty
+        if not self.job.options.probability:
+            return solved
+        return solved._replace(sigmoids=np.array(list(map(self._sigmoid, range(len(rho)), costs))))
+
+    def _solve(self, counts: Array, costs: Array) -> Solved:
+        solved = self.solver(counts, costs)
+        self.faults["capped"] += solved.capped
+        return solved
+
+    def _costs(self, C: float) -> Array:
+        """Subproblems x 2: the C of each side."""
+        job = self.job
+        if job.label_weights is None:
+            counts = self._side_totals
+            weights = counts.sum(axis=1, keepdims=True) / np.where(counts, 2 * counts, 1)
+        else:
+            sides = self.sides if self._weights is None else self.sides * self._weights
+            weights = job.strategy.side_weights(
+                job.label_weights, self.subproblems, sides, job.signs
+            )
+        if job.options.pair_C is None:
+            return np.asarray(C * weights)
+        candidates = [C, *(c for c in job.options.pair_C if c != C)]
+        return np.array([self._best(at, np.outer(candidates, w)) for at, w in enumerate(weights)])
+
+    @cached_property
+    def _side_totals(self) -> Array:
+        return np.column_stack([row_counts(self.sides == s, self._weights) for s in (1, -1)])
+
+    def _best(self, at: int, candidates: Array) -> Array:
+        """The candidate with the fewest weighted errors; of equals, the first."""
+        rows = min((self.sides[at] == side).sum() for side in (1, -1))
+        if max(rows, self._side_totals[at].min()) < _ROWS_TO_CHOOSE_COST:
+            return np.asarray(candidates[0])
+        values, positive, weights = self._inner_test(at, candidates, _COST_FOLDS)
+        wrong = (values > 0) != positive
+        errors = np.column_stack([wrong @ (weights * positive), wrong @ (weights * ~positive)])
+        return np.asarray(candidates[(errors @ candidates[0]).argmin()])
+
+    def _sigmoid(self, at: int, cost: Array) -> tuple[float, float]:
+        values, positive, weights = self._inner_test(at, cost[None], _PLATT_FOLDS)
+        return fit_sigmoid(np.nan_to_num(values[0], posinf=0, neginf=0), positive, weights)
+
+    def _inner_test(self, at: int, costs: Array, folds: int) -> tuple[Array, Array, Array]:
+        """Cross-validated values as costs x observations, which are positive, and their weights.
+
+        A row that counts m times is m observations, as if it stood m times in the data.
+        """
+        counts, units = self._counts[at], self._units[at]
+        own = np.flatnonzero(counts)
+        are_counts = (units == 1).all() and not self._rounded
+        position = np.repeat(np.arange(len(own)), np.abs(counts[own]) if are_counts else 1)
+        rows = own[position]
+        positive, copies = counts[rows] > 0, np.sign(counts[rows]) if are_counts else counts[rows]
+        rng = np.random.default_rng([self.job.options.seed, self.subproblems[at]])
+        groups = None if self.groups is None else self.groups[rows]
+        fold_of = _binary_folds(positive, groups, folds, rng)
+        training = np.tile(counts, (folds, 1))
+        np.subtract.at(training, (fold_of, rows), copies)
+        solved = self._solve(
+            np.tile(training, (len(costs), 1)), np.repeat(costs * units, folds, axis=0)
+        )
+        values = self.source.values(solved.coef, solved.rho, own).reshape(len(costs), folds, -1)
+        return values[:, fold_of, position], positive, np.abs(copies) * np.where(positive, *units)
+
+
+def _binary_folds(
+    positive: Array, groups: Array | None, count: int, rng: np.random.Generator
+) -> Array:
+    """Deal out the observations, or their whole groups, so that both sides are spread evenly."""
+    members = (
+        np.arange(len(positive)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    )
+    share = np.bincount(members, positive) / np.bincount(members) if len(members) else members
+    fold_of = np.empty(len(share), dtype=int)
+    fold_of[np.lexsort((rng.random(len(share)), share))] = np.arange(len(share)) % count
+    return fold_of[members]

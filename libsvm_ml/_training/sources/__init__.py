@@ -1,1 +1,0 @@
-"""Where LibSVM gets its kernel values: one file for each source, and one for the choice."""

@@ -1,0 +1,179 @@
+"""The three estimators, with their arguments."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._api import Model, Tuning, is_chosen, train_classifier, tuned
+from .._base import Options
+from .._selection import Goal, measure_named
+from .._strategies import strategy_for
+from ._base import BaseSVC
+
+
+class _Trained(BaseSVC):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """Afterwards `model_` is the `libsvm_ml.Model`, whose `labels` name the columns."""
+        if self.max_iter != -1:
+            raise ValueError(
+                "max_iter must be -1: LibSVM has no such setting; raise tol to stop sooner"
+            )
+        problem, keywords = self._prepared(X, y, sample_weight)
+        del keywords["max_iter"]
+        if strategy_for(problem, Options(**keywords).strategy).has_virtual:
+            keywords["min_labels"] = int(self._own("min_labels"))
+        return self._fitted(Model(train_classifier(problem, Options(**keywords))), problem)
+
+
+class MultilabelSVC(_Trained):
+    """Predicts a 0/1 matrix. The options are those of `train`, `Model.predict` and SVC.
+
+    Like OneVsRestClassifier, it predicts one class for each row if it was fitted on a 1-D y.
+    """
+
+    takes_label_sets = True
+
+    def __init__(
+        self,
+        *,
+        strategy: str = "calibrated",
+        kernel: str = "rbf",
+        C: float = 1.0,
+        gamma: float | str | None = None,
+        degree: int = 3,
+        coef0: float = 0.0,
+        nu: float | None = None,
+        tol: float = 1e-3,
+        class_weight: Any = None,
+        probability: bool = False,
+        scale: str | None = None,
+        threshold: Any = 0.0,
+        pair_C: Any = None,
+        top_k: int | None = None,
+        min_labels: int = 0,
+        seed: int = 0,
+        n_jobs: int | None = None,
+        memory_mb: float | None = None,
+        progress: bool | None = False,
+        random_state: Any = None,
+        cache_size: float | None = None,
+        shrinking: bool | None = None,
+        verbose: bool = False,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        max_iter: int = -1,
+    ) -> None:
+        self._keep(locals())
+
+
+class MulticlassSVC(_Trained):
+    """Predicts one class for each row, with the options of `train`, `Model.predict` and SVC."""
+
+    def __init__(
+        self,
+        *,
+        strategy: str = "pairwise",
+        kernel: str = "rbf",
+        C: float = 1.0,
+        gamma: float | str | None = None,
+        degree: int = 3,
+        coef0: float = 0.0,
+        nu: float | None = None,
+        tol: float = 1e-3,
+        class_weight: Any = None,
+        probability: bool = False,
+        scale: str | None = None,
+        pair_C: Any = None,
+        decoder: str = "vote",
+        seed: int = 0,
+        n_jobs: int | None = None,
+        memory_mb: float | None = None,
+        progress: bool | None = False,
+        random_state: Any = None,
+        cache_size: float | None = None,
+        shrinking: bool | None = None,
+        verbose: bool = False,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        max_iter: int = -1,
+    ) -> None:
+        self._keep(locals())
+
+
+class TunedSVC(BaseSVC):
+    """`tune` as an estimator, multilabel or multiclass by its y.
+
+    `cv` and `random_state` are scikit-learn's names for `folds` and `seed`. After `fit` it has
+    `best_params_`, `best_score_`, `cv_results_` and `model_`.
+    """
+
+    takes_label_sets = True
+
+    def __init__(
+        self,
+        *,
+        metric: str | None = None,
+        folds: Any = None,
+        cv: Any = None,
+        thorough: bool = False,
+        per_pair: bool = False,
+        min_precision: float | None = None,
+        zero_division: int = 0,
+        strategy: str | None = None,
+        kernel: Any = "rbf",
+        C: Any = None,
+        gamma: Any = None,
+        degree: Any = 3,
+        coef0: float = 0.0,
+        nu: Any = None,
+        tol: float | None = None,
+        class_weight: Any = None,
+        probability: bool = False,
+        scale: str | None = "auto",
+        threshold: Any = None,
+        seed: int = 0,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        memory_mb: float | None = None,
+        progress: bool | None = False,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Any:
+        if self.cv is not None and self.folds is not None:
+            raise ValueError("give either folds or cv")
+        problem, keywords = self._prepared(X, y, sample_weight, groups)
+        defaults = type(self)().get_params()
+        given = {
+            name: value
+            for name, value in keywords.items()
+            if type(value) is not type(defaults.get(name)) or value != defaults.get(name)
+        }
+        always = {"folds": given.pop("cv", None), "progress": self.progress, "scale": self.scale}
+        goal = Goal.from_keywords(always | given)
+        result = tuned(problem, Options.from_keywords(goal.fixed), goal)
+        self.best_params_ = {
+            name: value for name, value in result.params.items() if name != "progress"
+        }
+        self.best_score_, self.cv_results_ = result.score, _cv_results(result, self.best_params_)
+        return self._fitted(result.model, problem)
+
+
+def _cv_results(result: Tuning, best_params: dict[str, Any]) -> dict[str, Any]:
+    """With GridSearchCV's keys. A score is that of all held-out rows together.
+
+    Rank 1 is the choice, which a near tie or a later stage may give to another than the top score.
+    """
+    table = result.table
+    names = [name for name in table[0] if name not in ("score", "rows", "folds", "precision")]
+    scores = np.array([row["score"] for row in table])
+    losses = scores * (1 if getattr(measure_named(result.metric), "is_loss", False) else -1)
+    losses[max(at for at, row in enumerate(table) if is_chosen(row, result))] = -np.inf
+    return {
+        "params": [{name: row.get(name, v) for name, v in best_params.items()} for row in table],
+        **{f"param_{name}": [row[name] for row in table] for name in names},
+        "mean_test_score": scores,
+        "rank_test_score": np.searchsorted(np.sort(losses), losses) + 1,
+    }
