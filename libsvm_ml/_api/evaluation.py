@@ -48,18 +48,18 @@ def evaluate(
     sample_weight: for each row, how many times it counts.
     """
     classifier, conventions = classifier_of(model), Conventions(k, zero_division)
-    strategy = classifier.strategy
-    choice = partial(strategy.choice, counts=classifier.counts(top_k, min_labels))
+    strategy, counts = classifier.strategy, classifier.counts(top_k, min_labels)
+    of_counts = (partial(reading, counts=counts) for reading in (strategy.choice, strategy.margins))
     truth, labels = weighted_truth(classifier, X, y, sample_weight)
-    predicted, scores = classifier.decode(X, choice, strategy.distinct_scores)
-    check_lengths(scores, truth.Y)
+    predicted, margins = classifier.decode(X, *of_counts)
+    check_lengths(margins, truth.Y)
 
     # Labels that the model never saw are never predicted, and rank last.
     unseen = ((0, 0), (0, len(labels) - strategy.labels))
     outcome = Outcome(
         truth,
         None if strategy.only_ranks and top_k is None else np.pad(predicted, unseen),
-        lambda: np.pad(scores, unseen, constant_values=-np.inf),
+        lambda: np.pad(margins, unseen, constant_values=-np.inf),
         conventions,
     )
     report = report_of(outcome, strategy.single_label or is_single_label(truth.Y, truth.known))
@@ -71,6 +71,7 @@ def measure(
     predicted: Any = None,
     scores: Any = None,
     *,
+    labels: Any = None,
     k: int | Sequence[int] = CUTOFFS,
     zero_division: int = 0,
     per_label: bool = False,
@@ -80,12 +81,13 @@ def measure(
     truth, predicted: in any form that `train` takes for y; `truth` may be a `Dataset`.
     scores: rows x labels, larger for better. Tied labels all take the worst of their ranks, as in
         scikit-learn; measures at a cut-off average over the orders of a tie, as its nDCG does.
+    labels: the label of each column of `predicted` and `scores`, such as a model's `labels`.
     Columns with names are matched by name, and the others by position.
     """
     if predicted is None and scores is None:
         raise ValueError("give predicted labels, scores, or both")
     given = labels_of(truth, None) if isinstance(truth, Dataset) else labels_of(None, truth)
-    Y, labels, chosen, values = aligned(given, predicted, scores)
+    Y, labels, chosen, values = aligned(given, predicted, scores, labels)
     actual = Truth(*known_part(Y), as_weights(None, origin_of(truth), len(Y)))
     make_scores = None if values is None else partial(np.asarray, values)
     outcome = Outcome(actual, chosen, make_scores, Conventions(k, zero_division), may_tie=True)

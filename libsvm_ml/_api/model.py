@@ -53,6 +53,13 @@ class Model:
         """Rows x k. Larger is better, and no two in a row are equal."""
         return self._classifier.decode(X, self._classifier.strategy.distinct_scores)[0]
 
+    def margins(self, X: Any) -> Array:
+        """Rows x k, in the order of `scores`, but they also compare between rows.
+
+        For label sets they are positive exactly where `predict` says yes.
+        """
+        return self._classifier.margins(X, self._classifier.counts())
+
     def predict(
         self,
         X: Any,

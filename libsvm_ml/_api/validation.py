@@ -46,6 +46,7 @@ class OutOfFold:
     probabilities: Array | None
     fold: Array
     labels: Labels  # of the columns
+    margins: Array | None = None  # as from `Model.margins`; earlier releases kept none
 
     def __reduce__(self) -> tuple[Any, ...]:
         return reduced("OutOfFold", **vars(self))
@@ -99,7 +100,7 @@ def cross_predict(
     seed: int = 0,
     **options: Any,
 ) -> OutOfFold:
-    """Each row's `predicted` labels, `scores` and `probabilities`, by a model that never saw it.
+    """Each row's `predicted` labels, `scores`, `margins` and `probabilities`, out of fold.
 
     The arguments are those of `cross_validate`; no row may be tested twice.
     """
@@ -120,7 +121,8 @@ def cross_predict(
         result[rows] = values
         return result
 
-    choice = partial(strategy.choice, counts=LabelCounts(None, checked.min_labels))
+    counts = LabelCounts(None, checked.min_labels)
+    choice = partial(strategy.choice, counts=counts)
     predicted, untested = in_order(read_from(tested, choice), False), (fold < 0)[:, None]
     if strategy.single_label:
         predicted, untested = np.array(problem.labels)[predicted.argmax(axis=1)], fold < 0
@@ -136,4 +138,5 @@ def cross_predict(
         probabilities=probabilities,
         fold=fold,
         labels=problem.labels,
+        margins=in_order(read_from(tested, partial(strategy.margins, counts=counts)), np.nan),
     )

@@ -23,7 +23,15 @@ from .labels import (
     with_unknown,
 )
 from .matrices import as_matrix, indexed_rows, to_indexed
-from .problem import Problem, as_groups, as_problem, as_weights, check_lengths, labels_of
+from .problem import (
+    Problem,
+    as_groups,
+    as_problem,
+    as_weights,
+    check_lengths,
+    common_unit,
+    labels_of,
+)
 from .scaling import Scaler, fit_scaler, restore_scaler, row_lengths
 from .sheet_labels import class_labels, flag_labels, is_binary, tag_labels
 from .table import Attribute, Table

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._base import Array, are_positions, column_names, dense
+from .._base import Array, are_positions, as_list, column_names, dense
 from .labels import Labels, as_indicator, distinct_labels, rearranged
 
 
 def aligned(
-    truth: tuple[Array, Labels | None], predicted: Any, scores: Any
+    truth: tuple[Array, Labels | None], predicted: Any, scores: Any, columns: Any
 ) -> tuple[Array, Labels, Array | None, Array | None]:
     """The true labels, the label of each column, the predicted labels, and the scores."""
     parts = {"truth": truth}
@@ -21,6 +21,14 @@ def aligned(
         parts["predicted"] = as_indicator(predicted)
     if scores is not None:
         parts["scores"] = _scores(scores, truth[0].shape[1])
+    if columns is not None:
+        named = distinct_labels(as_list(columns))
+        for name in [name for name, (_, own) in parts.items() if name != "truth" and own is None]:
+            if parts[name][0].shape[1] != len(named):
+                raise ValueError(
+                    f"{name} has {parts[name][0].shape[1]} columns, for {len(named)} labels"
+                )
+            parts[name] = parts[name][0], named
     labels = _common_labels(parts)
     results = {}
     for name, (matrix, own) in parts.items():
@@ -33,7 +41,7 @@ def aligned(
         if (name == "scores" or not own) and matrix.shape[1] and set(own) != set(labels):
             raise ValueError(
                 f"{name} has {matrix.shape[1]} columns, which are not the {len(labels)} labels; "
-                "pass DataFrames whose columns name them"
+                "name them with labels="
             )
         is_scores = name == "scores"
         results[name] = (

@@ -26,6 +26,9 @@ from .labels import (
 )
 from .table import Table
 
+# Weights count as multiples of one unit up to this sum, for each row or in all.
+_MULTIPLES_PER_ROW, _MULTIPLES = 16, 20_000
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Problem:
@@ -34,7 +37,8 @@ class Problem:
     known: Array | None = None  # the cells of Y, if not all; the others are False there
     labels: Labels
     encoding: Encoding  # as read; training fits it anew
-    weights: Array | None = None  # of the rows, unless all are 1
+    weights: Array | None = None  # of the rows, unless all are 1; in multiples of:
+    weight_unit: float = 1.0  # which goes into C, so that nothing else depends on it
     groups: Array | None = None  # rows that no fold may part
     _encoded: dict[Any, tuple[Encoding, Matrix]] = field(default_factory=dict, init=False)
 
@@ -87,13 +91,15 @@ def as_problem(X: Any, y: Any = None, *, sample_weight: Any = None, groups: Any 
     if Y.shape[1] == 0:
         raise ValueError("no row has a label")
     (Y, known), labels = known_part(Y), labels or tuple(range(Y.shape[1]))
+    weights, unit = _in_units(as_weights(sample_weight, origin, len(Y)))
     return Problem(
         features=features,
         Y=Y,
         known=known,
         labels=labels,
         encoding=origin.encoding,
-        weights=as_weights(sample_weight, origin, len(Y)),
+        weights=weights,
+        weight_unit=unit,
         groups=as_groups(groups, origin, len(Y)),
     )
 
@@ -144,6 +150,27 @@ def as_weights(given: Any, origin: Origin, rows: int) -> Array | None:
             "all weights are zero; sample_weight must contain at least one non-zero number"
         )
     return None if (weights == 1).all() else weights
+
+
+def common_unit(weights: Array) -> float | None:
+    """The largest of which these positive weights are whole multiples, unless it takes too many."""
+    distinct, most = np.unique(weights), max(_MULTIPLES_PER_ROW * len(weights), _MULTIPLES)
+    parts = np.arange(1, int(most * distinct[0] / weights.sum() + 1e-9) + 1)
+    multiples = parts[:, None] * distinct / distinct[0]
+    are_whole = np.isclose(multiples, np.rint(multiples), rtol=1e-10, atol=0).all(axis=1)
+    return float(distinct[0] / parts[are_whole][0]) if are_whole.any() else None
+
+
+def _in_units(weights: Array | None) -> tuple[Array | None, float]:
+    """The same array for any multiple of these weights, and its unit."""
+    if weights is None:
+        return None, 1.0
+    if unit := common_unit(weights[weights > 0]):
+        counts = np.rint(weights / unit)
+        return None if (counts == 1).all() else counts, unit
+    unit = float(np.median(weights[weights > 0]))
+    digits, exponents = np.frexp(weights / unit)
+    return np.ldexp(np.rint(digits * 2**40), exponents - 40), unit  # less the division's noise
 
 
 def as_groups(given: Any, origin: Origin, rows: int) -> Array | None:

@@ -47,6 +47,10 @@ class Kernel(ABC):
         """No kernel value among these rows is larger in size."""
         return 1.0
 
+    def is_convex(self, rows: Rows) -> bool:
+        """Whether its matrix on these rows is positive semidefinite."""
+        return True
+
     def spread(self, X: Matrix, base: int, weights: Array | None) -> float:
         """The size of what gamma multiplies or, without a gamma, of the kernel's distances."""
         return float(2 * column_moments(narrowed(X)[0], weights)[1].sum())

@@ -76,6 +76,9 @@ class Polynomial(_OfProducts):
         largest = self.gamma * rows.norms.max(initial=0) + abs(self.coef0)
         return float(self._power(np.array([largest]))[0])
 
+    def is_convex(self, rows: Points) -> bool:
+        return self.coef0 >= 0
+
     def _power(self, base: Array) -> Array:
         """By repeated squaring, many times faster than `base ** degree`. Overwrites `base`."""
         result, degree = np.ones_like(base), self.degree
@@ -91,6 +94,9 @@ class Polynomial(_OfProducts):
 class Sigmoid(_OfProducts):
     name = "sigmoid"
     parameters = ("gamma", "coef0")
+
+    def is_convex(self, rows: Points) -> bool:
+        return False
 
     def finish(self, raw: Array) -> Array:
         return np.tanh(self._argument(raw), out=raw)

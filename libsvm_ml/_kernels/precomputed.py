@@ -10,6 +10,8 @@ from scipy import sparse
 from .._base import MAX_INDEX, Array, Matrix, Sparse, dense, take_columns
 from .kernel import Kernel, Rows, Space
 
+_JUDGED_ROWS = 1000
+
 
 class Precomputed(Kernel):
     name = "precomputed"
@@ -23,6 +25,14 @@ class Precomputed(Kernel):
 
     def bound(self, rows: _Given) -> float:
         return float(max(rows.values.max(initial=0), -rows.values.min(initial=0)))
+
+    def is_convex(self, rows: _Given) -> bool:
+        """Judged on a sample, since all rows would cost more than the training."""
+        sample = rows[np.random.default_rng(0).permutation(len(rows))[:_JUDGED_ROWS]]
+        values = self.between(sample, sample)
+        noise = 1e-6 * np.abs(values).max()  # of values that were written with few digits
+        is_symmetric = np.abs(values - values.T).max() <= noise
+        return bool(is_symmetric and np.linalg.eigvalsh(values)[0] >= -noise * len(sample) ** 0.5)
 
     def spread(self, X: Matrix, base: int, weights: Array | None) -> float:
         rows = self.training_rows(X, base)

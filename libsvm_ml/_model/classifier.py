@@ -90,12 +90,8 @@ class Classifier:
 
         return self._map(X, both, self.strategy.pairs)
 
-    def class_scores(self, X: Any) -> Array:
-        def score(rows: Matrix) -> list[Array]:
-            values = self._predictor.values(rows)
-            return [self.strategy.class_scores(self._predictor.tally_of(values), values)]
-
-        return self._map(X, score, len(self.strategy))[0]
+    def margins(self, X: Any, counts: LabelCounts) -> Array:
+        return self.decode(X, partial(self.strategy.margins, counts=counts))[0]
 
     def votes(self, X: Any) -> Array:
         def count(rows: Matrix) -> list[Array]:

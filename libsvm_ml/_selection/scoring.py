@@ -79,9 +79,10 @@ def _trial(options: Options, results: list[HeldOut], problem: Problem, goal: Goa
 
         def at(threshold: Any, rows: slice | None = None) -> Outcome:
             lowered = (tally if rows is None else tally[rows]).lowered(np.asarray(threshold))
-            chosen = strategy.choice(lowered, LabelCounts(None, options.min_labels))
-            scores = partial(strategy.distinct_scores, lowered)
-            return Outcome(truth if rows is None else truth[rows], chosen, scores, conventions)
+            counts = LabelCounts(None, options.min_labels)
+            margins = partial(strategy.margins, lowered, counts)
+            own = truth if rows is None else truth[rows]
+            return Outcome(own, strategy.choice(lowered, counts), margins, conventions)
 
         threshold: Any = 0.0  # a given one is in the tallies already
         if "threshold" not in goal.fixed:

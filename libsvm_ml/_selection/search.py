@@ -229,7 +229,7 @@ class Policy:
             encoding, X = encoded(problem, options)
             self._spreads[key] = kernel.spread(X, encoding.base, problem.weights)
         unit = float(f"{1 / self._spreads[key]:.2g}") if self._spreads[key] > 1e-200 else 1.0
-        return unit, 1.0 if "gamma" in kernel.parameters else unit
+        return unit, (1.0 if "gamma" in kernel.parameters else unit) / problem.weight_unit
 
 
 def _feasible(problem: Problem, variants: list[Options]) -> list[Options]:

@@ -43,7 +43,7 @@ def label_offsets(tally: Tally, truth: Truth, shared: float) -> Array:
     positives = truth.count(truth.Y, 0)
     f1 = np.empty((len(_OFFSETS), len(positives)))
     for at, offset in enumerate(_OFFSETS):
-        chosen = truth.only_known(tally.margins > offset)
+        chosen = truth.only_known(tally.values > offset)
         f1[at] = ratio(2 * truth.count(chosen & truth.Y, 0), truth.count(chosen, 0) + positives)
     own = np.array([_peak(curve, shared) for curve in f1.T])
     trust = positives / (positives + _ROWS_FOR_EVEN_TRUST)
@@ -55,8 +55,8 @@ def precision_recall_curve(
 ) -> Array:
     """Points x (recall, precision), as the threshold moves or, without one, a cut on the scores."""
     strategy = classifier.strategy
-    tally = Tally(*classifier.decode(X, lambda t: t.lead, lambda t: t.margins))
-    values = tally.margins if strategy.has_virtual else classifier.class_scores(X)
+    tally = Tally(*classifier.decode(X, lambda t: t.lead, lambda t: t.values))
+    values = tally.values if strategy.has_virtual else classifier.margins(X, counts)
     finite = np.append(values[np.isfinite(values)], 0)
     # Few cells are positive, so the highest values need the finest steps.
     cuts, points = np.quantile(finite, 1 - np.linspace(0, 1, _CURVE_POINTS) ** 3), []

@@ -37,7 +37,7 @@ def outcome_of(results: list[HeldOut], problem: Problem, conventions: Convention
     return Outcome(
         Truth.of(problem)[rows_of(results)],
         None if strategy.only_ranks else read_from(results, choice),
-        partial(read_from, results, strategy.distinct_scores),
+        partial(read_from, results, partial(strategy.margins, counts=counts)),
         conventions,
     )
 

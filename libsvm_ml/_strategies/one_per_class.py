@@ -22,7 +22,7 @@ from .._base import (
 from .._data import Problem
 from .._kernels import Kernel
 from .strategy import ClassOrder, Strategy, row_counts
-from .voting import Tally, graded_votes, margin_scores, pair_index
+from .voting import Tally, finite_values, graded_votes, pair_index
 
 
 class OnePerClass(Strategy):
@@ -75,7 +75,7 @@ class OneVsRest(OnePerClass):
         return np.arange(self.labels), np.full(self.labels, self.labels)
 
     def scores(self, tally: Tally) -> Array:
-        return margin_scores(tally)
+        return finite_values(tally)
 
 
 class Tree(OnePerClass):
@@ -118,12 +118,14 @@ class Tree(OnePerClass):
 
     def scores(self, tally: Tally) -> Array:
         """Votes: node i decides every pair (i, j), so the first that says yes has the most."""
-        yes = tally.margins > 0
+        yes = tally.values > 0
         later = np.arange(self.labels)[::-1]
         return np.asarray(yes * later + np.cumsum(~yes, axis=1) - ~yes, dtype=np.float64)
 
-    def class_scores(self, tally: Tally, values: Array) -> Array:
-        return graded_votes(self.scores(tally), self.expansion @ values)
+    def strengths(self, tally: Tally) -> Array:
+        values = np.nan_to_num(tally.values, posinf=1, neginf=-1)
+        later, earlier = np.arange(self.labels)[::-1], np.cumsum(values, axis=1) - values
+        return graded_votes(self.scores(tally), values * later - earlier)
 
     def confidences(self, tally: Tally) -> Array:
         return self.scores(tally) / max(1, self.labels - 1)

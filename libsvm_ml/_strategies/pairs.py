@@ -7,7 +7,7 @@ import numpy as np
 from .._base import MAX_TRAINED_PAIRS, OWN_COUNT, Array, LabelCounts
 from .probabilities import couple
 from .strategy import Strategy
-from .voting import Tally, duel_votes, graded_votes, margin_scores, pair_index, top
+from .voting import Tally, duel_votes, finite_values, graded_votes, pair_index, top
 
 
 class Pairwise(Strategy):
@@ -27,8 +27,10 @@ class Pairwise(Strategy):
     def scores(self, tally: Tally) -> Array:
         return duel_votes(tally)
 
-    def class_scores(self, tally: Tally, values: Array) -> Array:
-        return graded_votes(self.scores(tally), values)
+    def strengths(self, tally: Tally) -> Array:
+        graded = graded_votes(self.scores(tally), tally.values)
+        # A ranker predicts its best label, which has usually won all of its duels.
+        return graded if self.single_label else graded - (self.labels - 1.5)
 
     def confidences(self, tally: Tally) -> Array:
         return duel_votes(tally) / max(1, self.labels - 1)
@@ -64,10 +66,10 @@ class BinaryRelevance(Strategy):
         return np.arange(self.labels), np.full(self.labels, self.labels)
 
     def scores(self, tally: Tally) -> Array:
-        return margin_scores(tally)
+        return finite_values(tally)
 
     def label_set(self, tally: Tally) -> Array:
-        return tally.margins > 0
+        return tally.values > 0
 
     def choice(self, tally: Tally, counts: LabelCounts = OWN_COUNT) -> Array:
         if counts.top_k is not None:
@@ -92,25 +94,22 @@ class Calibrated(BinaryRelevance):
         return first, second
 
     def scores(self, tally: Tally) -> Array:
-        # The margin moves a score by less than a quarter, so it only orders equal votes.
-        return np.asarray(_votes(tally) + np.arctan(tally.margins) / 8)
+        # The value moves a score by less than a quarter, so it only orders equal votes.
+        return np.asarray(_votes(tally) + np.arctan(tally.values) / 8)
 
     def label_set(self, tally: Tally) -> Array:
         return np.asarray(_votes(tally) >= _virtual_votes(tally))
-
-    def level(self, tally: Tally) -> Array:
-        return _virtual_votes(tally) - 0.25  # votes come in halves
 
     def confidences(self, tally: Tally) -> Array:
         return _votes(tally) / self.labels
 
 
 def _votes(tally: Tally) -> Array:
-    return np.asarray(duel_votes(tally) + (1 + np.sign(tally.margins)) / 2)
+    return np.asarray(duel_votes(tally) + (1 + np.sign(tally.values)) / 2)
 
 
 def _virtual_votes(tally: Tally) -> Array:
-    return np.asarray((1 - np.sign(tally.margins)).sum(axis=1, keepdims=True) / 2)
+    return np.asarray((1 - np.sign(tally.values)).sum(axis=1, keepdims=True) / 2)
 
 
 def all_duels(labels: int) -> tuple[Array, Array]:

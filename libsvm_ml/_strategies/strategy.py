@@ -13,7 +13,7 @@ from scipy import sparse
 from .._base import OWN_COUNT, Array, LabelCounts, Matrix, Sparse, by_label, dense
 from .._data import Labels, Problem
 from .._kernels import Kernel
-from .voting import Tally, VoteCounter, break_ties, cut_at_zero, pair_index, top
+from .voting import Tally, VoteCounter, break_ties, dealt_out, finite_values, pair_index, top
 
 
 class ClassOrder(NamedTuple):
@@ -144,22 +144,18 @@ class Strategy(ABC):
     def distinct_scores(self, tally: Tally) -> Array:
         return break_ties(self.scores(tally))
 
-    def level(self, tally: Tally) -> Array | float:
-        """The score that parts the predicted labels from the others, where there is one."""
-        return 0.0
+    def strengths(self, tally: Tally) -> Array:
+        """Rows x labels: values that compare between rows, though they may rank worse."""
+        return finite_values(tally)
 
-    def signed_scores(self, tally: Tally, counts: LabelCounts = OWN_COUNT) -> Array:
-        """In the order of `scores`, and positive exactly for the `choice`."""
-        scores = break_ties(self.scores(tally) - self.level(tally))
-        return cut_at_zero(scores, self.choice(tally, counts))
-
-    def class_scores(self, tally: Tally, values: Array) -> Array:
-        """Scores that also compare between rows. `values` is subproblems x rows."""
-        return self.signed_scores(tally) if self.has_virtual else self.distinct_scores(tally)
+    def margins(self, tally: Tally, counts: LabelCounts = OWN_COUNT) -> Array:
+        """The `strengths` in the order of the `scores`; for label sets, positive if chosen."""
+        chosen = None if self.single_label else self.choice(tally, counts)
+        return dealt_out(self.strengths(tally), self.scores(tally), chosen)
 
     def confidences(self, tally: Tally) -> Array:
-        """From 0 to 1: the share of its duels that a label won, or else a squashed margin."""
-        return np.asarray((1 + np.tanh(tally.margins)) / 2)
+        """From 0 to 1: the share of its duels that a label won, or else a squashed value."""
+        return np.asarray((1 + np.tanh(tally.values)) / 2)
 
     def choice(self, tally: Tally, counts: LabelCounts = OWN_COUNT) -> Array:
         """The predicted labels as a boolean matrix."""
@@ -172,7 +168,11 @@ class Strategy(ABC):
 
     def counter(self, which: Array) -> VoteCounter:
         return VoteCounter(
-            self.first[which], self.second[which], self.labels, not self.single_label
+            self.first[which],
+            self.second[which],
+            self.labels,
+            split_ties=not self.single_label,
+            only_duels=self.duels == len(self),
         )
 
     def dag(self, values: Array) -> Array:

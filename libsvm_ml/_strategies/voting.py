@@ -11,13 +11,17 @@ from scipy import sparse
 
 from .._base import Array, Sparse
 
+_NUDGE = 1e-9
+
 
 @dataclass(frozen=True, eq=False)
 class Tally:
     """All that a decision needs, as rows x labels. Tallies of disjoint subproblems add up."""
 
     lead: Array  # duels won minus duels lost against real labels
-    margins: Array  # of each label against the rest; infinite for a label never or always seen
+    # Each label's against the rest, which is infinite for a label never or always seen. Where
+    # there are only duels, the sum of their values.
+    values: Array
 
     @classmethod
     def empty(cls, rows: int, labels: int) -> Tally:
@@ -25,16 +29,16 @@ class Tally:
 
     @classmethod
     def stacked(cls, tallies: Sequence[Tally]) -> Tally:
-        return cls(np.vstack([t.lead for t in tallies]), np.vstack([t.margins for t in tallies]))
+        return cls(np.vstack([t.lead for t in tallies]), np.vstack([t.values for t in tallies]))
 
     def __add__(self, other: Tally) -> Tally:
-        return Tally(self.lead + other.lead, self.margins + other.margins)
+        return Tally(self.lead + other.lead, self.values + other.values)
 
     def __getitem__(self, rows: slice | Array) -> Tally:
-        return Tally(self.lead[rows], self.margins[rows])
+        return Tally(self.lead[rows], self.values[rows])
 
     def lowered(self, threshold: Array | float) -> Tally:
-        return replace(self, margins=self.margins - threshold)
+        return replace(self, values=self.values - threshold)
 
 
 def pair_index(first: Array | int, second: Array | int, classes: int) -> Array:
@@ -69,9 +73,8 @@ def full_votes(pair_values: Array, classes: int) -> Array:
     return np.asarray((classes - 1 + lead.T) / 2, dtype=np.float64)
 
 
-def graded_votes(votes: Array, pair_values: Array) -> Array:
-    """Rows x classes: votes, and less than a third for the sum of the values, as in SVC."""
-    sums = (_all_ballots(votes.shape[1]) @ pair_values).T
+def graded_votes(votes: Array, sums: Array) -> Array:
+    """Votes, and less than a third for the sum of each class's pair values, as in SVC."""
     return np.asarray(votes + sums / (3 * (np.abs(sums) + 1)))
 
 
@@ -79,34 +82,38 @@ def duel_votes(tally: Tally) -> Array:
     return np.asarray((tally.lead.shape[1] - 1 + tally.lead) / 2, dtype=np.float64)
 
 
-def margin_scores(tally: Tally) -> Array:
-    """The margins, with infinite ones just outside their row's range."""
-    finite = np.isfinite(tally.margins)
+def finite_values(tally: Tally) -> Array:
+    """The values, with infinite ones just outside their row's range."""
+    finite = np.isfinite(tally.values)
     if finite.all():
-        return tally.margins
-    trained = np.where(finite, tally.margins, 0)
+        return tally.values
+    trained = np.where(finite, tally.values, 0)
     low = trained.min(axis=1, keepdims=True, initial=0)
     high = trained.max(axis=1, keepdims=True, initial=0)
-    return np.asarray(np.clip(tally.margins, 2 * low - 1, 2 * high + 1))
+    return np.asarray(np.clip(tally.values, 2 * low - 1, 2 * high + 1))
 
 
 class VoteCounter:
     """Counts the values of some subproblems, given in ascending order, into a `Tally`."""
 
-    def __init__(self, first: Array, second: Array, labels: int, split_ties: bool) -> None:
-        self._labels, self._split_ties = labels, split_ties
+    def __init__(
+        self, first: Array, second: Array, labels: int, *, split_ties: bool, only_duels: bool
+    ) -> None:
+        self._labels, self._split_ties, self._only_duels = labels, split_ties, only_duels
         self._duels = duels = int((second < labels).sum())
         self._ballots = _ballots(first[:duels], second[:duels], labels)
         self._own = first[duels:]
 
     def count(self, values: Array, constant: Array) -> Tally:
         """`values` is subproblems x rows. The `constant` ones had rows on one side at most."""
-        margins = np.zeros((self._labels, values.shape[1]))
-        margins[self._own] = values[self._duels :]
-        if len(certain := self._own[constant[self._duels :]]):
-            margins[certain] = np.copysign(np.where(margins[certain], np.inf, 0), margins[certain])
         lead = self._ballots @ _outcomes(values[: self._duels], self._split_ties)
-        return Tally(lead.T, margins.T)
+        if self._only_duels:
+            return Tally(lead.T, (self._ballots @ values).T)
+        own = np.zeros((self._labels, values.shape[1]))
+        own[self._own] = values[self._duels :]
+        if len(certain := self._own[constant[self._duels :]]):
+            own[certain] = np.copysign(np.where(own[certain], np.inf, 0), own[certain])
+        return Tally(lead.T, own.T)
 
 
 def ranking(scores: Array) -> Array:
@@ -135,9 +142,16 @@ def top(scores: Array, count: int) -> Array:
     return chosen
 
 
-def cut_at_zero(scores: Array, chosen: Array) -> Array:
-    """Move rows of distinct scores, where needed, so that just their `chosen` best are positive."""
-    worst_in = np.where(chosen, scores, scores.max(axis=1, keepdims=True) + 2).min(axis=1)
-    best_out = np.where(chosen, scores.min(axis=1, keepdims=True) - 2, scores).max(axis=1)
-    cut = np.minimum((worst_in + best_out) / 2, np.nextafter(worst_in, -np.inf))
-    return break_ties(scores - (cut * ((scores > 0) != chosen).any(axis=1))[:, None])
+def dealt_out(values: Array, scores: Array, chosen: Array | None) -> Array:
+    """Each row's values, sorted, and dealt out in the order of its scores.
+
+    Those whose sign disagrees with `chosen`, the top of that order, move just across zero.
+    """
+    order, best_first = ranking(scores), -np.sort(-values, axis=1)
+    if chosen is not None:
+        is_in = np.take_along_axis(chosen, order, axis=1)
+        nudged = np.where(is_in == (best_first > 0), best_first, np.where(is_in, _NUDGE, -_NUDGE))
+        best_first = np.minimum.accumulate(nudged, axis=1)
+    dealt = np.empty(values.shape)
+    np.put_along_axis(dealt, order, break_ties(best_first), axis=1)
+    return dealt

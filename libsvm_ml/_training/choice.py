@@ -38,8 +38,9 @@ def choose_source(
         raise ValueError("kernel values would overflow in LibSVM; scale the features")
     size = 8.0 * len(rows) ** 2
     fits, is_cheap = size <= TABLE_SHARE * budget.nbytes, size <= _CHEAP_BYTES
-    # nu-SVC has another rule of optimality.
-    if largest < _SCREENED_FROM_ROWS or (fits and is_cheap) or job.options.nu is not None:
+    is_small = largest < _SCREENED_FROM_ROWS or (fits and is_cheap)
+    # nu-SVC has another rule of optimality, and only a convex problem has one optimum.
+    if is_small or job.options.nu is not None or not kernel.is_convex(rows):
         return _for_whole_subproblems(rows, budget, job, sizes.sum(axis=0), raw_tiles)
     shares = _support_shares(rows, job, sizes, cost)
     largest_table = 8.0 * (largest * min(1, 2 * shares.max())) ** 2 / TABLE_SHARE
@@ -121,7 +122,7 @@ def _support_shares(rows: Rows, job: Job, sizes: Array, cost: float) -> Array:
     for sides in job.strategy.sides(job.signs, np.sort(hardest_first[:: -(-len(large) // 6)])):
         sample, count = sides * random_rows(sides, probed), int(np.count_nonzero(sides))
         table = builder.build([by_side(sample)], threads=1)
-        solved = train_binary(table, sample[None], np.full((1, 2), cost), settings)
+        solved = train_binary(table, sample[None], np.full((1, 2), job.cost(cost)), settings)
         shares.append(
             expected_support(solved.coef.nnz, np.count_nonzero(sample), count) / max(1, count)
         )

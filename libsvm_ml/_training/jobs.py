@@ -48,11 +48,16 @@ class Job:
     kernel: Kernel
     split: Split | None  # None trains on all rows
     weights: Array | None  # 0 for a row that is left out; None if all are 1
+    weight_unit: float
     encoded_on: Array | None  # the weights for `encoded`, unless the problem's own serve
     order: ClassOrder
     labels: Labels  # in that order, as are:
     signs: Array  # `Problem.signs`
     label_weights: Array | None  # and the rest's; None balances each subproblem's sides
+
+    def cost(self, C: float) -> float:
+        """That of a row of one unit, less the noise of the product."""
+        return C if self.weight_unit == 1 else float(f"{C * self.weight_unit:.13g}")
 
     @property
     def settings(self) -> Settings:
@@ -97,6 +102,7 @@ def make_job(
         kernel=kernel,
         split=split,
         weights=weights,
+        weight_unit=problem.weight_unit,
         encoded_on=encoded_on,
         order=order,
         labels=tuple(problem.labels[column] for column in order.columns),

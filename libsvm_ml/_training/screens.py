@@ -14,8 +14,9 @@ from .._runtime import Crew, check_cancelled, thread_each
 
 _VECTORS, _ROWS = 512, 1024  # of a tile
 _LEVELS = 2**16 - 1  # of a kept kernel value
-# With larger errors than these, margins would say too little.
-_LARGEST_SINGLE_ERROR, _LARGEST_DRIFT = 0.02, 0.3
+_LARGEST_DRIFT = 0.5  # with a larger error, margins would say too little
+# Of the largest kernel value; distances that nearly cancel keep only 11 digits.
+_SINGLE_PRECISION, _DOUBLE_PRECISION = 2.0**-23, 1e-10
 
 
 class Screen(Protocol):
@@ -48,21 +49,23 @@ class ComputedScreen:
     """Computes kernel values in single precision, and keeps `nbytes` of them in 16 bits.
 
     Most support vectors stay from one round to the next, so most values are computed once. Kept
-    values are only multiplied by the change in a coefficient, which bounds their error: the drift.
+    values are only multiplied by the change in a coefficient. The error that is claimed assumes
+    that the errors of all values add up, as they do among equal rows.
     """
 
     is_free = False
     _owner: Array  # for each slot of `_kept`, the row whose values it has, or -1
     _coef: Array  # of each slot, as `_sums` has it
     _sums: Array
-    _drift: float
-    _rounding: float
+    _drift: float  # how far off `_sums` may be
+    _kept_error: float  # of a value, before it was rounded to 16 bits
 
     def __init__(self, data: Rows, kernel: Kernel, rows: Array, nbytes: float, crew: Crew) -> None:
         self._data, self._kernel, self._rows, self._crew = data, kernel, rows, crew
         high = max(kernel.bound(data), 1e-30)
         self._low = 0.0 if kernel.is_positive else -high
         self._step = (high - self._low) / _LEVELS
+        self._double_error = _DOUBLE_PRECISION * high
         slots = int(min(len(rows), nbytes / 2 / len(rows)))
         self._kept = returnable((slots, len(rows)), np.uint16)
         self._forget()
@@ -90,38 +93,41 @@ class ComputedScreen:
                 check_cancelled()
                 values = self._kernel.between(vectors, rows)
                 total = others if where is None else self._sums
-                total[part] += weights.astype(values.dtype) @ values
+                total[part] += weights @ values  # in double precision
                 if where is not None:
                     values *= 1 / self._step
                     values += 0.5 - self._low / self._step
                     self._kept[where, part] = values.clip(0, _LEVELS, out=values)
 
         thread_each(add, slices(len(self._rows) * bool(pieces), _ROWS), self._crew.threads_each)
-        self._rounding = max(self._rounding, self._single_error(coef) * single)
-        return self._sums + others, self._drift + 3 * self._rounding + 1e-9
+        error = self._single_error if single else self._double_error
+        self._kept_error = max(self._kept_error, error)
+        self._drift += error * float(np.abs(self._coef[slots]).sum())
+        return self._sums + others, self._drift + error * float(
+            np.abs(coef[fresh[len(slots) :]]).sum()
+        )
 
     def allows_single(self, coef: Array) -> bool:
-        return self._single_error(coef) < _LARGEST_SINGLE_ERROR
-
-    def _single_error(self, coef: Array) -> float:
-        return self._error_of_a_value * float(np.linalg.norm(coef))
+        return self._single_error * float(np.abs(coef).sum()) < _LARGEST_DRIFT
 
     @cached_property
-    def _error_of_a_value(self) -> float:
-        """Twice the worst in a sample, which has the rows where the most digits cancel."""
+    def _single_error(self) -> float:
+        """Of one value: twice the worst in a sample, which has the rows where the most digits cancel."""
         if not self._kernel.has_features:
-            return 0.0
+            return self._double_error
         longest = np.argsort(self._data.norms)[-64:]
         sample = self._data[np.append(self._rows[:: len(self._rows) // 128 + 1], longest)]
         with np.errstate(all="ignore"):
             rough = self._kernel.between(sample.single(), sample.single())
-            return 2 * float(np.abs(rough - self._kernel.between(sample, sample)).max())
+            worst = float(np.abs(rough - self._kernel.between(sample, sample)).max())
+        return 2 * worst + _SINGLE_PRECISION * self._step * _LEVELS
 
     def _follow(self, coef: Array) -> None:
         """Apply the changes in the kept vectors' coefficients, and free the slots of those at 0."""
         now = np.where(self._owner >= 0, coef[self._owner], 0)
         change = now - self._coef
-        self._drift += float(np.abs(change).sum()) * self._step / 2
+        # Half a step is the rounding to 16 bits, and a quarter covers the short sums below.
+        self._drift += float(np.abs(change).sum()) * (0.75 * self._step + self._kept_error)
         if self._drift > _LARGEST_DRIFT:
             return self._forget()
         changed = np.flatnonzero(change)
@@ -139,4 +145,4 @@ class ComputedScreen:
 
     def _forget(self) -> None:
         self._owner, self._coef = np.full(len(self._kept), -1), np.zeros(len(self._kept))
-        self._sums, self._drift, self._rounding = np.zeros(len(self._rows)), 0.0, 0.0
+        self._sums, self._drift, self._kept_error = np.zeros(len(self._rows)), 0.0, 0.0

@@ -10,11 +10,11 @@ from functools import cached_property
 
 import numpy as np
 
-from .._base import Array, warn
+from .._base import Array, Sparse, entry_rows, warn
 from .._data import Problem
 from .._model import Solved
 from .._strategies import fit_sigmoid, row_counts
-from .copies import as_copies
+from .copies import HEAVIEST, as_copies
 from .jobs import Job
 from .sources import Solver, Source
 
@@ -53,8 +53,12 @@ def warn_of_faults(faults: Counter[str]) -> None:
             f"LibSVM reached its iteration cap in {faults['capped']} subproblem(s), which are not "
             "solved in full; scale the features (scale='minmax', --scale minmax) or lower C"
         )
-    if faults["rounded"]:
-        warn("LibSVM takes row weights only as whole multiples of a unit, so they were rounded")
+    if faults["heavy"]:
+        warn(
+            f"in {faults['heavy']} subproblem(s), rows with over {HEAVIEST} times the median "
+            "weight count for less than that weight, and the model does not fit them; check "
+            f"their labels, clip the weights at {HEAVIEST} times the median, or raise C"
+        )
 
 
 @dataclass(eq=False)
@@ -73,8 +77,7 @@ class _Batch:
         weights = self.job.weights
         self._weights = None if weights is None or np.isin(weights, (0, 1)).all() else weights
         same_unit = self.job.options.nu is not None
-        self._counts, self._units, self._rounded = as_copies(self.sides, self._weights, same_unit)
-        self.faults["rounded"] += bool(self._rounded)
+        self._counts, self._units = as_copies(self.sides, self._weights, same_unit)
 
     def solve(self, C: float) -> Solved:
         strategy, costs = self.job.strategy, self._costs(C)
@@ -86,6 +89,8 @@ class _Batch:
                 f"LibSVM found no finite solution for {pair}; with nu-SVC, equal rows on "
                 "both sides cause that: raise nu or use C"
             )
+        if self._weights is not None:
+            self.faults["heavy"] += self._held_back(coef, costs, self._weights)
         rho[np.diff(coef.indptr) == 0] *= strategy.certainty
         if not self.job.options.probability:
             return solved
@@ -95,6 +100,15 @@ class _Batch:
         solved = self.solver(counts, costs)
         self.faults["capped"] += solved.capped
         return solved
+
+    def _held_back(self, coef: Sparse, costs: Array, weights: Array) -> int:
+        """In how many subproblems a row with too few copies needed more than they allow."""
+        at, rows, side = entry_rows(coef), coef.indices, (coef.data < 0).astype(int)
+        copies, units = np.abs(self._counts[at, rows]), self._units[at, side]
+        is_held = weights[rows] > (copies + 1) * units
+        if self.job.options.nu is None:  # nu is a share of all weight, so there any cap matters
+            is_held &= np.abs(coef.data) >= (1 - 1e-6) * copies * units * costs[at, side]
+        return len(np.unique(at[is_held]))
 
     def _costs(self, C: float) -> Array:
         """Subproblems x 2: the C of each side."""
@@ -108,8 +122,8 @@ class _Batch:
                 job.label_weights, self.subproblems, sides, job.signs
             )
         if job.options.pair_C is None:
-            return np.asarray(C * weights)
-        candidates = [C, *(c for c in job.options.pair_C if c != C)]
+            return np.asarray(job.cost(C) * weights)
+        candidates = [job.cost(each) for each in dict.fromkeys([C, *job.options.pair_C])]
         return np.array([self._best(at, np.outer(candidates, w)) for at, w in enumerate(weights)])
 
     @cached_property
@@ -137,7 +151,9 @@ class _Batch:
         """
         counts, units = self._counts[at], self._units[at]
         own = np.flatnonzero(counts)
-        are_counts = (units == 1).all() and not self._rounded
+        are_counts = (units == 1).all() and (
+            self._weights is None or (np.abs(counts[own]) == self._weights[own]).all()
+        )
         position = np.repeat(np.arange(len(own)), np.abs(counts[own]) if are_counts else 1)
         rows = own[position]
         positive, copies = counts[rows] > 0, np.sign(counts[rows]) if are_counts else counts[rows]

@@ -182,7 +182,11 @@ def _predict_labels(arguments: Namespace, contents: Dataset | TextRows, model: M
                 model.decision_values(X),
             )
         else:
-            values = model.scores(X) if probabilities is None else probabilities
+            values = (
+                classifier.margins(X, classifier.counts(**counts))
+                if probabilities is None
+                else probabilities
+            )
         columns = dict(zip(names, values.T, strict=True))
         return table_lines(ignored, labels, predicted, columns, classifier.encoding.tag_separator)
     if arguments.decision_values:

@@ -64,6 +64,14 @@ class SupportAttributes:
     def coef_(self) -> Matrix:
         return self._in_form(self._linear()[0])
 
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The columns of `coef_` and `support_vectors_`, where categories have several."""
+        encoding = self._classifier.encoding
+        names = encoding.feature_names() or input_features
+        if names is None:
+            names = [f"x{at}" for at in range(encoding.width or 0)]
+        return np.array(names, dtype=object)
+
     @property
     def _classifier(self) -> Classifier:
         check_is_fitted(self, "model_")

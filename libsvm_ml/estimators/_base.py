@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -68,7 +67,7 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
         if self.multilabel_:
             return classifier.choice(X, self._counts).astype(int)
         if self._own("break_ties") and len(self.classes_) > 2:
-            columns = classifier.class_scores(X).argmax(axis=1)
+            columns = self._class_values(X).argmax(axis=1)
         else:
             columns = classifier.best_column(X, self._own("decoder"))
         return np.asarray(self.classes_[np.argsort(self._columns)[columns]])
@@ -78,7 +77,7 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
         X, classifier = self._checked(X), classifier_of(self.model_)
         is_binary = len(self.classes_) == 2 and not self.multilabel_
         if is_binary and classifier.strategy.has_virtual:
-            return np.asarray(np.diff(self.model_.scores(X))[:, 0])
+            return np.asarray(np.diff(self.model_.margins(X))[:, 0])
         if is_binary or self._own("decision_function_shape") == "ovo":
             first, second = (self._columns[each] for each in np.triu_indices(len(self._columns), 1))
             pairs = pair_index(
@@ -87,10 +86,8 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
             values: Array = self.model_.decision_values(X)[:, pairs] * np.sign(second - first)
             return -values[:, 0] if is_binary else values
         if self.multilabel_:
-            return classifier.decode(
-                X, partial(classifier.strategy.signed_scores, counts=self._counts)
-            )[0]
-        return np.asarray(classifier.class_scores(X)[:, self._columns])
+            return classifier.margins(X, self._counts)
+        return np.asarray(self._class_values(X)[:, self._columns])
 
     @available_if(lambda self: self.probability)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array:
@@ -134,6 +131,14 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
         super().__setstate__(defaults | state)
         if state.get("multilabel_"):
             self.classes_ = columns_named(self.model_.labels)
+
+    def _class_values(self, X: Any) -> Array:
+        """SVC's own, in which a tie of votes goes to the larger sum of values."""
+        classifier = classifier_of(self.model_)
+        strategy = classifier.strategy
+        return classifier.decode(
+            X, strategy.strengths if strategy.is_one_against_one else strategy.margins
+        )[0]
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         for name in arguments.keys() - {"self"}:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._api import Model, Tuning, is_chosen, train_classifier, tuned
 from .._base import Options
@@ -140,6 +141,14 @@ class TunedSVC(BaseSVC):
         progress: bool | None = False,
     ) -> None:
         self._keep(locals())
+
+    def get_metadata_routing(self) -> Any:
+        """Like GridSearchCV, it asks for the groups if its splitter does."""
+        request = super().get_metadata_routing()
+        splitter = get_routing_for_object(self.folds if self.cv is None else self.cv)
+        if request.fit.requests.get("groups") is None and splitter.consumes("split", ["groups"]):
+            request.fit.add_request(param="groups", alias=True)
+        return request
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Any:
         if self.cv is not None and self.folds is not None:

@@ -31,7 +31,7 @@ FORMS = ("dense", "sparse")
         MulticlassSVC(),
         MulticlassSVC(strategy="tree"),
         MulticlassSVC(strategy="one-vs-rest"),
-        TunedSVC(C=[1, 8], gamma="scale", scale=None, folds=2),
+        TunedSVC(C=[1, 8], gamma="scale", scale=None),
     ],
 )
 def test_scikit_learns_checks(estimator):

@@ -179,7 +179,7 @@ def test_two_commands_from_a_table_to_predictions(cli):
     header, *rows = csv.reader(io.StringIO(read_text("out.csv")))
     assert header == ["id", "predicted", "'=ui", "bug"]
     assert [row[:2] for row in rows] == [["007", "'=ui;bug"], ["'=1+1", ""]]
-    scores = ml.load_model("model").scores(np.array(X[:2]))
+    scores = ml.load_model("model").margins(np.array(X[:2]))
     assert [list(map(float, row[2:])) for row in rows] == scores.tolist()
 
 

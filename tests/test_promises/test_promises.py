@@ -33,7 +33,7 @@ SIGNATURES = {
     "scale='auto', thorough=False, groups=None, sample_weight=None, min_precision=None, zero_division=0, **options",
     "assign_folds": "y, folds=5, *, groups=None, seed=0",
     "cross_predict": "X, y=None, *, folds=5, groups=None, sample_weight=None, seed=0, **options",
-    "measure": "truth, predicted=None, scores=None, *, k=(1, 3, 5), zero_division=0, per_label=False",
+    "measure": "truth, predicted=None, scores=None, *, labels=None, k=(1, 3, 5), zero_division=0, per_label=False",
     "Model.shift_threshold": "self, by",
     "estimators.TunedSVC": "*, metric=None, folds=None, cv=None, thorough=False, per_pair=False, min_precision=None, "
     "zero_division=0, strategy=None, kernel='rbf', C=None, gamma=None, degree=3, coef0=0.0, nu=None, "
@@ -43,6 +43,7 @@ SIGNATURES = {
     "Model.decision_values": "self, X",
     "Model.votes": "self, X",
     "Model.scores": "self, X",
+    "Model.margins": "self, X",
     "Model.predict": "self, X, *, top_k=None, min_labels=0, decoder='vote'",
     "Model.predict_proba": "self, X",
     "Model.transform": "self, X",

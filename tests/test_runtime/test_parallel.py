@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import STRATEGIES, multilabel, problem_for, read_text, run_python, write_svm
 
 import libsvm_ml as ml
+from libsvm_ml._runtime import Resources
 
 
 def saved(model, name="model"):
@@ -174,3 +175,12 @@ def test_a_worker_killed_mid_run_changes_nothing(client):
     with joblib.parallel_config("dask"):
         assert saved(ml.train(X, Y)) == expected
     assert not before <= set(client.run(os.getpid, on_error="ignore").values())
+
+
+def test_a_fit_inside_a_dask_task_takes_that_workers_share():
+    def share():
+        return Resources().threads(), Resources().budget()
+
+    options = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": None}
+    with Client(memory_limit="500MB", set_as_default=False, **options) as own:
+        assert own.submit(share).result() == (1, 0.6 * 250e6)

@@ -139,7 +139,7 @@ def test_small_folds_point_to_the_pooled_figure():
     with pytest.warns(UserWarning, match="mean of F1 scores misleads.*pooled"):
         report = ml.cross_validate(X, Y, folds=60, per_fold=True)
     result = ml.cross_predict(X, Y, folds=60)
-    assert report["pooled"] == pytest.approx(ml.measure(Y, result.predicted, result.scores))
+    assert report["pooled"] == pytest.approx(ml.measure(Y, result.predicted, result.margins))
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         ml.cross_validate(*multilabel(rows=300))

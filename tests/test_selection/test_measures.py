@@ -123,7 +123,7 @@ def test_measure_treats_a_forests_ties_as_scikit_learn_does(seed):
 def test_measure_equals_evaluate_on_our_predictions(strategy):
     X, y = problem_for(strategy)
     model = ml.train(X[::2], y[::2], strategy=strategy)
-    scores = pd.DataFrame(model.scores(X), columns=model.labels)
+    scores = pd.DataFrame(model.margins(X), columns=model.labels)
     ours, expected = (
         ml.measure(y, model.predict(X), scores, per_label=True),
         ml.evaluate(model, X, y, per_label=True),

@@ -1,6 +1,7 @@
 """A weight of m means the row m times."""
 
 import json
+import os
 
 import numpy as np
 import pandas as pd
@@ -56,13 +57,12 @@ def test_weights_with_a_common_unit_are_exact(kind):
 
 
 @pytest.mark.parametrize("name", ["glass", "segment"])
-def test_other_weights_are_rounded_with_a_warning(name, public):
+def test_other_weights_are_rounded(name, public):
     data = ml.read_dataset(public / f"data/uci/{name}.svm")
     X, y = dense(data.X), data.Y.argmax(axis=1)
     X = (X - X.mean(axis=0)) / (X.std(axis=0) + 1e-9)
     weights = np.random.default_rng(0).uniform(0.1, 3, len(X))
-    with pytest.warns(UserWarning, match="rounded"):
-        model = ml.train(X, y, gamma=0.1, sample_weight=weights)
+    model = ml.train(X, y, gamma=0.1, sample_weight=weights)
     assert (
         model.predict(X) == SVC(gamma=0.1).fit(X, y, sample_weight=weights).predict(X)
     ).mean() >= 0.99
@@ -129,3 +129,60 @@ def test_weights_in_files(cli):
 def test_bad_weights(weights, message):
     with pytest.raises(ValueError, match=message):
         ml.train([[0], [1], [2]], [0, 1, 1], sample_weight=weights)
+
+
+SKEWED = {
+    "log-normal 1": lambda rng, n: rng.lognormal(0, 1, n),
+    "log-normal 2": lambda rng, n: rng.lognormal(0, 2, n),
+    "log-normal 3": lambda rng, n: rng.lognormal(0, 3, n),
+    "zipf": lambda rng, n: rng.zipf(1.7, n).astype(float),
+    "one giant": lambda rng, n: np.where(np.arange(n) < 1, 1e5, 1),
+    "ten giants": lambda rng, n: np.where(np.arange(n) < 10, 1e4, 1),
+}
+
+
+def skewed_accuracies(kind, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(6000, 5))
+    y, weights = X[:, 0] * X[:, 1] + 0.1 * rng.normal(size=6000) > 0, SKEWED[kind](rng, 3000)
+    ours = ml.train(X[:3000], y[:3000] * 1, gamma=0.2, sample_weight=weights)
+    svc = SVC(gamma=0.2).fit(X[:3000], y[:3000], sample_weight=weights)
+    return [(each.predict(X[3000:]) == y[3000:]).mean() for each in (ours, svc)]
+
+
+@pytest.mark.filterwarnings("ignore:.*median weight")
+@pytest.mark.parametrize("kind", SKEWED)
+@pytest.mark.parametrize("seed", range(int(os.getenv("LIBSVM_ML_SEEDS", "1"))))
+def test_skewed_weights_keep_the_light_rows(kind, seed):
+    ours, theirs = skewed_accuracies(kind, seed)
+    assert ours > theirs - 0.01
+
+
+def test_only_a_cap_that_matters_gives_a_warning(recwarn):
+    X = np.linspace(-1, 1, 400)[:, None]
+    y, weights = (X[:, 0] > 0) * 1, np.where(np.arange(400) == 20, 1e7, 1)
+    ml.train(X, y, kernel="linear", sample_weight=weights)
+    assert not recwarn
+    y[20] = 1
+    with pytest.warns(UserWarning, match="clip the weights at 25 times the median"):
+        ml.train(X, y, kernel="linear", C=0.01, class_weight={0: 50}, sample_weight=weights)
+
+
+@pytest.mark.filterwarnings("ignore:.*median weight")
+@pytest.mark.parametrize("kind", ["equal", "counts", "log-normal 2", "zipf"])
+@pytest.mark.parametrize("factor", [1 / 60, 1234.5])
+def test_a_factor_on_the_weights_is_a_factor_on_c(kind, factor):
+    X, Y = multilabel()
+    plain = {"equal": lambda *_: np.ones(60), "counts": lambda *_: counts_for(X)}
+    weights = (SKEWED | plain)[kind](np.random.default_rng(0), 60)
+    results = []
+    for by in (1, factor):
+        given = {"sample_weight": weights * by, "probability": True}
+        model = ml.train(X, Y, C=2 / by, pair_C=[9 / by], class_weight="balanced", **given)
+        best = ml.tune(X, Y, metric="macro_f1", folds=2, **given)
+        held_out = ml.cross_predict(X, Y, C=2 / by, scale="standard", **given)
+        results.append(
+            [model.predict_proba(X), best.model.margins(X), held_out.probabilities, best.score]
+        )
+    for one, other in zip(*results, strict=True):
+        assert_allclose(one, other, atol=1e-9)

@@ -1,17 +1,23 @@
-"""Working sets are exact. The checks here use the saved model, scikit-learn and NumPy alone."""
+"""Working sets are exact. What they are compared with comes from scikit-learn and NumPy alone."""
 
 import logging
+import os
 
 import numpy as np
 import pytest
 from libsvm import svmutil as upstream
 from numpy.testing import assert_allclose
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC
 from support import MULTILABEL, STRATEGIES, read_text
 
 import libsvm_ml as ml
+from libsvm_ml._kernels import kernel_named
+from libsvm_ml._runtime import Crew
+from libsvm_ml._training.screens import ComputedScreen
+from libsvm_ml.estimators import MulticlassSVC
 
 ROWS = 2600
 TIGHT = 30  # MB: the table of all rows needs 54
@@ -75,8 +81,7 @@ def assert_optimal(X, positive, form=np.asarray, weight=1, memory_mb=TIGHT, **op
     theirs = np.zeros(len(X))
     theirs[plain.support_] = plain.dual_coef_[0]
     ours, expected = (np.abs(each).sum() - each @ K @ each / 2 for each in (coef, theirs))
-    # The sigmoid's problem is not convex, so there two solutions may differ a little.
-    assert ours == pytest.approx(expected, rel=0.02 if options["kernel"] == "sigmoid" else 1e-4)
+    assert ours == pytest.approx(expected, rel=1e-4)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
@@ -86,7 +91,6 @@ def assert_optimal(X, positive, form=np.asarray, weight=1, memory_mb=TIGHT, **op
         {},
         {"kernel": "linear", "C": 1},
         {"kernel": "poly", "coef0": 1},
-        {"kernel": "sigmoid", "gamma": 0.02},
         {"weight": 6},
         {"tol": 1e-6},
     ],
@@ -192,3 +196,80 @@ def test_tune_narrows_its_candidates_on_a_sample_and_says_so():
     assert sizes[0] < 4100
     assert sizes[-4:] == [8500] * 4
     assert result.score == max(row["score"] for row in result.table[-4:]) > 0.9
+
+
+@pytest.mark.parametrize("options", [{"kernel": "sigmoid"}, {"kernel": "poly", "coef0": -1}])
+def test_a_problem_that_is_not_convex_is_solved_whole(options, solved_sizes):
+    X, Y = blobs(labels=1)
+    tight, ample = (ml.train(X, Y, gamma=0.5, memory_mb=mb, **options) for mb in (TIGHT, None))
+    assert_allclose(tight.scores(X), ample.scores(X), atol=1e-6)
+    assert not solved_sizes()
+
+
+def test_so_is_a_given_kernel_that_is_not(solved_sizes):
+    X, Y = blobs(labels=1)
+    with pytest.raises(ValueError, match="need memory_mb"):
+        ml.train(np.tanh(X @ X.T), Y, kernel="precomputed", memory_mb=TIGHT)
+    assert not solved_sizes()
+
+
+def random_problem(seed):
+    """Rows, their sides, their weights, a kernel's options and its matrix in double precision."""
+    rng = np.random.default_rng(seed)
+    rows, width = rng.integers(2050, 2400), rng.integers(3, 40)
+    X = (
+        rng.poisson(5, (rows, width)) * 1.0
+        if rng.random() < 0.4
+        else rng.normal(size=(rows, width))
+    )
+    rule = (X - X.mean(axis=0)) / X.std(axis=0) @ rng.normal(size=width) / width**0.5
+    y = np.where(rule + rng.choice([0, 0.1, 0.3]) * rng.normal(size=rows) > rng.random(), 1, -1)
+    X *= 10 ** rng.uniform(-3, 6) * 10 ** (rng.uniform(-1, 0, width) * rng.choice([0, 1, 3]))
+    X[:, 0] += rng.choice([0, 0, 3, 100]) * X[:, 0].std()
+    if rng.random() < 0.3:
+        some = rng.integers(rows // 3, size=rows)
+        X, y = X[some], y[some]
+    weights = rng.integers(1, 4, rows) if rng.random() < 0.3 else np.ones(rows)
+    kernel, size = rng.choice(["linear", "poly", "rbf"]), (X**2).sum(axis=1).mean()
+    gamma = 10 ** rng.uniform(-1, 0.3) / (X.var(axis=0).sum() if kernel == "rbf" else size)
+    C = 10 ** rng.uniform(-0.5, 1.5) / (size if kernel == "linear" else 1)
+    if kernel == "rbf":
+        K = np.exp(-gamma * cdist(X, X, "sqeuclidean"))
+    else:
+        K = X @ X.T if kernel == "linear" else (gamma * X @ X.T + 1) ** 3
+    return X, y, weights, {"kernel": str(kernel), "gamma": gamma, "coef0": 1, "C": C}, K
+
+
+@pytest.mark.parametrize("seed", range(int(os.getenv("LIBSVM_ML_SEEDS", "6"))))
+def test_any_problem_is_optimal_and_each_check_errs_no_more_than_it_claims(seed):
+    X, y, weights, options, K = random_problem(seed)
+    rng = np.random.default_rng(seed)
+    fitted = MulticlassSVC(memory_mb=rng.choice([3, 12, 30]), **options).fit(X, y, weights)
+    coef = np.zeros(len(X))
+    coef[fitted.support_] = fitted.dual_coef_[0]
+    alpha, bound = y * coef, options["C"] * weights * (1 - 1e-9)
+    score = y - K @ coef
+    can_rise = np.where(y > 0, alpha < bound, alpha > 0)
+    can_fall = np.where(y > 0, alpha > 0, alpha < bound)
+    # LibSVM itself keeps kernel values in single precision.
+    noise = 2.0**-23 * np.abs(K).max() * np.linalg.norm(coef) * 3
+    assert score[can_rise].max() - score[can_fall].min() <= 1e-3 + noise
+
+    kernel = kernel_named(options["kernel"], options["gamma"], 3, 1)
+    kept_bytes = rng.choice([0, 2**19, 2**24])
+    screen = ComputedScreen(
+        kernel.training_rows(X, 1), kernel, np.arange(len(X)), kept_bytes, Crew(1)
+    )
+    for share in (0.3, 0.8, 0.95, 1):  # as rounds approach the solution
+        earlier = coef * (rng.random(len(X)) < share) * rng.uniform(share, 1, len(X))
+        sums, claimed = screen.sums(earlier)
+        assert np.abs(sums - K @ earlier).max() <= claimed
+
+
+def test_the_claimed_error_holds_beside_a_column_of_years():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.poisson(5, (3000, 30)), rng.integers(2000, 2025, 3000)]) * 1.0
+    coef, kernel = rng.choice([-1, 0, 1], 3000) * rng.random(3000), kernel_named("linear")
+    screen = ComputedScreen(kernel.training_rows(X, 1), kernel, np.arange(3000), 2**22, Crew(1))
+    sums, claimed = screen.sums(coef)
+    assert np.abs(sums - X @ (X.T @ coef)).max() <= claimed
