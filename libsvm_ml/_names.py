@@ -9,3 +9,10 @@ CLASSIFIER_TYPES = SVM_TYPES[:2]
 
 STRATEGIES = ("pairwise", "calibrated", "binary-relevance", "one-vs-rest", "tree")
 SCALINGS = ("minmax", "maxabs", "standard", "steps", "l2")
+
+
+# What a user can declare a column to be.
+COLUMN_KINDS = {
+    "categorical": "a column of categories, whatever it looks like",
+    "numeric": "a column of numbers, in which any other cell is a gap",
+}

@@ -269,39 +269,41 @@ def read(_):
 
 
 def csv_time(reader, path):
-    import duckdb
     import pandas
-    import polars
+    import pyarrow.csv
 
     readers = {
-        "ours": lambda: ml.read_dataset(path, labels=-3),
-        "DuckDB": lambda: duckdb.connect().execute("FROM read_csv(?)", [path]).fetchnumpy(),
+        "ours": lambda: ml.read_dataset(path, labels=-3).X,
+        "Arrow": lambda: pyarrow.csv.read_csv(path, pyarrow.csv.ReadOptions(block_size=2**24)),
         "pandas": lambda: pandas.read_csv(path),
-        "Polars": lambda: polars.read_csv(path),
     }
     return best_time(readers[reader], patience=4)
 
 
 def tables(_):
-    """200 numbers and 3 labels in a row."""
+    """Numbers, and 3 labels in a row. Each shape comes with a tenth of its cells first."""
 
     def rows(path):
-        rng, count = np.random.default_rng(0), 50 if is_tiny() else 10_000
-        block = "".join(
-            ",".join([*map("{:.4f}".format, rng.normal(size=200)), *rng.choice(["0", "1"], 3)])
-            + "\n"
-            for _ in range(count)
-        )
-        for times in (10, 100):
-            with path.open("w") as stream:
-                stream.writelines([",".join(f"x{j}" for j in range(203)) + "\n", *[block] * times])
+        rng = np.random.default_rng(0)
+        shapes = [(10_000, 200), (100_000, 200), (200, 2000), (200, 20_000)]
+        for count, width in [(200, 5)] if is_tiny() else shapes:
+            block = "".join(
+                ",".join(
+                    [*map("{:.4f}".format, rng.normal(size=width)), *rng.choice(["0", "1"], 3)]
+                )
+                + "\n"
+                for _ in range(200)
+            )
+            path.write_text(
+                ",".join(f"x{j}" for j in range(width + 3)) + "\n" + block * (count // 200)
+            )
             runs = [apart(csv_time, name, str(path)) for name in readers]
-            cells = [f"{seconds:.1f} s, {peak:.0f} MB" for seconds, peak in runs]
-            yield count * times, *cells, f"{runs[0][0] / runs[1][0]:.2f}"
+            cells = [f"{seconds:.2f} s, {peak:.0f} MB" for seconds, peak in runs]
+            yield f"{count:,} x {width:,}", *cells, f"{runs[0][0] / runs[1][0]:.2f}"
 
-    readers = "ours", "DuckDB", "pandas", "Polars"
+    readers = "ours", "Arrow", "pandas"
     with tempfile.TemporaryDirectory() as scratch:
-        print_table(["CSV rows", *readers, "ours / DuckDB"], rows(Path(scratch, "table.csv")))
+        print_table(["CSV", *readers, "ours / Arrow"], rows(Path(scratch, "table.csv")))
 
 
 if __name__ == "__main__":

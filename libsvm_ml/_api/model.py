@@ -11,7 +11,7 @@ from scipy import sparse
 
 from .._base import AS_STORED, Array, check_choice
 from .._compat import reduced
-from .._data import Label, Labels
+from .._data import Label, Labels, as_prose
 from .._io import FilePath, load_file, save_classifier
 from .._model import Classifier
 
@@ -94,6 +94,10 @@ class Model:
         """The features as stock LibSVM must get them: encoded, filled in and scaled."""
         X = self._classifier.features(X)
         return (sparse.csr_matrix(X) if sparse.issparse(X) else X).astype(np.float64)
+
+    def describe(self) -> str:
+        """For people: its options, its size, its labels, and how it reads each column."""
+        return as_prose(self._classifier.facts())
 
     def save(self, path: FilePath) -> None:
         """Write a file that stock LibSVM loads; with scaling, also `path` + ".range"."""

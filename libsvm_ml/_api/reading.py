@@ -8,7 +8,8 @@ from dataclasses import replace
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-from .._data import Dataset, origin_of
+from .._base import check_choice
+from .._data import Dataset, declared_kinds, name_list, origin_of
 from .._io import DataFile, FilePath, Request, TextRows, naming, read_arff, read_table, read_text
 from .model import Model, classifier_of
 
@@ -34,9 +35,12 @@ def read_dataset(
     tags: str | None = None,
     tag_separator: str = ";",
     ignore: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    numeric: Sequence[str] = (),
+    blank_is_no: bool = False,
     like: Dataset | Model | None = None,
 ) -> Dataset:
-    """Read a CSV, TSV, Parquet, ARFF or LibSVM file, or a pandas, Polars or Arrow table.
+    """Read a CSV, TSV, Parquet, Excel, JSON Lines, ARFF or LibSVM file, or a frame.
 
     A file may be compressed as .gz, .bz2 or .xz, and "-" is standard input.
 
@@ -46,19 +50,28 @@ def read_dataset(
     tags: in place of `labels`, the column that holds each row's labels, as a list or as text
         with `tag_separator` between them.
     ignore: columns to leave out, such as ids.
+    categorical, numeric: columns of that kind, whatever they look like. In a numeric one, a cell
+        that is no number is a gap.
+    blank_is_no: an empty cell in a label column means no, and not unknown.
     like: the training data or its model, whose columns, index base and label order a test file
         must take. Labels that it lacks get columns after its own.
     """
+    check_choice("blank_is_no", blank_is_no, (False, True))
+    declared = declared_kinds(categorical=categorical, numeric=numeric)
     request = request_for(
-        like, labels=labels, tags=tags, tag_separator=tag_separator, ignore=ignore
+        like,
+        labels=labels,
+        tags=tags,
+        tag_separator=tag_separator,
+        ignore=ignore,
+        declared=declared,
+        blank_is_no=bool(blank_is_no),
     )
     return as_dataset(read_file(path, request), path, request)
 
 
 def request_for(like: Dataset | Model | None, ignore: Sequence[str], **options: Any) -> Request:
-    request = Request(
-        ignore=(ignore,) if isinstance(ignore, str) else tuple(map(str, ignore)), **options
-    )
+    request = Request(ignore=tuple(name_list(ignore)), **options)
     if like is None:
         return request
     if isinstance(like, Model):

@@ -37,6 +37,7 @@ from .checks import (
     check_label_count,
     check_number,
     check_resources,
+    from_extra,
     is_missing,
     is_real,
     warn,

@@ -6,6 +6,7 @@ import math
 import sys
 import warnings
 from collections.abc import Collection
+from importlib import import_module
 from numbers import Integral, Real
 from typing import Any
 
@@ -74,3 +75,13 @@ def is_missing(value: Any) -> bool:
     if isinstance(value, float | np.floating):
         return bool(value != value)
     return value is None or value is np.ma.masked or type(value).__name__ == "NAType"
+
+
+def from_extra(module: str) -> Any:
+    """A module of the `tables` extra."""
+    try:
+        return import_module(module)
+    except ImportError:
+        raise ImportError(
+            f'this needs {module}, from the `tables` extra, as in pip install ".[tables]"'
+        ) from None

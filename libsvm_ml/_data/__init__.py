@@ -1,11 +1,38 @@
 """Whatever users hold becomes one checked `Problem`."""
 
 from .alignment import aligned
-from .column_kinds import refuse_row_numbers, sheet_table
-from .columns import NUMBER, Column, Sheet, Words, as_words, column_of, distinct_names
-from .dataset import Dataset, Origin, features_for, origin_of, restore_dataset
+from .columns import (
+    NUMBER,
+    Sheet,
+    Words,
+    as_words,
+    blanks_in,
+    column_of,
+    distinct_names,
+    frame_sheet,
+    is_frame,
+)
+from .dataset import (
+    Dataset,
+    Origin,
+    are_records,
+    dataset_facts,
+    features_for,
+    origin_of,
+    restore_dataset,
+)
+from .description import aligned_text, as_prose, encoding_facts, kinds_line
 from .encoding import Encoding, from_indexed
-from .frames import are_records, frame_sheet, is_frame
+from .kinds import (
+    Refusal,
+    check_named,
+    check_refusals,
+    decided_table,
+    declared_kinds,
+    name_list,
+    table_like,
+)
+from .label_columns import class_labels, flag_labels, flag_rows, flags_in, tag_labels
 from .labels import (
     Label,
     Labels,
@@ -19,6 +46,7 @@ from .labels import (
     label_lists,
     looks_like_matrix,
     rearranged,
+    warn_of_senseless,
     warn_of_unknown,
     with_unknown,
 )
@@ -33,5 +61,5 @@ from .problem import (
     labels_of,
 )
 from .scaling import Scaler, fit_scaler, restore_scaler, row_lengths
-from .sheet_labels import class_labels, flag_labels, is_binary, tag_labels
 from .table import Attribute, Table
+from .tags import tag_rows

@@ -1,17 +1,18 @@
-"""The columns of a table, from whichever file or frame."""
+"""The columns of a file or a frame, before their kinds are known."""
 
 from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._base import Array, is_missing, is_real, most_common, warn
+from .._base import Array, as_list, column_names, is_missing, is_real, most_common, warn
 
 # What stands for a gap among numbers. Among names only the first two do: NA may be Namibia.
 GAPS = ("", "?", "na", "n/a", "#n/a", "nan", "null", "<na>")
@@ -43,18 +44,25 @@ class Words:
     def __len__(self) -> int:
         return len(self.codes)
 
+    def __getitem__(self, rows: Array) -> Words:
+        unknown = None if self.unknown is None else self.unknown[rows]
+        return replace(self, codes=self.codes[rows], unknown=unknown)
+
     def cells(self) -> Array:
         return np.asarray(np.array([*self.values, ""], dtype=object)[self.codes])
 
 
 @dataclass(frozen=True, eq=False)
 class Others:
-    """A column that cannot be features: lists or dates, say."""
+    """A column of neither numbers nor text: lists or dates, say."""
 
     cells: list[Any]
 
     def __len__(self) -> int:
         return len(self.cells)
+
+    def __getitem__(self, rows: Array) -> Others:
+        return Others([self.cells[row] for row in rows])
 
 
 Column: TypeAlias = Array | Words | Others  # an array holds numbers, with NaN for a gap
@@ -65,15 +73,13 @@ class Sheet:
     columns: dict[str, Column]
     is_typed: bool = True  # a CSV file is not: its text may mean numbers
     decimal_mark: str = "."
-    row_numbers: Array | None = None  # as a spreadsheet shows them
+    locate: Callable[[int], str] | None = None  # a row in the file, as in "line 7"
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
 
     def place(self, name: str, row: Any) -> str:
-        where = f"row {row + 1}"
-        if self.row_numbers is not None:
-            where = f"row {self.row_numbers[row]} (data {where})"
+        where = self.locate(int(row)) if self.locate else f"row {row + 1}"
         return f"{where}, column {name!r}"
 
     def number(self, text: str) -> float | None:
@@ -85,14 +91,14 @@ class Sheet:
         return float(text) if re.fullmatch(NUMBER, text) else _YES_NO.get(word)
 
 
-def column_of(cells: list[Any]) -> Column:
-    """From Python's values."""
+def column_of(cells: list[Any], as_text: bool = False) -> Column:
+    """From Python's values. `as_text` keeps all digits of whole numbers, and True as a word."""
     kinds = {type(cell): cell for cell in cells if not is_missing(cell)}.values()
-    if all(is_real(cell) or isinstance(cell, Decimal) for cell in kinds):
-        return np.array([np.nan if is_missing(cell) else float(cell) for cell in cells])
-    if all(is_real(cell) or isinstance(cell, str) for cell in kinds):
+    if not all(is_real(cell) or isinstance(cell, Decimal | str) for cell in kinds):
+        return Others(cells)
+    if as_text or any(isinstance(cell, str) for cell in kinds):
         return Words.of(cells)
-    return Others(cells)
+    return np.array([np.nan if is_missing(cell) else float(cell) for cell in cells])
 
 
 def as_words(column: Column) -> Words:
@@ -105,8 +111,16 @@ def as_words(column: Column) -> Words:
     return Words(words.codes[codes], words.values)
 
 
+def blanks_in(column: Column) -> Array:
+    """The cells that are empty, and not even a question mark."""
+    if isinstance(column, np.ndarray):
+        return np.asarray(np.isnan(column))
+    words = as_words(column)
+    return np.asarray((words.codes < 0) & (True if words.unknown is None else ~words.unknown))
+
+
 def as_text(cell: Any) -> str:
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16:
+    if isinstance(cell, float | Decimal) and abs(float(cell)) < 1e16 and cell % 1 == 0:
         return str(int(cell))
     return str(cell).strip()
 
@@ -127,3 +141,48 @@ def distinct_names(names: Iterable[Any]) -> list[str]:
     if len(set(texts)) < len(texts):
         raise ValueError(f"two columns are named {most_common(texts)!r}")
     return texts
+
+
+def is_frame(X: Any) -> bool:
+    return hasattr(type(X), "columns")
+
+
+def frame_sheet(frame: Any, as_text: Collection[str] = (), asked: Collection[str] = ()) -> Sheet:
+    """Of a pandas, Polars or Arrow table. An index is no column, unless it is asked for."""
+    frame = frame.collect() if hasattr(type(frame), "collect") else frame
+    names = distinct_names(column_names(frame) or ())
+    if hasattr(frame, "iloc"):
+        all_series = [series for _, series in frame.items()]
+    else:
+        all_series = frame.get_columns() if hasattr(frame, "get_columns") else frame.columns
+    # What pandas notes in Arrow and Parquet.
+    notes = getattr(getattr(type(frame), "schema", None) and frame.schema, "pandas_metadata", None)
+    index = [name for name in (notes or {}).get("index_columns", ()) if name not in [*asked]]
+    noted = (notes or {}).get("columns", ())
+    categorical = {each["field_name"] for each in noted if each["pandas_type"] == "categorical"}
+    columns = {
+        name: _series_column(series, name in as_text, name in categorical)
+        for name, series in zip(names, all_series, strict=True)
+        if name not in index and not name.startswith("__index_level_")
+    }
+    return Sheet(columns=columns)
+
+
+def _series_column(series: Any, as_text: bool, is_categorical: bool) -> Column:
+    kind = series.dtype if hasattr(series, "dtype") else series.type
+    name = str(kind).lower()
+    if not (as_text or is_categorical) and re.match("u?int[0-9]|float|double|bool", name):
+        with suppress(TypeError):  # pandas' NA
+            return np.asarray(series, dtype=np.float64)
+    if hasattr(kind, "pyarrow_dtype"):
+        series, kind = series.array.__arrow_array__(), kind.pyarrow_dtype
+    cells = as_list(series)
+    if name.startswith("dictionary"):
+        whole = series.combine_chunks() if hasattr(series, "chunks") else series
+        return Words.of(cells, whole.dictionary.to_pylist())
+    if name.startswith(("category", "enum")):
+        return Words.of(cells, as_list(kind.categories))
+    # The categories of Polars' Categorical are those of the whole process.
+    if is_categorical or name.startswith("categorical"):
+        return Words.of(cells, sorted({cell for cell in cells if not is_missing(cell)}))
+    return column_of(cells, as_text)

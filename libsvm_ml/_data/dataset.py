@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .._base import Array, Matrix, stored
+from .._base import Array, Matrix, csr, starts_of, stored
 from .._compat import reduced
-from .column_kinds import sheet_table
+from .columns import Sheet, column_of, frame_sheet, is_frame
+from .description import as_prose, encoding_facts, label_facts, table_facts
 from .encoding import Encoding, from_indexed
-from .frames import are_records, frame_sheet, is_frame, plain_numbers, records_table
+from .kinds import Refusal, check_named, check_refusals, decided_table, table_like
 from .labels import Labels
 from .matrices import as_matrix, indexed_rows, to_indexed
-from .table import Table
+from .table import Attribute, Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,7 @@ class Origin:
     table: Table | None = None  # the columns, where they have names
     ignored: dict[str, Array] = field(default_factory=dict)  # those columns' cells, as text
     weights: Array | None = None  # ARFF's
+    refused: dict[str, Refusal] = field(default_factory=dict)  # only `describe` reads past them
     is_like: bool = False  # the encoding is that of other data, which `like=` named
 
     def __getitem__(self, rows: Array) -> Origin:
@@ -35,7 +38,7 @@ class Origin:
         encoding, table = self.encoding, self.table and self.table[rows]
         if table and table.missing and not self.is_like:
             encoding = encoding.describing(table.fitted())
-        return Origin(encoding, table, ignored, weights, self.is_like)
+        return replace(self, encoding=encoding, table=table, ignored=ignored, weights=weights)
 
 
 @dataclass(eq=False, repr=False)
@@ -81,6 +84,10 @@ class Dataset:
         Y = None if self.Y is None else self.Y[rows]
         return Dataset(None if origin.table else self.X[rows], Y, self.labels, origin[rows])
 
+    def describe(self) -> str:
+        """For people: how each column was read, and how often each label occurs."""
+        return as_prose(dataset_facts(self))
+
     def __repr__(self) -> str:
         rows, width = _shape(self)
         return f"<Dataset: {rows} rows, {width} features, {len(self.labels)} labels>"
@@ -98,6 +105,18 @@ class Dataset:
             weights=origin.weights,
             is_like=origin.is_like,
         )
+
+
+def dataset_facts(data: Dataset) -> dict[str, Any]:
+    origin = origin_of(data)
+    columns = table_facts(origin.table) if origin.table else encoding_facts(origin.encoding)
+    columns += [{"name": name, "kind": "ignored"} for name in origin.ignored]
+    for name, (cause, ways) in origin.refused.items():
+        columns.append(
+            {"name": name, "kind": "refused", "cause": cause, "flags": [f"--{way}" for way in ways]}
+        )
+    counts = [] if data.Y is None else label_facts(data.Y, data.labels)
+    return {"rows": len(data), "features": _shape(data)[1], "columns": columns, "labels": counts}
 
 
 def restore_dataset(
@@ -140,11 +159,11 @@ def _is_derived(X: Any, origin: Origin) -> bool:
     return not (X != derived).nnz if sparse.issparse(X) else np.array_equal(X, derived)
 
 
-def training_features(X: Any) -> tuple[Table | Matrix, Origin]:
+def training_features(X: Any, declared: Mapping[str, str]) -> tuple[Table | Matrix, Origin]:
     if isinstance(X, Dataset):
         origin = origin_of(X)
         return origin.table or _unnamed(X.X)[0], origin
-    if table := _table_of(X, None):
+    if table := _table_of(X, None, declared):
         table.warn_of_stand_ins(table.attributes, "X")
         return table, Origin()
     matrix, encoding = _unnamed(X)
@@ -156,7 +175,7 @@ def features_for(X: Any, encoding: Encoding) -> Table | Matrix:
     if isinstance(X, Table):
         return X
     origin = origin_of(X)
-    table = origin.table if isinstance(X, Dataset) else _table_of(X, encoding)
+    table = origin.table if isinstance(X, Dataset) else _table_of(X, encoding, {})
     if table and (encoding.shares_names(table.names) or not table.attributes):
         table = table.matching(encoding.attributes, encoding.ignored)
         if not isinstance(X, Dataset):
@@ -189,15 +208,23 @@ def _check_same_columns(own: Encoding, other: Encoding) -> None:
         )
 
 
-def _table_of(X: Any, like: Encoding | None) -> Table | None:
+def _table_of(X: Any, like: Encoding | None, declared: Mapping[str, str]) -> Table | None:
+    """None for features without names."""
+    wanted = like.attributes if like else ()
+    as_text = {name for name, kind in declared.items() if kind != "numeric"}
+    as_text |= {each.name for each in wanted if each.values}
     if are_records(X):
-        return records_table(X, like)
-    if not is_frame(X):
-        return None
-    table = plain_numbers(X)
-    if table is None or (like and any(attribute.values for attribute in like.attributes)):
-        sheet = frame_sheet(X)
-        table = sheet_table(sheet, list(sheet.columns), like)
+        sheet = _records(X, like, as_text | set(declared))
+    else:
+        sheet = frame_sheet(X, as_text) if is_frame(X) else X
+    if not isinstance(sheet, Sheet):
+        check_named(declared, (), "of X")
+        return sheet if isinstance(sheet, Table) else None
+    if like and like.shares_names(sheet.columns):
+        return table_like(sheet, wanted)
+    check_named(declared, sheet.columns, "of X")
+    table, refused = decided_table(sheet, list(sheet.columns), declared, refuses_ids=False)
+    check_refusals(refused)
     return table
 
 
@@ -210,3 +237,40 @@ def _unnamed(X: Any, like: Encoding | None = None) -> tuple[Matrix, Encoding]:
 
 def _are_dicts(X: Any) -> bool:
     return isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], Mapping)
+
+
+def are_records(X: Any) -> bool:
+    """Dicts whose keys are names, not LibSVM's indices."""
+    if not (isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X)):
+        return False
+    return isinstance(next(chain.from_iterable(X), None), str)
+
+
+def _records(
+    rows: Sequence[Mapping[str, Any]], like: Encoding | None, as_text: set[str]
+) -> Table | Sheet:
+    """As with LibSVM's dicts, a number that a row leaves out is 0. None is a gap."""
+    names = list(dict.fromkeys(chain.from_iterable(rows)))
+    if not all(isinstance(name, str) for name in names):
+        raise ValueError("the keys of X's rows must be all names or all feature indices")
+    wanted = like.attributes if like and like.is_named else ()
+    if like and not {attribute.name for attribute in wanted}.intersection(names):
+        raise ValueError(
+            f"these rows name features such as {names[0]!r}, and the model none of them"
+        )
+    names = [attribute.name for attribute in wanted] or names
+    position = {name: at for at, name in enumerate(names)}
+    entries = [[(position[k], v) for k, v in row.items() if k in position] for row in rows]
+    values = column_of([value for row in entries for _, value in row])
+    if isinstance(values, np.ndarray) and not as_text:
+        columns = np.array([column for row in entries for column, _ in row], dtype=int)
+        cells = csr(values, columns, starts_of(list(map(len, entries))), len(names))
+        return Table(cells.sorted_indices(), tuple(map(Attribute, names)), frozenset())
+
+    nominal = as_text | {
+        name for row in rows for name, value in row.items() if isinstance(value, str)
+    }
+    cells = {
+        name: [row.get(name, None if name in nominal else 0) for row in rows] for name in names
+    }
+    return Sheet(columns={name: column_of(each, name in as_text) for name, each in cells.items()})

@@ -31,6 +31,8 @@ class Encoding:
     ignored: tuple[str, ...] = ()
     tags: str | None = None
     tag_separator: str = ";"
+    tags_are_flags: bool = False  # each cell is a row of a label matrix
+    blank_is_no: bool = False
 
     def fit(
         self, features: Table | Matrix, weights: Array | None, scale: str | None, keep_zeros: bool

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence, Sized
-from itertools import chain
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence, Sized
+from itertools import chain, compress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,6 +23,8 @@ from .._base import (
 
 Label: TypeAlias = int | str
 Labels: TypeAlias = tuple[Label, ...]
+
+_FEW_ROWS = 10  # say nothing about their labels
 
 
 def as_indicator(y: Any) -> tuple[Array, Labels | None]:
@@ -44,7 +47,7 @@ def as_indicator(y: Any) -> tuple[Array, Labels | None]:
         cells = [gap if is_missing(row) else as_list(row) for row in rows]
         return _matrix(_with_gaps_masked(np.array(cells))), None
     if not any(map(is_collection, listed)):
-        return from_classes(rows, "pass each row's tags as a list")
+        return from_classes(rows)
     unknown = np.array(list(map(is_missing, rows)))
     Y, labels = from_collections(
         [as_list(row) if is_collection(row) else () if is_missing(row) else (row,) for row in rows]
@@ -141,23 +144,46 @@ def looks_like_matrix(rows: Sequence[Any]) -> bool:
     return all(is_missing(value) or (np.isscalar(value) and value in (-1, 0, 1)) for value in cells)
 
 
-def from_classes(rows: list[Any], how_to_give_tags: str) -> tuple[Array, Labels]:
+def from_classes(rows: list[Any]) -> tuple[Array, Labels]:
     unknown = np.array(list(map(is_missing, rows)), dtype=bool)
     Y, labels = from_collections(
         [() if gap else (row,) for row, gap in zip(rows, unknown, strict=True)]
     )
-    warn_of_joined([label for label in labels if isinstance(label, str)], how_to_give_tags)
     return with_unknown(Y, unknown[:, None]), labels
 
 
-def warn_of_joined(names: list[str], advice: str) -> None:
-    for separator in ";|,":
-        parts = [part.strip() for name in names for part in set(name.split(separator))]
-        # A comma is also common within one name.
-        if len(parts) > len(names) and (separator != "," or len(set(parts)) < len(parts)):
-            example = next(name for name in names if separator in name)
-            warn(f"{example!r} is taken for one label; if {separator!r} separates tags, {advice}")
-            return
+def warn_of_senseless(Y: Array, labels: Labels, advice: str, separators: str = ";|,") -> None:
+    """Labels that were most likely misread. `advice` says how to give tags."""
+    (Y, known), names = known_part(Y), [label for label in labels if isinstance(label, str)]
+    counts, rows = Y.sum(axis=0), len(Y) if known is None else known.sum(axis=0)
+    for separator in separators:
+        if example := joined_example(names, separator):
+            return warn(
+                f"{example!r} is taken for one label; if {separator!r} separates tags, {advice}"
+            )
+    if example := next((name for name in names if re.search(r"^[\[{]|['\"][\]}]$", name)), None):
+        warn(f"{example!r} is taken for one label, brackets and all; if it is a list, {advice}")
+    elif np.count_nonzero(counts) > max(_FEW_ROWS, len(Y) / 2) and np.median(counts) <= 1:
+        warn(f"{len(labels):,} labels in {len(Y):,} rows: are they ids, text or a quantity?")
+    elif always := list(compress(labels, (counts == rows) & (counts >= _FEW_ROWS))):
+        cause = (
+            "is it a label at all?"
+            if known is None
+            else "if a gap means no, write 0 or give blank_is_no"
+        )
+        warn(f"every row that knows the label {always[0]!r} has it; {cause}")
+
+
+def joined_example(names: Collection[str], separators: str) -> str | None:
+    """A name that seems to be several, with one of these separators between them."""
+    for separator in separators:
+        split = {name: set(filter(None, map(str.strip, name.split(separator)))) for name in names}
+        joined = [name for name in names if len(split[name]) > 1]
+        # The others are also common within one name, so there the parts must recur.
+        parts_recur = len(set[str]().union(*split.values())) < len(names)
+        if joined and (separator in ";|\n" or parts_recur):
+            return joined[0]
+    return None
 
 
 def _with_gaps_masked(y: Any) -> Any:

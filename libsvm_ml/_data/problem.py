@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._base import MAX_VALUE, Array, Matrix, as_list, is_real
+from .._base import MAX_VALUE, Array, Matrix, as_list, is_real, warn
 from .columns import Words, column_of
 from .dataset import Dataset, Origin, training_features
 from .encoding import Encoding
@@ -22,6 +23,7 @@ from .labels import (
     is_collection,
     is_single_label,
     known_part,
+    warn_of_senseless,
     warn_of_unknown,
 )
 from .table import Table
@@ -59,7 +61,10 @@ class Problem:
     def signs(self) -> Array:
         """Labels x rows: +1 where a label is present, -1 where it is absent, 0 if unknown."""
         signs: Array = np.ascontiguousarray(self.Y.T).view(np.int8) * 2 - 1
-        return signs if self.known is None else signs * self.known.T
+        if self.known is None:
+            return signs
+        # A label that no row knows is absent, so that it loses all of its duels.
+        return np.asarray(signs * (self.known | ~self.known.any(axis=0)).T)
 
     @property
     def numbers(self) -> tuple[int, ...]:
@@ -83,14 +88,26 @@ class Problem:
         return self._encoded[key]
 
 
-def as_problem(X: Any, y: Any = None, *, sample_weight: Any = None, groups: Any = None) -> Problem:
-    """Check what was given to train on."""
+def as_problem(
+    X: Any,
+    y: Any = None,
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
+    declared: Mapping[str, str] | None = None,
+) -> Problem:
+    """Check what was given to train on. `declared` has the kinds of some columns of X."""
     Y, labels = labels_of(X, y)
-    features, origin = training_features(X)
+    features, origin = training_features(X, declared or {})
     check_lengths(features, Y)
     if Y.shape[1] == 0:
         raise ValueError("no row has a label")
-    (Y, known), labels = known_part(Y), labels or tuple(range(Y.shape[1]))
+    labels = labels or tuple(range(Y.shape[1]))
+    if not isinstance(X, Dataset):
+        warn_of_senseless(Y, labels, "pass each row's tags as a list")
+    Y, known = known_part(Y)
+    if known is not None and (unknown := [labels[at] for at in np.flatnonzero(~known.any(axis=0))]):
+        warn(f"no training row knows the label(s) {unknown[:5]}, so they are never predicted")
     weights, unit = _in_units(as_weights(sample_weight, origin, len(Y)))
     return Problem(
         features=features,

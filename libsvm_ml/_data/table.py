@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._base import Array, Matrix, csr, dense, starts_of, stored, warn
+from .._base import Array, Matrix, csr, dense, format_numbers, starts_of, stored, warn
 
 _YES = {"1", "+1", "1.0", "true", "t", "yes", "y"}
 # Nominal values may widen dense cells by this factor, and by a few columns more.
@@ -23,6 +23,11 @@ class Attribute:
     name: str
     values: tuple[str, ...] | None = None  # None if numeric
     fill: float = 0.0  # stands in for a missing value: a number, or a position in `values`
+    is_lenient: bool = False  # the user called it numeric, so a cell that is no number is a gap
+
+    @property
+    def kind(self) -> str:
+        return "numeric" if self.values is None else "categorical"
 
     @property
     def width(self) -> int:
@@ -33,6 +38,21 @@ class Attribute:
         if self.values is None or self.values == ("0", "1"):
             return [self.name]
         return [f"{self.name}={value}" for value in self.values[-self.width :]]
+
+    def facts(self, cells: Array, count: int) -> dict[str, Any]:
+        """Of a column without its gaps, with its `count` commonest values."""
+        distinct, counts = np.unique(cells, return_counts=True)
+        order = np.argsort(-counts, kind="stable")[:count]
+        names = format_numbers(distinct[order].tolist())
+        if self.values:
+            names = [self.values[int(code)] for code in distinct[order]]
+        commonest = dict(zip(names, counts[order].tolist(), strict=True))
+        return {"distinct": len(distinct), "commonest": commonest}
+
+    def fitted_facts(self) -> dict[str, Any]:
+        if self.values is None:
+            return {"gaps_become": self.fill}
+        return {"gaps_become": self.values[int(self.fill)], "distinct": len(self.values)}
 
     def plain(self) -> dict[str, Any]:
         return asdict(self)
@@ -114,7 +134,7 @@ class Table:
                 fill = mean > 0.5
             if values and len(values) == 2 and Attribute("", values).yes_position == 0:
                 values, fill = values[::-1], not fill
-            fitted.append(Attribute(attribute.name, values, float(fill)))
+            fitted.append(Attribute(attribute.name, values, float(fill), attribute.is_lenient))
         return tuple(fitted)
 
     def matching(self, wanted: Sequence[Attribute], ignored: Collection[str] = ()) -> Table:

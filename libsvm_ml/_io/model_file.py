@@ -12,7 +12,7 @@ from typing import Any
 from .._base import check_choice
 from .._model import Blocks, Classifier, stock_classifier, to_blocks
 from .._names import CLASSIFIER_TYPES, STRATEGIES
-from .files import FilePath, LineError, Lines, quoted, reading
+from .files import FilePath, LineError, Lines, naming, opened_bytes, quoted, reading
 from .stock import format_stock, parse_stock
 from .trailer import VERSION, described_classifier, trailer_of, typed
 from .writing import is_stream, replacing
@@ -154,3 +154,10 @@ def _read_trailer(lines: Lines, checksum: _Checksum) -> dict[str, Any] | None:
                 "edited file, delete its last line and name the strategy"
             )
     return trailer
+
+
+def is_model_file(path: FilePath) -> bool:
+    if not Path(path).is_file():
+        return False
+    with naming(path), opened_bytes(path, is_model=True) as stream:
+        return bool(stream.read(64).removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"svm_type "))

@@ -29,8 +29,8 @@ _MEKA_COUNT = re.compile(r"(?<!\S)-C\s+([-+]?[0-9]{1,9})(?!\S)")
 def read_arff(file: DataFile, request: Request) -> Dataset | None:
     if not file.first_line.lstrip().startswith(("@", "%")):
         return None
-    if request.tags is not None:
-        raise ValueError("this is ARFF, and `tags` applies to tables only")
+    if request.tags is not None or request.declared or request.blank_is_no:
+        raise ValueError("this is ARFF, and `tags`, `blank_is_no` and kinds apply to tables only")
     header = parse_header(file.lines)
     position = {attribute.name: at for at, attribute in enumerate(header.attributes)}
     ignored = request.ignored(position)

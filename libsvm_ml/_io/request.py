@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from numbers import Integral
@@ -17,8 +17,8 @@ from xml.parsers import expat
 import numpy as np
 
 from .._base import Array
-from .._data import Dataset, Encoding, Labels, Origin, rearranged, warn_of_unknown
-from .files import Lines, opened_lines, source_name, table_suffix
+from .._data import Dataset, Encoding, Labels, Origin, check_named, rearranged, warn_of_unknown
+from .files import Lines, opened_bytes, opened_lines, source_name, table_suffix
 
 HOW_TO_NAME_LABELS = "give labels= (--labels): Mulan's XML file, the names, or a count"
 
@@ -31,14 +31,16 @@ class Request:
     tags: str | None = None
     tag_separator: str = ";"
     ignore: tuple[str, ...] = ()
+    declared: Mapping[str, str] = field(default_factory=dict)  # the kinds of some columns
+    blank_is_no: bool = False
+    is_for_describing: bool = False  # refused columns, and a lack of labels, are then no errors
     # Those of the training data, if this is not it.
     encoding: Encoding | None = None
     known_labels: Labels = ()
 
     def ignored(self, names: Collection[str]) -> tuple[str, ...]:
         """Those asked for, which must be among `names`, and those of the training data."""
-        for name in sorted(set(self.ignore) - set(names)):
-            raise ValueError(f"there is no attribute or column {name!r} to ignore")
+        check_named(self.ignore, names, "to ignore")
         return tuple(
             dict.fromkeys([*self.ignore, *(self.encoding.ignored if self.encoding else ())])
         )
@@ -64,6 +66,13 @@ class DataFile:
         """All of them, once."""
         return self._opening[1]
 
+    @property
+    def contents(self) -> bytes:
+        if "_opening" in vars(self) and not (self.suffix and Path(self.source).is_file()):
+            return "".join(line for _, line in self.lines).encode()  # it cannot be opened again
+        with opened_bytes(self.source) as stream:
+            return bytes(stream.read())
+
     @cached_property
     def _opening(self) -> tuple[str, Lines]:
         lines, blank = self._open_files.enter_context(opened_lines(self.source)), []
@@ -84,8 +93,7 @@ def named_labels(given: Any, names: Sequence[str]) -> list[str]:
         given = [given] if given in names else read_label_file(given)
     if not isinstance(given, Iterable) or not (chosen := set(map(str, given))):
         raise ValueError(HOW_TO_NAME_LABELS)
-    for name in sorted(chosen.difference(names)):
-        raise ValueError(f"label {name!r} is not an attribute or column of this file")
+    check_named(chosen, names, "of this file, so it cannot be a label")
     return [name for name in names if name in chosen]
 
 
@@ -95,7 +103,7 @@ def assembled(
     """`origin` has the features' cells, and an encoding that says only where the labels were."""
     table, like, known = origin.table, request.encoding, request.known_labels
     assert table is not None
-    if Y is not None and np.ma.getmaskarray(Y).all():
+    if Y is not None and Y.size and np.ma.getmaskarray(Y).all():
         Y = None
     if known and (not labels or type(labels[0]) is type(known[0])):
         Y, labels = (None, known) if Y is None else rearranged(Y, labels, known)

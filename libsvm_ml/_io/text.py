@@ -66,10 +66,8 @@ class TextRows:
 
 
 def read_text(file: DataFile, request: Request) -> TextRows:
-    if request.labels is not None or request.tags or request.ignore:
-        raise ValueError(
-            "this is LibSVM text; `labels`, `tags` and `ignore` apply to ARFF and tables"
-        )
+    if request.labels is not None or request.tags or request.ignore or request.declared:
+        raise ValueError("this is LibSVM text; options about columns apply to ARFF and tables")
     return parse_text(file.lines)
 
 

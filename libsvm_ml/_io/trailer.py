@@ -14,7 +14,8 @@ from .._model import Blocks, Classifier, from_blocks
 from .._names import STRATEGIES
 from .._strategies import strategy_class, strategy_named
 
-VERSION = 2  # a model that version 1 can hold is written as that
+VERSION = 3  # a model is written in the lowest version that can hold it
+_SWITCHES = ("blank_is_no", "tags_are_flags")
 
 
 def trailer_of(classifier: Classifier) -> dict[str, Any]:
@@ -44,6 +45,12 @@ def trailer_of(classifier: Classifier) -> dict[str, Any]:
         trailer["version"], trailer["scaling"]["kind"] = 2, scaler.kind
     if classifier.min_labels:
         trailer |= {"version": 2, "min_labels": classifier.min_labels}
+    later: dict[str, Any] = {name: True for name in _SWITCHES if getattr(encoding, name)}
+    if lenient := [each.name for each in encoding.attributes if each.is_lenient]:
+        later["lenient"] = lenient
+    if later:
+        trailer["version"] = 3
+        trailer["schema"] |= later
     if (rho := strategy.extra_rho(classifier.functions.rho)) is not None:
         trailer["rho"] = rho.tolist()
     if classifier.scatter is not None:
@@ -86,10 +93,10 @@ def _scaler(fields: dict[str, Any]) -> Scaler:
 
 
 def _encoding(fields: dict[str, Any], is_kernel: bool) -> Encoding:
-    attributes = []
+    attributes, lenient = [], set(typed(fields.get("lenient", []), list))
     for name, values, fill in fields["attributes"]:
         values = None if values is None else tuple(typed(value, str) for value in values)
-        attributes.append(Attribute(typed(name, str), values, typed(fill, float)))
+        attributes.append(Attribute(typed(name, str), values, typed(fill, float), name in lenient))
         _require(values is None or 0 <= fill < len(values))
     width, base = typed(fields["width"], int, type(None)), typed(fields["base"], int)
     _require(base in (0, 1) and 0 <= (width or 0) <= MAX_INDEX + 1)
@@ -101,6 +108,7 @@ def _encoding(fields: dict[str, Any], is_kernel: bool) -> Encoding:
         "class_attribute": class_attribute,
         "ignored": ignored,
     }
+    named |= {name: typed(fields.get(name, False), bool) for name in _SWITCHES}
     if "tags" in fields:
         named |= {key: typed(fields[key], str) for key in ("tags", "tag_separator")}
         _require(fields["tag_separator"] != "")

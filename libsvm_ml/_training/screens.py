@@ -112,7 +112,7 @@ class ComputedScreen:
 
     @cached_property
     def _single_error(self) -> float:
-        """Of one value: twice the worst in a sample, which has the rows where the most digits cancel."""
+        """Of one value: twice the worst in a sample with the rows where the most digits cancel."""
         if not self._kernel.has_features:
             return self._double_error
         longest = np.argsort(self._data.norms)[-64:]

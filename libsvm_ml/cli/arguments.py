@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from .. import __version__
 from .._flags import FLAGS, Flag, add_flags, joined, number_words, several
-from .._names import SCALINGS, STRATEGIES
+from .._names import COLUMN_KINDS, SCALINGS, STRATEGIES
 
 PROGRAM = "libsvm-ml"
 _Add = Callable[..., None]
@@ -49,7 +49,9 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
             allow_abbrev=False,
         )
         _adder(command)(
-            "data", "CSV, TSV, Parquet, ARFF or LibSVM text; - is standard input", "DATA"
+            "data",
+            "CSV, TSV, Parquet, Excel, JSON Lines, ARFF or LibSVM text; - is standard input",
+            "DATA",
         )
         define(command)
         _common(_adder(command.add_argument_group("common options")))
@@ -147,6 +149,10 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
     _conventions(add)
 
 
+def _describe(parser: argparse.ArgumentParser) -> None:
+    _adder(parser)("--json", "print JSON", action="store_true")
+
+
 def _with_model(parser: argparse.ArgumentParser) -> _Add:
     add = _adder(parser)
     add("model", "from train, tune or svm-train", "MODEL")
@@ -190,6 +196,9 @@ def _common(add: _Add) -> None:
     add("--tags", "the column that lists each row's labels", "COLUMN")
     add("--tag-separator", "what stands between them (;)", "TEXT", default=";")
     add("--ignore", "leave out a column; may be repeated", "NAME", action="append", default=[])
+    for kind, text in COLUMN_KINDS.items():
+        add(f"--{kind}", f"{text}; may be repeated", "NAME", action="append", default=[])
+    add("--blank-is-no", "an empty label cell means no, not unknown", action="store_true")
     add("--jobs", "cores to use (all; for -s 2, 3 and 4, one)", "N", dest="n_jobs", type=int)
     add("--memory-mb", "budget for kernel values (60%% of what is free)", "MB", type=float)
     add("-q", "print only results, warnings and errors", dest="quiet", action="store_true")
@@ -200,6 +209,7 @@ _COMMANDS = {
     "train": (_train, "DATA [MODEL]", "train a model, with svm-train's flags"),
     "predict": (_predict, "DATA MODEL OUTPUT", "write each row's predicted labels"),
     "evaluate": (_evaluate, "DATA MODEL", "print a model's measures on labelled data"),
+    "describe": (_describe, "DATA|MODEL", "show how each column is read, or what a model holds"),
     "transform": (_transform, "DATA MODEL OUTPUT", "write the features that stock LibSVM needs"),
     "tune": (_tune, "DATA [MODEL]", "choose scaling, C, gamma and thresholds, and train"),
 }

@@ -14,7 +14,7 @@ import numpy as np
 
 from .._api import Model, request_for
 from .._base import check_resources
-from .._data import Dataset
+from .._data import Dataset, declared_kinds
 from .._io import (
     FilePath,
     Request,
@@ -27,6 +27,7 @@ from .._io import (
     range_path,
 )
 from .._model import Classifier
+from .._names import COLUMN_KINDS
 from .._runtime import Resources
 from .arguments import label_choice
 
@@ -40,6 +41,9 @@ def request(arguments: Namespace, like: Model | None = None) -> Request:
         tags=arguments.tags,
         tag_separator=arguments.tag_separator,
         ignore=[*arguments.ignore, *about_rows],
+        declared=declared_kinds(**{kind: getattr(arguments, kind) for kind in COLUMN_KINDS}),
+        blank_is_no=arguments.blank_is_no,
+        is_for_describing=arguments.command == "describe",
     )
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._api import Tuning, is_chosen, stage_of
 from .._base import Array, format_numbers
-from .._data import NUMBER, Label, Labels
+from .._data import NUMBER, Label, Labels, aligned_text
 
 
 def inert(text: str) -> str:
@@ -61,7 +61,13 @@ def table_lines(
         label: label_text(label, separator) if separator in str(label) else str(label)
         for label in labels
     }
-    lines = [",".join(map(cell, [*ignored, "predicted", *values]))]
+    header = ["predicted"]
+    for name in [*ignored, *values]:
+        while name in header:
+            name += "_"
+        header.append(name)
+    header.insert(len(ignored), header.pop(0))
+    lines = [",".join(map(cell, header))]
     columns = np.column_stack([np.empty((len(predicted), 0)), *values.values()])
     for row, numbers, *texts in zip(predicted, columns.tolist(), *ignored.values(), strict=True):
         texts.append(separator.join(map(names.__getitem__, row)))
@@ -157,6 +163,4 @@ def _cell(value: Any) -> str:
 
 
 def _print_table(rows: list[list[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    print(aligned_text(rows))

@@ -1,9 +1,10 @@
-"""The commands that use a model."""
+"""The commands that use a model, and `describe`."""
 
 from __future__ import annotations
 
 import io
 import itertools
+import json
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
@@ -14,13 +15,31 @@ import numpy as np
 
 from .._api import Model, as_dataset, classifier_of, evaluate, load_model, read_file, weighted_truth
 from .._base import Array, LabelCounts, dense, format_numbers
-from .._data import Dataset, label_lists, origin_of, to_indexed
+from .._data import Dataset, as_prose, dataset_facts, label_lists, origin_of, to_indexed
 from .._dropin import TrainedModel, accuracy_line, predict_upstream
-from .._io import TextRows, format_vectors, load_file, range_path, replacing, table_suffix
+from .._io import (
+    TABLE_READERS,
+    TextRows,
+    format_vectors,
+    is_model_file,
+    load_file,
+    range_path,
+    replacing,
+    table_suffix,
+)
 from .._model import Classifier
 from .._selection import precision_recall_curve
 from .inputs import check_output, loaded, reports_beside, request, targets_and_rows
 from .output import prediction_lines, print_measures, ranking_lines, table_lines
+
+
+def run_describe(arguments: Namespace) -> None:
+    if is_model_file(arguments.data):
+        facts = classifier_of(load_model(arguments.data)).facts()
+    else:
+        wanted = request(arguments)
+        facts = dataset_facts(as_dataset(read_file(arguments.data, wanted), arguments.data, wanted))
+    print(json.dumps(facts, indent=2) if arguments.json else as_prose(facts))
 
 
 def run_evaluate(arguments: Namespace) -> None:
@@ -83,7 +102,7 @@ def run_transform(arguments: Namespace) -> None:
     if isinstance(contents, TextRows):
         X, heads = contents.features(classifier.encoding)[0], contents.targets
     else:
-        X, heads = contents.X, _label_numbers(contents, classifier)
+        X, heads = contents, _label_numbers(contents, classifier)
     X = to_indexed(model.transform(X), classifier.encoding.base)
     vectors = format_vectors(X)
     if classifier.encoding.is_kernel:  # LibSVM finds these values by their position
@@ -124,6 +143,8 @@ def _model(arguments: Namespace) -> Model:
 
 
 def _check_output(arguments: Namespace) -> None:
+    if (suffix := table_suffix(arguments.output)) in TABLE_READERS:
+        raise ValueError(f"{arguments.output}: we write no {suffix}; end the name in .csv or .txt")
     if arguments.output != "-":
         check_output(arguments.output, arguments, arguments.model, range_path(arguments.model))
 
@@ -149,7 +170,7 @@ def _predict_labels(arguments: Namespace, contents: Dataset | TextRows, model: M
         X = contents.features(classifier.encoding)[0]
         truth = contents.targets if isinstance(labels[0], int) else None
     else:
-        X, ignored = contents.X, origin_of(contents).ignored
+        X, ignored = contents, origin_of(contents).ignored
         is_known = contents.Y is not None and not np.ma.is_masked(contents.Y)
         if is_known and type(labels[0]) is type(contents.labels[0]):
             truth = label_lists(contents.Y, contents.labels)

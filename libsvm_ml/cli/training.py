@@ -11,7 +11,7 @@ from typing import Any
 
 from .._api import Model, as_dataset, classifier_of, read_file, train_classifier, tuned
 from .._base import Options, check_integer
-from .._data import Problem, as_problem
+from .._data import Problem, as_problem, kinds_line
 from .._dropin import (
     as_upstream,
     gives_classes,
@@ -24,7 +24,7 @@ from .._dropin import (
 )
 from .._flags import FLAGS
 from .._io import Request, TextRows, is_standard_output, naming
-from .._names import KERNELS
+from .._names import COLUMN_KINDS, KERNELS
 from .._selection import Conventions, Goal, cross_validated
 from .arguments import PROGRAM
 from .inputs import check_output, model_path, reports_beside, request, targets_and_rows
@@ -49,6 +49,7 @@ def run_train(arguments: Namespace) -> None:
             model = Model(train_classifier(problem, options))
             model.save(path)
             with reports_beside(path):
+                _report_reading(problem, arguments)
                 _report(model, path, arguments)
         elif (flat and not arguments.json) or arguments.as_stock:
             print_cross_validation(problem, options, folds, flat)
@@ -81,6 +82,7 @@ def run_tune(arguments: Namespace) -> None:
     with reports_beside(path):
         if arguments.json:
             return print_tuning_json(result, command)
+        _report_reading(problem, arguments)
         if not arguments.quiet:
             print_search(result)
         _report(result.model, path, arguments)
@@ -99,6 +101,11 @@ def _train_upstream(arguments: Namespace, path: str) -> None:
     model = train_upstream(y, indexed, width, param, seed=ours.seed, n_jobs=ours.n_jobs)
     if arguments.folds is None:
         save_trained(path, model)
+
+
+def _report_reading(problem: Problem, arguments: Namespace) -> None:
+    if problem.encoding.attributes and not arguments.quiet:
+        print(kinds_line(problem.encoding, len(problem), len(problem.labels)))
 
 
 def _report(model: Model, path: str, arguments: Namespace) -> None:
@@ -140,7 +147,9 @@ def _train_line(params: dict[str, Any], arguments: Namespace, path: str) -> str:
     words += (
         [] if arguments.tag_separator == ";" else [f"--tag-separator={arguments.tag_separator}"]
     )
-    words += [f"--ignore={name}" for name in arguments.ignore]
+    for option in ("ignore", *COLUMN_KINDS):
+        words += [f"--{option}={name}" for name in getattr(arguments, option)]
+    words += ["--blank-is-no"] if arguments.blank_is_no else []
     return shlex.join([*words, arguments.data, path])
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils import check_random_state
@@ -32,15 +33,19 @@ from .._data import (
     Labels,
     Origin,
     Problem,
+    Sheet,
     are_records,
     as_problem,
     as_weights,
+    column_of,
+    declared_kinds,
     distinct_labels,
     is_collection,
     is_frame,
     labels_of,
 )
 from .._kernels import Precomputed
+from .._names import COLUMN_KINDS
 from .._selection import measured
 from .._strategies import pair_index
 from ._attributes import SupportAttributes
@@ -54,6 +59,7 @@ _OWN_ARGUMENTS = {
     "verbose": False,
     "decision_function_shape": "ovr",
     "break_ties": False,
+    **dict.fromkeys(COLUMN_KINDS),
 }
 
 
@@ -151,6 +157,10 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
     def _counts(self) -> LabelCounts:
         return classifier_of(self.model_).counts(self._own("top_k"), self._own("min_labels"))
 
+    @property
+    def _declared(self) -> dict[str, str]:
+        return declared_kinds(**{kind: self._own(kind) for kind in COLUMN_KINDS})
+
     def _prepared(
         self, X: Any, y: Any, sample_weight: Any, groups: Any = None
     ) -> tuple[Problem, dict[str, Any]]:
@@ -170,7 +180,9 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
             keywords["class_weight"] = weights_by_label(
                 self.class_weight, self.classes_.tolist(), labels
             )
-        return as_problem(X, y, sample_weight=sample_weight, groups=groups), keywords
+        return as_problem(
+            X, y, sample_weight=sample_weight, groups=groups, declared=self._declared
+        ), keywords
 
     def _keywords(self) -> dict[str, Any]:
         if is_real(self.gamma) and self.gamma == 0:
@@ -203,6 +215,11 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
         is_named = is_frame(X) or are_records(X)
         if is_named and (reset or classifier_of(self.model_).encoding.attributes):
             return validate_data(self, X, skip_check_array=True) if reset else X
+        if self._declared and not sparse.issparse(X):  # by their positions
+            cells = validate_data(self, X, dtype=object, ensure_all_finite=False, reset=reset)
+            return Sheet(
+                columns={str(at): column_of(each) for at, each in enumerate(cells.T.tolist())}
+            )
         return validate_data(self, X, accept_sparse="csr", reset=reset)
 
 

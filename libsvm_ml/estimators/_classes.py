@@ -65,6 +65,8 @@ class MultilabelSVC(_Trained):
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
         max_iter: int = -1,
+        categorical: Any = None,
+        numeric: Any = None,
     ) -> None:
         self._keep(locals())
 
@@ -99,6 +101,8 @@ class MulticlassSVC(_Trained):
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
         max_iter: int = -1,
+        categorical: Any = None,
+        numeric: Any = None,
     ) -> None:
         self._keep(locals())
 
@@ -139,6 +143,8 @@ class TunedSVC(BaseSVC):
         n_jobs: int | None = None,
         memory_mb: float | None = None,
         progress: bool | None = False,
+        categorical: Any = None,
+        numeric: Any = None,
     ) -> None:
         self._keep(locals())
 

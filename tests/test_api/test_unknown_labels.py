@@ -69,7 +69,7 @@ def test_each_pair_trains_on_the_rows_that_know_it(form):
 def test_measures_count_known_cells_only():
     X, Y, known, gaps = partly()
     model = ml.train(X[::2], Y[::2])
-    report, predicted, scores = ml.evaluate(model, X, gaps), model.predict(X), model.scores(X)
+    report, predicted, scores = ml.evaluate(model, X, gaps), model.predict(X), model.margins(X)
     assert report["micro_f1"] == pytest.approx(metrics.f1_score(Y[known], predicted[known]))
     assert report["hamming_loss"] == pytest.approx((Y != predicted)[known].mean())
     assert report["micro_auc"] == pytest.approx(metrics.roc_auc_score(Y[known], scores[known]))

@@ -111,18 +111,18 @@ MANY = "id,size,note,topics\n" + "".join(f"r{n},{n}.5,a,bug\n" for n in range(40
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (CLEAN.replace("30.25", "thirty"), r"row 4 \(data row 3\), column 'size': 'thirty'"),
-        (CLEAN.replace("1.5", "oops"), r"row 2 .*'size': 'oops'"),
-        (MANY.replace(",350.5", ",oops"), r"row 352 .*'size': 'oops'"),
+        (CLEAN.replace("30.25", "thirty"), r"line 4, column 'size': 'thirty'"),
+        (CLEAN.replace("1.5", "oops"), r"line 2.*'size': 'oops'"),
+        (MANY.replace(",350.5", ",oops"), r"line 352.*'size': 'oops'"),
         (CLEAN.replace("30.25", '"1,234"'), "'size': '1,234'.*thousands"),
         (QUOTED.replace(",", ";").replace("1.5", "1,5"), "'size': '30.25'.*with a comma"),
         ("id\tsize\ttopics\na\t1,234\tx\nb\t7\ty\n", "'size': '1,234'.*thousands"),
-        (CLEAN + "Total,29.75,,2,\n", "row 6 .*totals"),
-        (CLEAN.replace("30.25", "inf"), "'size': 'inf'"),
+        (CLEAN + "Total,29.75,,2,\n", "line 6.*totals"),
+        (CLEAN.replace("30.25", "inf"), "'size': inf"),
         (CLEAN.replace("30.25", "1e999"), "'size'.*not finite"),
-        (CLEAN.replace("30.25,", "30,25,"), "row 4 has more cells"),
-        (CLEAN.replace("30.25,", ""), "row 4 has fewer cells"),
-        (MANY + "r,1,a,bug,x,y\n", "row 402 has more cells"),
+        (CLEAN.replace("30.25,", "30,25,"), "line 4: it has more cells"),
+        (CLEAN.replace("30.25,", ""), "line 4: it has fewer cells"),
+        (MANY + "r,1,a,bug,x,y\n", "line 402: it has more cells"),
         (CLEAN.replace("colour", "size"), "two columns are named 'size'"),
         (CLEAN.partition("\n")[2], "needs a header"),
         (CLEAN.partition("\n")[0], "no rows"),
@@ -146,7 +146,7 @@ def test_ids_are_refused_by_name(text):
 
 
 def test_without_the_extra_the_error_says_how_to_get_it(monkeypatch):
-    monkeypatch.setitem(sys.modules, "duckdb", None)
+    monkeypatch.setitem(sys.modules, "pyarrow.csv", None)
     with pytest.raises(ImportError, match=r"pip install .*\[tables\]"):
         ml.read_dataset(write("data.csv", CLEAN), **OPTIONS)
 

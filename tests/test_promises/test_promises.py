@@ -19,10 +19,10 @@ SVM = (
 )
 OF_SVC = (
     "random_state=None, cache_size=None, shrinking=None, verbose=False, "
-    "decision_function_shape='ovr', break_ties=False, max_iter=-1"
+    "decision_function_shape='ovr', break_ties=False, max_iter=-1, categorical=None, numeric=None"
 )
 SIGNATURES = {
-    "read_dataset": "path, *, labels=None, like=None, ignore=(), tags=None, tag_separator=';'",
+    "read_dataset": "path, *, labels=None, like=None, ignore=(), tags=None, tag_separator=';', categorical=(), numeric=(), blank_is_no=False",
     "train": f"X, y=None, *, strategy=None, {SVM}, threshold=0.0, progress=None, sample_weight=None, min_labels=0",
     "load_model": "path, *, strategy=None",
     "evaluate": "model, X, y=None, *, k=(1, 3, 5), zero_division=0, per_label=False, "
@@ -47,6 +47,8 @@ SIGNATURES = {
     "Model.predict": "self, X, *, top_k=None, min_labels=0, decoder='vote'",
     "Model.predict_proba": "self, X",
     "Model.transform": "self, X",
+    "Model.describe": "self",
+    "Dataset.describe": "self",
     "Model.save": "self, path",
     "svmutil.svm_read_problem": "data_source, return_scipy=False",
     "svmutil.svm_problem": "y, x, isKernel=False",
@@ -63,7 +65,7 @@ SIGNATURES = {
     "estimators.MulticlassSVC": f"*, strategy='pairwise', {SVM}, decoder='vote', "
     f"progress=False, {OF_SVC}",
 }
-COMMON = "--labels --tags --tag-separator --ignore --jobs --memory-mb -q --help"
+COMMON = "--labels --tags --tag-separator --ignore --categorical --numeric --blank-is-no --jobs --memory-mb -q --help"
 TRAINING = (
     "-s -t -d -r -n -e -m -h -b -wi -c -g -v --strategy --class-weight --threshold --seed "
     "--scheduler --scale --groups --weights --min-labels"
@@ -72,6 +74,7 @@ FLAGS = {
     "train": f"{TRAINING} -p --pair-c --json --at --zero-division",
     "tune": f"{TRAINING} --folds --metric --per-pair --plot --thorough --min-precision --json --zero-division",
     "predict": "--top-k --min-labels --strategy -b --ranking --decoder --shift-threshold --decision-values",
+    "describe": "--json",
     "transform": "--strategy",
     "evaluate": "--top-k --min-labels --strategy --json --per-label --at --zero-division "
     "--plot --weights --shift-threshold",

@@ -1,0 +1,79 @@
+"""How data was read, as facts for JSON and as text for people."""
+
+from __future__ import annotations
+
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._base import Array, dense
+from .encoding import Encoding
+from .labels import Labels
+from .table import Table
+
+_COMMONEST = 3
+
+
+def table_facts(table: Table) -> list[dict[str, Any]]:
+    by_column = sparse.csc_array(table.cells) if sparse.issparse(table.cells) else table.cells
+    facts = []
+    for at, attribute in enumerate(table.attributes):
+        cells = dense(by_column[:, [at]]).ravel()
+        own = {"name": attribute.name, "kind": attribute.kind, "gaps": int(np.isnan(cells).sum())}
+        facts.append(own | attribute.facts(cells[~np.isnan(cells)], _COMMONEST))
+    return facts
+
+
+def encoding_facts(encoding: Encoding) -> list[dict[str, Any]]:
+    """What a model knows of its columns."""
+    return [
+        {"name": each.name, "kind": each.kind, **each.fitted_facts()}
+        for each in encoding.attributes
+    ]
+
+
+def label_facts(Y: Array, labels: Labels) -> list[dict[str, Any]]:
+    counts, unknown = np.ma.filled(Y, False).sum(axis=0), np.ma.getmaskarray(Y).sum(axis=0)
+    rows = zip(labels, counts.tolist(), unknown.tolist(), strict=True)
+    return [{"label": label, "rows": count, "unknown": gaps} for label, count, gaps in rows]
+
+
+def as_prose(facts: dict[str, Any]) -> str:
+    """Each single fact on a line, and then a table for each list of them."""
+    lists = {name: rows for name, rows in facts.items() if isinstance(rows, list)}
+    parts = ["\n".join(f"{name}: {_shown(facts[name])}" for name in facts if name not in lists)]
+    for rows in filter(None, lists.values()):
+        names = list(dict.fromkeys(chain.from_iterable(rows)))
+        cells = [[_shown(row.get(name, "")) for name in names] for row in rows]
+        parts.append(aligned_text([[name.replace("_", " ") for name in names], *cells]))
+    return "\n\n".join(parts)
+
+
+def aligned_text(rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def kinds_line(encoding: Encoding, rows: int, labels: int) -> str:
+    """The gist of a description."""
+    by_kind: dict[str, list[str]] = {}
+    for attribute in encoding.attributes:
+        by_kind.setdefault(attribute.kind, []).append(attribute.name)
+    by_kind |= {"ignored": list(encoding.ignored)} if encoding.ignored else {}
+    kinds = [
+        f"{len(names):,} {kind}" + (f" ({_shown(names)})" if len(names) <= _COMMONEST else "")
+        for kind, names in by_kind.items()
+    ]
+    columns = f"columns: {', '.join(kinds)}" if kinds else f"{encoding.width:,} features"
+    return f"read {rows:,} rows and {labels:,} labels; {columns}"
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{_shown(name)} ({_shown(each)})" for name, each in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(_shown, value))
+    text = f"{value:.4g}" if isinstance(value, float) else str(value)
+    return text if text.isprintable() else repr(text)
