@@ -93,7 +93,7 @@ def _scaler(fields: dict[str, Any]) -> Scaler:
 
 
 def _encoding(fields: dict[str, Any], is_kernel: bool) -> Encoding:
-    attributes, lenient = [], set(typed(fields.get("lenient", []), list))
+    attributes, lenient = [], set(typed(typed(fields, dict).get("lenient", []), list))
     for name, values, fill in fields["attributes"]:
         values = None if values is None else tuple(typed(value, str) for value in values)
         attributes.append(Attribute(typed(name, str), values, typed(fill, float), name in lenient))

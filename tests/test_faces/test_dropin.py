@@ -212,12 +212,12 @@ def test_fractional_classes_and_absent_weights_only_warn_as_upstream():
 @pytest.mark.parametrize(
     ("y", "x", "options", "message"),
     [
-        ([1, 2], [[1], [2]], "-z 1", "unknown option '-z'"),
-        ([1, 2], [[1], [2]], "-c", "needs a value"),
+        ([1, 2], [[1], [2]], "-z 1", "unrecognized arguments: -z"),
+        ([1, 2], [[1], [2]], "-c", "-c: expected one argument"),
         ([1, 2], [[1], [2]], "-g nan", "gamma"),
         ([1, 2], [[1], [2]], "-s 3 -c nan", "C must"),
         ([1, 2], [[1], [2]], "-w1 0", "weight"),
-        ([1, 2], [[1], [2]], "-t 7", "-t must be"),
+        ([1, 2], [[1], [2]], "-t 7", "-t: expected 0, 1, 2, 3 or 4"),
         ([1, 2], [[1], [2]], "-s 1 -n 1", "infeasible"),
         ([1, 2], [[1], [np.nan]], "-s 3", "finite"),
         ([1, 2], [{2**31: 1}, {1: 1}], "", "indices"),
