@@ -37,10 +37,12 @@ def read_dataset(
     ignore: Sequence[str] = (),
     categorical: Sequence[str] = (),
     numeric: Sequence[str] = (),
+    text: Sequence[str] = (),
+    multivalued: Sequence[str] = (),
     blank_is_no: bool = False,
     like: Dataset | Model | None = None,
 ) -> Dataset:
-    """Read a CSV, TSV, Parquet, Excel, JSON Lines, ARFF or LibSVM file, or a frame.
+    """Read a CSV, TSV, Parquet, Excel, JSON Lines, ARFF, fastText or LibSVM file, or a frame.
 
     A file may be compressed as .gz, .bz2 or .xz, and "-" is standard input.
 
@@ -52,12 +54,16 @@ def read_dataset(
     ignore: columns to leave out, such as ids.
     categorical, numeric: columns of that kind, whatever they look like. In a numeric one, a cell
         that is no number is a gap.
+    text: columns of free text.
+    multivalued: columns with several categories in a cell, spelled as tags are.
     blank_is_no: an empty cell in a label column means no, and not unknown.
     like: the training data or its model, whose columns, index base and label order a test file
         must take. Labels that it lacks get columns after its own.
     """
     check_choice("blank_is_no", blank_is_no, (False, True))
-    declared = declared_kinds(categorical=categorical, numeric=numeric)
+    declared = declared_kinds(
+        categorical=categorical, numeric=numeric, text=text, multivalued=multivalued
+    )
     request = request_for(
         like,
         labels=labels,

@@ -34,6 +34,7 @@ def train(
     class_weight: Mapping[Any, float] | str | None = None,
     probability: bool = False,
     scale: str | None = None,
+    column_weights: Mapping[Any, float] | None = None,
     threshold: float | Sequence[float] = 0.0,
     min_labels: int = 0,
     pair_C: Sequence[float] | None = None,
@@ -51,17 +52,19 @@ def train(
     strategy: "pairwise", "calibrated", "binary-relevance", "one-vs-rest" or "tree". The default
         is pairwise if every row has exactly one label, and else calibrated.
     kernel: "linear", "poly", "rbf", "sigmoid" or "precomputed" (X is then the kernel matrix).
-    gamma: by default 1 / features; "scale" also divides by the variance of X.
+    gamma: by default 1 / features; "scale", the default with text, also divides by X's variance.
     nu: selects nu-SVC in place of C-SVC.
     class_weight: {label: factor on C}, where "virtual" names the virtual label; or "balanced".
     probability: fit the sigmoids that `predict_proba` needs, from folds drawn with `seed`.
-    scale: "minmax", "maxabs", "standard", "steps" or "l2"; the model applies it when predicting.
+    scale: "minmax", "maxabs", "standard", "robust", "steps", "ramps" or "l2"; the model applies
+        it when predicting.
+    column_weights: {column's name, or position: factor on its features after scaling}.
     threshold: what a label's value must exceed to win its duel with the virtual label: a number,
         one for each label, or {label: number}.
     min_labels: the model predicts at least so many labels in a row, unless `predict` is told.
     sample_weight: for each row, how many times it counts.
     pair_C: other values of C, among which each subproblem chooses by cross-validation.
-    n_jobs: cores to use; all by default. The model does not depend on it.
+    n_jobs: cores to use; all by default.
     memory_mb: the budget for kernel values, in training and prediction.
     progress: whether to show a bar; by default, in terminals and notebooks.
     """
@@ -168,6 +171,8 @@ def tuned(problem: Problem, options: Options, goal: Goal) -> Tuning:
     varied = [*goal.candidates]
     varied += ["min_labels"] if strategy.has_virtual and goal.chooses_min_labels else []
     varied += ["pair_C"] if goal.per_pair else []
+    is_learned = any(each.options.column_weights != options.column_weights for each in trials)
+    varied += ["column_weights"] if is_learned else []
     chosen = {"strategy": True, "scale": True, "C": best.options.nu is None}
     chosen |= {"gamma": best.options.gamma is not None, "threshold": strategy.has_virtual}
     names = [*filter(chosen.get, chosen), *varied]

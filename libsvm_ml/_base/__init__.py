@@ -17,6 +17,7 @@ from .arrays import (
     narrowed,
     returnable,
     shifted,
+    side_by_side,
     slices,
     squared_norms,
     starts_of,

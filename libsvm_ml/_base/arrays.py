@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import mmap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias
 
@@ -63,6 +63,10 @@ def entry_rows(X: Sparse) -> Array:
 
 def keep_entries(X: Sparse, keep: Array) -> Sparse:
     return csr(X.data[keep], X.indices[keep], starts_of(keep)[X.indptr], X.shape[1])
+
+
+def side_by_side(blocks: Sequence[Matrix]) -> Sparse:
+    return ascending(sparse.hstack(list(map(sparse.csr_array, blocks)), format="csr"))
 
 
 def used_columns(X: Matrix) -> Array:

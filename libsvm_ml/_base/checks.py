@@ -82,6 +82,7 @@ def from_extra(module: str) -> Any:
     try:
         return import_module(module)
     except ImportError:
+        package = module.partition(".")[0]
         raise ImportError(
-            f'this needs {module}, from the `tables` extra, as in pip install ".[tables]"'
+            f'this needs {package}, from the `tables` extra, as in pip install ".[tables]"'
         ) from None

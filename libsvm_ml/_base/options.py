@@ -26,6 +26,7 @@ class Options:
     class_weight: Any = None
     probability: bool = False
     scale: str | None = None
+    column_weights: Any = None
     threshold: Any = 0.0
     min_labels: int = 0
     pair_C: Any = None
@@ -72,6 +73,7 @@ class Options:
             object.__setattr__(self, "pair_C", number_list("pair_C", self.pair_C, above=0))
         object.__setattr__(self, "threshold", checked_threshold(self.threshold))
         object.__setattr__(self, "class_weight", self._checked_class_weight())
+        object.__setattr__(self, "column_weights", self._checked_column_weights())
         if self.nu is not None and self.pair_C is not None:
             raise ValueError("nu-SVC has no C to choose for each pair")
 
@@ -84,6 +86,19 @@ class Options:
             check_number(f"the weight of label {label!r}", weight, above=0)
             check_number(f"C times the weight of label {label!r}", self.C * weight, above=0)
         return weights
+
+    def _checked_column_weights(self) -> dict[Any, float] | None:
+        weights = plain_values("column_weights", self.column_weights)
+        if weights is None:
+            return None
+        if not isinstance(weights, dict):
+            raise ValueError("column_weights must map a column's name, or position, to a number")
+        for name, weight in weights.items():
+            if check_number(f"the weight of column {name!r}", weight) < 0:
+                raise ValueError(
+                    f"the weight of column {name!r} must not be negative, got {weight}"
+                )
+        return {name: float(weight) for name, weight in weights.items()}
 
     def warn_of_unused(self) -> None:
         if self.nu is not None and self.class_weight:

@@ -3,6 +3,7 @@
 from .alignment import aligned
 from .columns import (
     NUMBER,
+    Others,
     Sheet,
     Words,
     as_words,
@@ -61,5 +62,5 @@ from .problem import (
     labels_of,
 )
 from .scaling import Scaler, fit_scaler, restore_scaler, row_lengths
-from .table import Attribute, Table
+from .table import AnyAttribute, Attribute, Table, restore_attribute
 from .tags import tag_rows

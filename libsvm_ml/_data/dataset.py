@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._base import Array, Matrix, csr, starts_of, stored
+from .._base import Array, Matrix, as_list, csr, is_missing, starts_of, stored
 from .._compat import reduced
-from .columns import Sheet, column_of, frame_sheet, is_frame
+from .columns import Sheet, Words, column_of, frame_sheet, is_frame
 from .description import as_prose, encoding_facts, label_facts, table_facts
 from .encoding import Encoding, from_indexed
 from .kinds import Refusal, check_named, check_refusals, decided_table, table_like
-from .labels import Labels
+from .labels import Labels, is_collection
 from .matrices import as_matrix, indexed_rows, to_indexed
 from .table import Attribute, Table
 
@@ -37,7 +37,11 @@ class Origin:
         weights = None if self.weights is None else self.weights[rows]
         encoding, table = self.encoding, self.table and self.table[rows]
         if table and table.missing and not self.is_like:
-            encoding = encoding.describing(table.fitted())
+            pairs = zip(encoding.attributes, table.fitted(), strict=True)
+            alike = (
+                new if new.feature_names() == old.feature_names() else old for old, new in pairs
+            )
+            encoding = encoding.describing(tuple(alike))
         return replace(self, encoding=encoding, table=table, ignored=ignored, weights=weights)
 
 
@@ -190,7 +194,7 @@ def features_for(X: Any, encoding: Encoding) -> Table | Matrix:
         if encoding.shares_names([each.name for each in own.attributes]):
             _check_same_columns(own, encoding)
     elif table:
-        if any(attribute.values for attribute in table.attributes):
+        if any(each.kind != "numeric" for each in table.attributes):
             raise ValueError("X has categories, but the model's features have no names")
         X = table.cells
     matrix = _unnamed(X, encoding)[0]
@@ -212,8 +216,10 @@ def _table_of(X: Any, like: Encoding | None, declared: Mapping[str, str]) -> Tab
     """None for features without names."""
     wanted = like.attributes if like else ()
     as_text = {name for name, kind in declared.items() if kind != "numeric"}
-    as_text |= {each.name for each in wanted if each.values}
-    if are_records(X):
+    as_text |= {each.name for each in wanted if each.kind != "numeric"}
+    if [each.kind for each in wanted] == ["text"] and _are_texts(X):
+        sheet: Any = Sheet(columns={wanted[0].name: Words.of(as_list(X))})
+    elif are_records(X):
         sheet = _records(X, like, as_text | set(declared))
     else:
         sheet = frame_sheet(X, as_text) if is_frame(X) else X
@@ -237,6 +243,11 @@ def _unnamed(X: Any, like: Encoding | None = None) -> tuple[Matrix, Encoding]:
 
 def _are_dicts(X: Any) -> bool:
     return isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], Mapping)
+
+
+def _are_texts(X: Any) -> bool:
+    is_flat = is_collection(X) and len(getattr(X, "shape", [0])) == 1
+    return is_flat and all(isinstance(each, str) or is_missing(each) for each in as_list(X))
 
 
 def are_records(X: Any) -> bool:

@@ -2,29 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import dataclass, fields, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .._base import Array, Matrix, Sparse, are_positions, csr, warn, weighted_rows
+from .._base import (
+    Array,
+    Matrix,
+    Sparse,
+    are_positions,
+    column_moments,
+    csr,
+    narrowed,
+    side_by_side,
+    starts_of,
+    warn,
+    weighted_rows,
+)
+from .kinds import check_named
 from .matrices import as_matrix
 from .scaling import Scaler, fit_scaler, restore_scaler
-from .table import Attribute, Table
+from .table import AnyAttribute, Table, restore_attribute
 
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    """Categories, stand-ins for gaps, and scaling. Column j is LibSVM's feature j + base."""
+    """Columns become features, which are scaled and then weighted. Text comes last, unscaled.
+
+    Feature j is LibSVM's feature j + base.
+    """
 
     width: int | None = None  # before scaling; a stock model does not record it
     base: int = 1
-    attributes: tuple[Attribute, ...] = ()  # empty unless the features have names
+    attributes: tuple[AnyAttribute, ...] = ()  # empty unless the features have names
     is_kernel: bool = False  # the columns are kernel values, and feature 0 is a serial number
     scaler: Scaler | None = None
+    factors: Mapping[int, float] = field(default_factory=dict)  # by column, where they are not 1
     spared: Sparse | None = None  # one row: the shift that sparse rows were spared; never stored
     # The columns that are no features, so that a later file needs no flags.
     class_attribute: str | None = None
@@ -42,14 +59,26 @@ class Encoding:
         With `keep_zeros`, mostly empty rows are not shifted, so that they stay sparse.
         """
         fitted = self.describing(features.fitted(weights)) if isinstance(features, Table) else self
+        fitted = replace(fitted, scaler=None, factors={}, spared=None)
         X = fitted.unscaled(features)
         if scale:
-            rows, weights = weighted_rows(X, weights)
-            full = fit_scaler(rows, scale, weights)
+            rows, own = weighted_rows(fitted.without_text(X), weights)
+            full = fit_scaler(rows, scale, own)
             used = full.keeping_zeros(rows) if keep_zeros else full
-            spared = None if used is full else _shift_between(full, used, X.shape[1])
+            spared = None if used is full else _shift_between(full, used, rows.shape[1])
             fitted = replace(fitted, scaler=used, spared=spared)
-        return fitted, fitted.scaled(X)
+        X = fitted.scaled(X)
+        return fitted.weighted(fitted._balance(X, weights), X)
+
+    def weighted(self, factors: Mapping[int, float], X: Matrix) -> tuple[Encoding, Matrix]:
+        """With further factors on some columns. X is a result of this encoding."""
+        if not factors:
+            return self, X
+        both = {at: self.factors.get(at, 1.0) * factor for at, factor in factors.items()}
+        spared = None if self.spared is None else self.times(factors, self.spared)
+        return replace(self, factors={**self.factors, **both}, spared=spared), self.times(
+            factors, X
+        )
 
     def apply(self, features: Table | Matrix) -> Matrix:
         return self.scaled(self.unscaled(features))
@@ -60,9 +89,89 @@ class Encoding:
         return as_matrix(features.encode(self.attributes))
 
     def scaled(self, X: Matrix) -> Matrix:
-        return self.scaler.apply(X) if self.scaler else X
+        if self.scaler and self.has_text:
+            X = side_by_side([self.scaler.apply(self.without_text(X)), X[:, self._text_start :]])
+        elif self.scaler:
+            X = self.scaler.apply(X)
+        return self.times(self.factors, X)
 
-    def describing(self, attributes: tuple[Attribute, ...]) -> Encoding:
+    def without_text(self, X: Matrix) -> Matrix:
+        return X[:, : self._text_start] if self.has_text else X
+
+    @cached_property
+    def has_text(self) -> bool:
+        return any(each.kind == "text" for each in self.attributes)
+
+    def sources(self, features: Array) -> Array:
+        """For features after scaling, those before scaling that they come from."""
+        if self.scaler is None or (sources := self.scaler.sources) is None:
+            return features
+        text = features - len(sources) + self._text_start
+        return np.where(
+            features < len(sources), np.append(sources, 0).take(features, mode="clip"), text
+        )
+
+    def columns_of(self, features: Array) -> Array:
+        """For features after scaling, the positions of the user's columns that they come from."""
+        if not self.attributes:
+            return self.sources(features)
+        return np.searchsorted(self._starts, self.sources(features), side="right") - 1
+
+    def column_name(self, position: int) -> str | int:
+        is_named = self.is_named and position < len(self.attributes)
+        return self.attributes[position].name if is_named else position
+
+    def positions(self, by_column: Mapping[Any, float]) -> dict[int, float]:
+        """The same numbers by the columns' positions, from their names."""
+        position = {each.name: at for at, each in enumerate(self.attributes)}
+        if self.attributes:
+            check_named(map(str, by_column), position, "among the features, so it has no weight")
+            return {position[str(name)]: number for name, number in by_column.items()}
+        for name in by_column:
+            if not str(name).isdecimal() or int(name) >= (self.width or 0):
+                raise ValueError(
+                    f"these {self.width} columns have no names, so their weights go by "
+                    f"position, from 0; got {name!r}"
+                )
+        return {int(name): number for name, number in by_column.items()}
+
+    @cached_property
+    def _starts(self) -> Array:
+        """Of each column's features, before scaling."""
+        return starts_of([each.width for each in self.attributes])
+
+    @cached_property
+    def _text_start(self) -> int:
+        return sum(each.width for each in self.attributes if each.kind != "text")
+
+    def times(self, factors: Mapping[int, float], X: Matrix) -> Matrix:
+        if not factors:
+            return X
+        used, features = narrowed(X) if sparse.issparse(X) else (X, np.arange(X.shape[1]))
+        columns, of_feature = np.unique(self.columns_of(features), return_inverse=True)
+        by = np.array([factors.get(at, 1.0) for at in columns.tolist()])[of_feature]
+        if not sparse.issparse(X):
+            return as_matrix(X * by)
+        return as_matrix(csr(X.data * by[used.indices], X.indices, X.indptr, X.shape[1]))
+
+    def _balance(self, X: Matrix, weights: Array | None) -> dict[int, float]:
+        """Factors by which no block drowns another.
+
+        Each text and each vector is a block, and all other columns together are one. The blocks
+        that are no text get the mean spread of the texts or, without text, of the vectors.
+        """
+        kinds = np.array([each.kind for each in self.attributes], dtype=str)
+        is_text, is_vector = kinds == "text", kinds == "vector"
+        if is_text.all() or not (is_text | is_vector).any() or len(kinds) == 1:
+            return {}
+        variances = column_moments(*weighted_rows(X, weights))[1]
+        spreads = np.bincount(self.columns_of(np.arange(X.shape[1])), variances, len(kinds))
+        of_block = np.where(is_text | is_vector, spreads, spreads[~is_text & ~is_vector].sum())
+        target = spreads[is_text if is_text.any() else is_vector].mean()
+        moved = np.flatnonzero(~is_text & (of_block > 1e-20 * target) & (target > 0))
+        return {at: float(f"{(target / of_block[at]) ** 0.5:.4g}") for at in moved.tolist()}
+
+    def describing(self, attributes: tuple[AnyAttribute, ...]) -> Encoding:
         return replace(self, attributes=attributes, width=sum(each.width for each in attributes))
 
     @cached_property
@@ -94,7 +203,7 @@ class Encoding:
     @classmethod
     def from_plain(cls, schema: dict[str, Any], scaler: dict[str, Any] | None = None) -> Encoding:
         objects: dict[str, Any] = {
-            "attributes": tuple(Attribute(**each) for each in schema["attributes"]),
+            "attributes": tuple(restore_attribute(**each) for each in schema["attributes"]),
             "scaler": scaler and restore_scaler(**scaler),
         }
         return cls(**schema | objects)

@@ -14,9 +14,10 @@ import numpy as np
 
 from .._base import MAX_VALUE, Array, is_missing, slices, warn
 from .columns import GAPS, Others, Sheet, Words, as_words, warn_of_look_alikes
+from .compound import COMPOUNDS, Compound, Multivalued, Text, Vector
 from .labels import is_collection, joined_example
-from .table import Attribute, Table
-from .tags import LIST_SPELLING
+from .table import AnyAttribute, Attribute, Table
+from .tags import LIST_SPELLING, holds_vectors, separator_in, tag_rows, vector_rows
 
 _ID_NAME = re.compile(r"(?i:(.*[-_. ])?(id|uuid|index)|unnamed.*)|.*[a-z]I[dD]")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -26,6 +27,7 @@ _DATE = re.compile(
 )
 _NUMBER_LIKE = re.compile(r"[-+$€£]?\.?[0-9][0-9.,' ]*([eE][-+]?[0-9]+)?\s?[%$€£]?")
 _WITH_UNIT = re.compile(r"[-+]?[0-9][0-9.,]*\s?[^\W\d]{1,6}")
+_WORDS = re.compile(r"\s|[^\0-\x7f]{3}")  # some scripts have no spaces
 _FEW_VALUES = 30  # so many may be categories however few the rows are
 _FEW_NUMBERS = 10  # so many may stand among categories
 _ROWS_TO_JUDGE = 8  # with fewer, values that all differ say nothing
@@ -59,10 +61,15 @@ def check_named(wanted: Iterable[str], names: Collection[str], purpose: str) -> 
 
 
 def decided_table(
-    sheet: Sheet, names: Sequence[str], declared: Mapping[str, str], *, refuses_ids: bool
+    sheet: Sheet,
+    names: Sequence[str],
+    declared: Mapping[str, str],
+    *,
+    refuses_ids: bool,
+    separator: str = ";",
 ) -> tuple[Table, dict[str, Refusal]]:
     """These columns by the user's word, or else by their cells; and those that are refused."""
-    read: list[tuple[Attribute, Array | Words]] = []
+    read: list[tuple[AnyAttribute, Array | Words]] = []
     refused = {}
     for name in names:
         kind = declared.get(name) or _kind_of(sheet, name, refuses_ids)
@@ -71,18 +78,28 @@ def decided_table(
         elif kind == "numeric":
             attribute = Attribute(name, is_lenient=name in declared)
             read.append((attribute, _numbers(sheet, attribute)))
-        else:
+        elif kind == "categorical":
             words = as_words(sheet.columns[name])
             warn_of_look_alikes(name, words.values)
             read.append((Attribute(name, words.values or ("",)), words))
+        elif kind == "multivalued":
+            read.append(
+                _compound(sheet, Multivalued(name, (), separator_in(sheet, name, separator)))
+            )
+        else:
+            read.append(_compound(sheet, COMPOUNDS[kind](name)))
+    read.sort(key=lambda each: each[0].kind == "text")  # so scaling can leave out the last features
     return _table(sheet, read), refused
 
 
-def table_like(sheet: Sheet, attributes: Sequence[Attribute]) -> Table:
+def table_like(sheet: Sheet, attributes: Sequence[AnyAttribute]) -> Table:
     """The columns of the training data, read as they were there."""
     check_named([each.name for each in attributes], sheet.columns, "here, as in the training data")
-    read: list[tuple[Attribute, Array | Words]] = []
+    read: list[tuple[AnyAttribute, Array | Words]] = []
     for wanted in attributes:
+        if isinstance(wanted, Compound):
+            read.append(_compound(sheet, wanted))
+            continue
         if wanted.values is None:
             read.append((wanted, _numbers(sheet, wanted)))
             continue
@@ -124,11 +141,14 @@ def _kind_of(sheet: Sheet, name: str, refuses_ids: bool) -> str | Refusal:
     if isinstance(column, np.ndarray):
         is_ids = refuses_ids and _are_ids(name, column)
         return holds("ids", "ignore", "numeric") if is_ids else "numeric"
+    if holds_vectors(column):
+        return "vector"
     if isinstance(column, Others):
         example = next(cell for cell in column.cells if not is_missing(cell))
         if isinstance(example, datetime.date | datetime.time):
             return holds("dates or times, not real numbers", "ignore", "categorical")
-        return holds(f"values such as {example!r:.60}, not real numbers or categories", "ignore")
+        ways: tuple[str, ...] = ("multivalued", "ignore") if is_collection(example) else ("ignore",)
+        return holds(f"values such as {example!r:.60}, not real numbers or categories", *ways)
     if column.is_declared and column.values:
         return "categorical"
     counts = np.bincount(column.codes + 1, minlength=len(column.values) + 1)[1:].tolist()
@@ -153,18 +173,29 @@ def _kind_of(sheet: Sheet, name: str, refuses_ids: bool) -> str | Refusal:
         return Refusal(
             stray, ways if numbers > max(_FEW_NUMBERS, 0.9 * len(filled)) else ways[::-1]
         )
+    joined = next(filter(LIST_SPELLING.fullmatch, filled), None) or joined_example(filled, ";|,")
+    several = holds(
+        f"several values in a cell, such as {joined!r:.60}", "multivalued", "categorical", "ignore"
+    )
     is_prose = len(filled) > _FEW_VALUES and share(lambda value: value.count(" ") >= 5) > 0.5
     all_differ = len(filled) == rows and (rows >= _ROWS_TO_JUDGE or _ID_NAME.fullmatch(name))
     if is_prose or all_differ or len(filled) > max(_FEW_VALUES, rows / 2):
+        if share(LIST_SPELLING.fullmatch) > 0.5 or _parts_recur(filled):
+            return several
         contents = f"ids or free text ({len(filled):,} values in {rows:,} rows)"
-        return holds(contents, "ignore", "categorical")
+        if share(_WORDS.search) > 0.5:
+            return holds(contents, "text", "ignore", "categorical")
+        return holds(contents, "ignore", "categorical", "text")
     if len(filled) > _FEW_VALUES and share(_WITH_UNIT.fullmatch) > 0.5:
         return holds(f"numbers with units, such as {max(filled)!r}", "ignore", "categorical")
-    if joined := next(filter(LIST_SPELLING.fullmatch, filled), None) or joined_example(
-        filled, ";|,"
-    ):
-        return holds(f"several values in a cell, such as {joined[:60]!r}", "categorical", "ignore")
-    return "categorical"
+    return several if joined else "categorical"
+
+
+def _parts_recur(values: Collection[str]) -> bool:
+    """As those of lists do, and the clauses of sentences do not."""
+    return len({part.strip() for value in values for part in re.split("[;|,]", value)}) < len(
+        values
+    )
 
 
 def _are_ids(name: str, column: Array) -> bool:
@@ -201,7 +232,20 @@ def _numbers(sheet: Sheet, attribute: Attribute) -> Array:
     return np.asarray(np.array(numbers, dtype=np.float64)[words.codes])
 
 
-def _table(sheet: Sheet, read: Sequence[tuple[Attribute, Array | Words]]) -> Table:
+def _compound(sheet: Sheet, wanted: Compound) -> tuple[Compound, Array]:
+    """A column of that kind with its contents, and each row's position in them."""
+    name = wanted.name
+    if isinstance(wanted, Vector):
+        vectors, positions = vector_rows(sheet, name, wanted.width)
+        return Vector(name, vectors), positions
+    if isinstance(wanted, Multivalued):
+        lists = [row or [] for row in tag_rows(sheet, name, wanted.separator)]
+        return Multivalued(name, lists, wanted.separator), np.arange(len(sheet))
+    words = as_words(sheet.columns[name])
+    return Text(name, (*words.values, "")), words.codes % (len(words.values) + 1)
+
+
+def _table(sheet: Sheet, read: Sequence[tuple[AnyAttribute, Array | Words]]) -> Table:
     columns = [
         np.where(c.codes < 0, np.nan, c.codes) if isinstance(c, Words) else c for _, c in read
     ]

@@ -77,7 +77,11 @@ class Problem:
         return not isinstance(self.features, Table) or self.features.fits_alike(weights)
 
     def encoded(
-        self, scale: str | None = None, keep_zeros: bool = True, weights: Array | None = None
+        self,
+        scale: str | None = None,
+        keep_zeros: bool = True,
+        weights: Array | None = None,
+        column_weights: Mapping[Any, float] | None = None,
     ) -> tuple[Encoding, Matrix]:
         """`Encoding.fit` on the rows by these weights, or by their own. The last result is kept."""
         key = scale, keep_zeros or not scale, None if weights is None else weights.tobytes()
@@ -85,7 +89,14 @@ class Problem:
             self._encoded.clear()
             weights = self.weights if weights is None else weights
             self._encoded[key] = self.encoding.fit(self.features, weights, scale, keep_zeros)
-        return self._encoded[key]
+        if not column_weights:
+            return self._encoded[key]
+        encoding, X = self._encoded[key]
+        if (weighted_key := (key, *column_weights.items())) not in self._encoded:
+            self._encoded.clear()
+            weighted = encoding.weighted(encoding.positions(column_weights), X)
+            self._encoded.update({key: (encoding, X), weighted_key: weighted})
+        return self._encoded[weighted_key]
 
 
 def as_problem(

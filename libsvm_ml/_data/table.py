@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any
+from itertools import chain
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-from .._base import Array, Matrix, csr, dense, format_numbers, starts_of, stored, warn
+from .._base import Array, Matrix, csr, dense, format_numbers, side_by_side, starts_of, stored, warn
+from .compound import COMPOUNDS, Compound, Multivalued
 
 _YES = {"1", "+1", "1.0", "true", "t", "yes", "y"}
 # Nominal values may widen dense cells by this factor, and by a few columns more.
@@ -68,12 +70,20 @@ class Attribute:
         return yes[0] if yes else -1
 
 
+AnyAttribute: TypeAlias = Attribute | Compound
+
+
+def restore_attribute(kind: str | None = None, **state: Any) -> AnyAttribute:
+    """The reverse of their `plain`."""
+    return Attribute(**state) if kind is None else COMPOUNDS[kind](**state)
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
-    """One column per attribute: a number, a nominal value's position, or NaN if missing."""
+    """A column per attribute: a number, a position in its values or contents, or NaN for a gap."""
 
     cells: Matrix
-    attributes: tuple[Attribute, ...]
+    attributes: tuple[AnyAttribute, ...]
     # The attributes whose values were found in the rows. None where a header declares everything,
     # as in ARFF: there an unknown attribute or value is an error.
     inferred: frozenset[str] | None = None
@@ -90,17 +100,20 @@ class Table:
         return tuple(self.cells.shape)
 
     def plain(self) -> dict[str, Any]:
-        return asdict(replace(self, cells=None)) | {"cells": self.cells}
+        attributes = [each.plain() for each in self.attributes]
+        return {"cells": self.cells, "attributes": attributes, "inferred": self.inferred}
 
     @classmethod
     def from_plain(cls, state: dict[str, Any]) -> Table:
-        attributes = tuple(Attribute(**each) for each in state["attributes"])
+        attributes = tuple(restore_attribute(**each) for each in state["attributes"])
         return cls(state["cells"], attributes, state.get("inferred"))
 
     def fits_alike(self, weights: Array) -> bool:
         """Whether the rows by these weights give the encoding that all rows give."""
-        if self.missing or not self.inferred:
-            return not self.missing
+        if self.missing or any(isinstance(each, Compound) for each in self.attributes):
+            return False
+        if not self.inferred:
+            return True
         pairs = zip(self.fitted(weights), self.attributes, strict=True)
         return all(len(a.values or ()) == len(b.values or ()) for a, b in pairs)
 
@@ -108,7 +121,7 @@ class Table:
     def missing(self) -> int:
         return int(np.isnan(stored(self.cells)).sum())
 
-    def fitted(self, weights: Array | None = None) -> tuple[Attribute, ...]:
+    def fitted(self, weights: Array | None = None) -> tuple[AnyAttribute, ...]:
         """The attributes as a model keeps them: with the rows' means and modes, and yes last.
 
         With weights, a category that was only inferred goes if none of its rows counts.
@@ -120,8 +133,11 @@ class Table:
             counted -= weights @ _with_stored(cells, np.isnan(stored(cells)))
             known = _with_stored(cells, np.nan_to_num(stored(cells)))
         means = weights @ known / np.where(counted > 1e-12 * weights.sum(), counted, 1)
-        fitted = []
+        fitted: list[AnyAttribute] = []
         for at, (attribute, mean) in enumerate(zip(self.attributes, means.tolist(), strict=True)):
+            if isinstance(attribute, Compound):
+                fitted.append(attribute.fitted(cells[:, at], weights))
+                continue
             values, fill = attribute.values, mean
             if values and (len(values) > 2 or attribute.name in inferred):
                 column = dense(cells[:, [at]]).ravel()
@@ -137,7 +153,7 @@ class Table:
             fitted.append(Attribute(attribute.name, values, float(fill), attribute.is_lenient))
         return tuple(fitted)
 
-    def matching(self, wanted: Sequence[Attribute], ignored: Collection[str] = ()) -> Table:
+    def matching(self, wanted: Sequence[AnyAttribute], ignored: Collection[str] = ()) -> Table:
         """Just the `wanted` attributes, which are matched by name."""
         position = {name: at for at, name in enumerate(self.names)}
         for attribute in wanted:
@@ -156,8 +172,8 @@ class Table:
                     "which the training data does not declare"
                 )
         for own, other in zip(found, wanted, strict=True):
-            if (own.values is None) != (other.values is None) and not _same_column(own, other):
-                kind = "numeric" if other.values is None else "nominal"
+            if own.kind != other.kind and not _same_column(own, other):
+                kind = other.kind.replace("categorical", "nominal")
                 raise ValueError(
                     f"attribute {own.name!r} is {kind} in the training data, but not here"
                 )
@@ -165,12 +181,14 @@ class Table:
             return self
         return replace(self, cells=self.cells[:, positions], attributes=found)
 
-    def encode(self, wanted: Sequence[Attribute]) -> Matrix:
+    def encode(self, wanted: Sequence[AnyAttribute]) -> Matrix:
         """The numeric columns of the `wanted` attributes, which must be `matching`."""
         cells, found = self.cells, self.attributes
         recoded = [at for at in range(len(wanted)) if not _same_column(found[at], wanted[at])]
         if self.missing:
-            fills = np.array([attribute.fill for attribute in wanted])
+            fills = np.array(
+                [each.fill if isinstance(each, Attribute) else 0 for each in wanted], float
+            )
             fills[recoded] = np.nan
             fills = fills[cells.indices] if sparse.issparse(cells) else fills
             cells = _with_stored(cells, np.where(np.isnan(stored(cells)), fills, stored(cells)))
@@ -179,24 +197,34 @@ class Table:
         columns, pieces, start = sparse.csc_array(cells), [], 0
         for at in recoded:
             codes = dense(columns[:, [at]]).ravel()
-            pieces += [columns[:, start:at], _recode(codes, found[at], wanted[at])]
+            pieces += [columns[:, start:at], _features(codes, found[at], wanted[at])]
             start = at + 1
-        encoded = sparse.csr_array(sparse.hstack([*pieces, columns[:, start:]]))
-        is_mostly_empty = encoded.shape[1] > _WIDEST_DENSE * len(wanted) + _FEW_COLUMNS
-        return encoded if sparse.issparse(cells) or is_mostly_empty else encoded.toarray()
+        pieces.append(columns[:, start:])
+        filled = sum(each.width if each.kind == "vector" else 1 for each in wanted)
+        is_mostly_empty = sum(each.width for each in wanted) > _WIDEST_DENSE * filled + _FEW_COLUMNS
+        if sparse.issparse(cells) or is_mostly_empty or wanted[-1].kind == "text":
+            return side_by_side(pieces)
+        return np.ascontiguousarray(np.hstack(list(map(dense, pieces))))
 
-    def unseen(self, wanted: Sequence[Attribute]) -> list[tuple[str, str]]:
+    def unseen(self, wanted: Sequence[AnyAttribute]) -> list[tuple[str, str]]:
         """The attributes and values that occur here, but that `wanted` lacks."""
         known = {each.name: set(each.values) for each in wanted if each.values}
+        known |= {
+            each.name: set(each.categories) for each in wanted if isinstance(each, Multivalued)
+        }
         unseen = []
         for at, found in enumerate(self.attributes):
             if found.values and found.name in known and not known[found.name] >= set(found.values):
                 codes = np.unique(dense(self.cells[:, [at]]))
                 values = (found.values[int(code)] for code in codes[~np.isnan(codes)])
                 unseen += [(found.name, v) for v in values if v not in known[found.name]]
+            if isinstance(found, Multivalued) and found.name in known:
+                codes = np.unique(self.cells[:, at]).astype(int)
+                listed = set(chain.from_iterable(found.contents[code] for code in codes))
+                unseen += [(found.name, value) for value in sorted(listed - known[found.name])]
         return unseen
 
-    def warn_of_stand_ins(self, wanted: Sequence[Attribute], source: str) -> None:
+    def warn_of_stand_ins(self, wanted: Sequence[AnyAttribute], source: str) -> None:
         if self.missing:
             warn(f"{source}: {self.missing} missing value(s) were given the training mean or mode")
         if unseen := self.unseen(wanted):
@@ -208,14 +236,18 @@ def _with_stored(X: Matrix, values: Array) -> Any:
     return csr(values, X.indices, X.indptr, X.shape[1]) if sparse.issparse(X) else values
 
 
-def _same_column(found: Attribute, wanted: Attribute) -> bool:
+def _same_column(found: AnyAttribute, wanted: AnyAttribute) -> bool:
     """Whether the cells of `found` are already the column that `wanted` asks for."""
+    if isinstance(found, Compound) or isinstance(wanted, Compound):
+        return False
     if {found.values, wanted.values} == {None, ("0", "1")}:
         return True
     return found.values == wanted.values and (wanted.values is None or len(wanted.values) == 2)
 
 
-def _recode(codes: Array, found: Attribute, wanted: Attribute) -> Any:
+def _features(codes: Array, found: AnyAttribute, wanted: AnyAttribute) -> Matrix:
+    if isinstance(wanted, Compound):
+        return wanted.encode(found, codes)
     values, known = found.values or (), ~np.isnan(codes)
     position = {value: at for at, value in enumerate(wanted.values or ())}
     positions = np.full(len(codes), int(wanted.fill))
@@ -225,4 +257,4 @@ def _recode(codes: Array, found: Attribute, wanted: Attribute) -> Any:
     seen = positions >= 0
     if len(position) == 2:  # an unseen value is as far from the one as from the other
         return sparse.csc_array(np.where(seen, positions, 0.5)[:, None])
-    return csr(np.ones(seen.sum()), positions[seen], starts_of(seen), len(position)).tocsc()
+    return csr(np.ones(seen.sum()), positions[seen], starts_of(seen), len(position))

@@ -1,4 +1,4 @@
-"""Cells with several names, as pandas, NumPy, JSON, PostgreSQL and labelling tools write them."""
+"""Cells with several names or numbers, as pandas, NumPy, JSON, PostgreSQL and others write them."""
 
 from __future__ import annotations
 
@@ -7,12 +7,13 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from .._base import as_list, is_missing, is_real
-from .columns import NUMBER, Others, Sheet, as_text, as_words
+from .._base import MAX_VALUE, Array, as_list, is_missing, is_real
+from .columns import GAPS, NUMBER, Others, Sheet, Words, as_text, as_words
 from .labels import is_collection
 
 # Round brackets also stand around plain names, as in "(none)".
@@ -77,3 +78,56 @@ def _parsed(text: str, separator: str) -> Any:
             items += item[2].split(separator)
         start = item.end()
     return items
+
+
+def separator_in(sheet: Sheet, name: str, given: str) -> str:
+    """For a multivalued column: the given one or, if no cell has it, a usual one that some have."""
+    cells = [
+        cell for cell in as_words(sheet.columns[name]).values if not LIST_SPELLING.fullmatch(cell)
+    ]
+    return next((each for each in (given, *";|,") if any(each in cell for cell in cells)), given)
+
+
+def holds_vectors(column: Others | Words) -> bool:
+    """By its first cells. Whole numbers in lists of several lengths are rather categories."""
+    cells = column.cells if isinstance(column, Others) else column.values
+    filled = (cell for cell in cells if not _is_gap(cell))
+    try:
+        vectors = list(map(_vector, islice(filled, 50)))
+    except (ValueError, TypeError):
+        return False
+    return len(set(map(len, vectors))) == 1 or any(np.modf(each)[0].any() for each in vectors)
+
+
+def vector_rows(sheet: Sheet, name: str, length: int) -> tuple[Array, Array]:
+    """A matrix of the column's vectors, and each row's position in it, or NaN for a gap."""
+    column = sheet.columns[name]
+    cells = column.cells if isinstance(column, Others) else as_words(column).cells()
+    vectors, positions = list[Array](), np.full(len(cells), np.nan)
+    for row, cell in enumerate(cells):
+        if _is_gap(cell):
+            continue
+        with suppress(ValueError, TypeError):
+            vector = _vector(cell)
+            if len(vector) == (length := length or len(vector)) and abs(vector).max() <= MAX_VALUE:
+                positions[row] = len(vectors)
+                vectors.append(vector)
+                continue
+        raise ValueError(
+            f"{sheet.place(name, row)}: {cell!r:.60} is no list of {length} finite numbers"
+        )
+    return np.reshape(vectors, (len(vectors), length)), positions
+
+
+def _is_gap(cell: Any) -> bool:
+    return is_missing(cell) or (isinstance(cell, str) and cell.lower() in GAPS)
+
+
+def _vector(cell: Any) -> Array:
+    if isinstance(cell, str) and LIST_SPELLING.fullmatch(cell):
+        cell = _NUMPY_SCALAR.sub(r"\1", cell[1:-1]).replace(",", " ").split()
+    elif not is_collection(cell) or isinstance(next(iter(cell), ""), str):
+        raise ValueError
+    if (vector := np.array(cell, dtype=np.float64)).ndim != 1 or not len(vector):
+        raise ValueError
+    return vector

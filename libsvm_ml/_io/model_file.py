@@ -65,9 +65,9 @@ def check_range_file(path: FilePath) -> None:
 
 
 def _ranges(classifier: Classifier | None) -> str | None:
-    if classifier is None or classifier.encoding.scaler is None:
+    if classifier is None or (encoding := classifier.encoding).factors or encoding.has_text:
         return None
-    return classifier.encoding.scaler.range_file(classifier.encoding.base)
+    return encoding.scaler.range_file(encoding.base) if encoding.scaler else None
 
 
 def _has_own_range_file(path: FilePath) -> bool:

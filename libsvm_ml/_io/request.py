@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -59,27 +59,35 @@ class DataFile:
     @property
     def first_line(self) -> str:
         """The first that is not blank."""
-        return self._opening[0]
+        return next(line for _, line in self._opening[0] if line.strip())
 
     @property
+    def start(self) -> str:
+        return "".join(line for _, line in self._opening[0])
+
+    @cached_property
     def lines(self) -> Lines:
         """All of them, once."""
-        return self._opening[1]
+        return chain(*self._opening)
 
     @property
     def contents(self) -> bytes:
         if "_opening" in vars(self) and not (self.suffix and Path(self.source).is_file()):
-            return "".join(line for _, line in self.lines).encode()  # it cannot be opened again
+            # It cannot be opened again, and what was no UTF-8 must stay so.
+            return (
+                "".join(line for _, line in self.lines).encode().replace("\ufffd".encode(), b"\xff")
+            )
         with opened_bytes(self.source) as stream:
             return bytes(stream.read())
 
     @cached_property
-    def _opening(self) -> tuple[str, Lines]:
-        lines, blank = self._open_files.enter_context(opened_lines(self.source)), []
+    def _opening(self) -> tuple[list[tuple[int, str]], Lines]:
+        """Its first lines, and the others."""
+        lines, start = self._open_files.enter_context(opened_lines(self.source)), []
         for number, line in lines:
-            blank.append((number, line))
+            start.append((number, line))
             if line.strip():
-                return line, chain(blank, lines)
+                return [*start, *islice(lines, 20)], lines
         raise ValueError("the file has no rows")
 
 

@@ -1,4 +1,4 @@
-"""CSV, Parquet, Excel and JSON Lines files as sheets. Each is parsed by one library call."""
+"""CSV, Parquet, Excel, JSON Lines and fastText files as sheets."""
 
 from __future__ import annotations
 
@@ -9,16 +9,17 @@ import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
-from itertools import chain, islice, zip_longest
+from itertools import chain, compress, islice, zip_longest
 from typing import Any, TypeAlias
 from zipfile import BadZipFile
 
 import numpy as np
 
 from .._base import MAX_LINE_LENGTH, from_extra
-from .._data import NUMBER, Sheet, Words, column_of, distinct_names, frame_sheet
+from .._data import NUMBER, Others, Sheet, Words, column_of, distinct_names, frame_sheet
 from .files import NOT_TEXT, LineError
 
+FASTTEXT_MARK = "__label__"
 _SAMPLE_ROWS = 200
 _BLOCK_BYTES = 2**22  # at least, of what Arrow parses at once
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
@@ -63,6 +64,19 @@ def json_sheet(contents: bytes, asked: Collection[str], as_text: AsText) -> Shee
     own, rows = as_text(names), records.values()
     columns = {name: column_of([row.get(name) for row in rows], name in own) for name in names}
     return Sheet(columns=columns, locate=lambda row: f"line {list(records)[row]}")
+
+
+def fasttext_sheet(contents: bytes) -> Sheet:
+    """The columns `text` and `__label__`. In a file without tags, even a blank line is a row."""
+    lines = [line.split() for line in io.StringIO(_decoded(contents).rstrip(), newline=None)]
+    rows, tags = [], []
+    for words in lines:
+        rows.append(" ".join(word for word in words if not word.startswith(FASTTEXT_MARK)))
+        tags.append([w.removeprefix(FASTTEXT_MARK) for w in words if w.startswith(FASTTEXT_MARK)])
+    if not any(tags):
+        return Sheet(columns={"text": Words.of(rows)})
+    texts, own = Words.of(compress(rows, lines)), Others(list(compress(tags, lines)))
+    return Sheet(columns={"text": texts, FASTTEXT_MARK: own})
 
 
 def csv_sheet(contents: bytes, asked: Collection[str], as_text: AsText) -> Sheet:
@@ -129,8 +143,8 @@ def csv_sheet(contents: bytes, asked: Collection[str], as_text: AsText) -> Sheet
 
 
 def _decoded(contents: bytes) -> str:
-    text = contents.decode("utf-8-sig", "replace")
-    if fault := re.search("[\0\ufffd]", text):
+    text = contents.decode("utf-8-sig", "surrogateescape")
+    if fault := re.search("[\0\udc80-\udcff]", text):
         raise LineError(text.count("\n", 0, fault.start()) + 1, NOT_TEXT)
     return text
 

@@ -42,7 +42,14 @@ from .._data import (
 )
 from .files import quoted
 from .request import DataFile, Request, assembled, label_file_beside, named_labels
-from .table_files import csv_sheet, excel_sheet, json_sheet, parquet_sheet
+from .table_files import (
+    FASTTEXT_MARK,
+    csv_sheet,
+    excel_sheet,
+    fasttext_sheet,
+    json_sheet,
+    parquet_sheet,
+)
 
 _DELIMITED = (".csv", ".tsv", ".tab")
 TABLE_READERS = {".parquet": parquet_sheet, ".pq": parquet_sheet, ".xlsx": excel_sheet}
@@ -53,7 +60,12 @@ _HOW = "name them with labels= (--labels), or name a column of tags with tags= (
 
 
 def read_table(file: DataFile, request: Request) -> Dataset | None:
-    if (sheet := _sheet(file, request)) is None:
+    sheet: Sheet | None
+    if _is_fasttext(file, request):
+        sheet = fasttext_sheet(file.contents)
+        tags = FASTTEXT_MARK if FASTTEXT_MARK in sheet.columns else None
+        request = replace(request, tags=tags, declared={"text": "text", **request.declared})
+    elif (sheet := _sheet(file, request)) is None:
         return None
     like, declared, ignored = request.encoding, request.declared, request.ignored(sheet.columns)
     check_named(declared, sheet.columns, "of this table")
@@ -65,7 +77,9 @@ def read_table(file: DataFile, request: Request) -> Dataset | None:
     if like and like.shares_names(features):
         table = table_like(sheet, like.attributes)
     else:
-        table, refused = decided_table(sheet, features, declared, refuses_ids=not like)
+        table, refused = decided_table(
+            sheet, features, declared, refuses_ids=not like, separator=request.tag_separator
+        )
         check_refusals({} if request.is_for_describing else refused)
     texts = {
         name: as_words(sheet.columns[name]).cells() for name in sheet.columns if name in ignored
@@ -145,6 +159,20 @@ def _is_delimited(file: DataFile, request: Request) -> bool:
     )
     has_names = re.search(r"[^-+.,:\de\s]", line) and not line.lstrip().startswith(("%", "@", "#"))
     return file.suffix in _DELIMITED or bool(by_name and has_names)
+
+
+def _is_fasttext(file: DataFile, request: Request) -> bool:
+    """By a tag near its start, or because the model was trained on such a file."""
+    is_table = is_frame(file.source) or file.suffix in (*_DELIMITED, *TABLE_READERS)
+    if (
+        is_table
+        or request.tags
+        or request.labels is not None
+        or _OTHER_FORMAT.match(file.first_line)
+    ):
+        return False
+    is_expected = request.encoding is not None and request.encoding.tags == FASTTEXT_MARK
+    return is_expected or any(word.startswith(FASTTEXT_MARK) for word in file.start.split())
 
 
 def _label_columns(

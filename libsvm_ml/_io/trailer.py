@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from .._base import MAX_INDEX
-from .._data import Attribute, Encoding, Scaler, restore_scaler
+from .._data import AnyAttribute, Attribute, Encoding, Scaler, restore_attribute, restore_scaler
 from .._model import Blocks, Classifier, from_blocks
 from .._names import STRATEGIES
 from .._strategies import strategy_class, strategy_named
 
 VERSION = 3  # a model is written in the lowest version that can hold it
+_LATER_SCALINGS = ("robust", "ramps")
 _SWITCHES = ("blank_is_no", "tags_are_flags")
 
 
@@ -32,7 +33,7 @@ def trailer_of(classifier: Classifier) -> dict[str, Any]:
         "schema": {
             "width": encoding.width,
             "base": encoding.base,
-            "attributes": [[each.name, each.values, each.fill] for each in encoding.attributes],
+            "attributes": list(map(_attribute_entry, encoding.attributes)),
             "class_attribute": encoding.class_attribute,
             "ignored": encoding.ignored,
         },
@@ -46,9 +47,16 @@ def trailer_of(classifier: Classifier) -> dict[str, Any]:
     if classifier.min_labels:
         trailer |= {"version": 2, "min_labels": classifier.min_labels}
     later: dict[str, Any] = {name: True for name in _SWITCHES if getattr(encoding, name)}
-    if lenient := [each.name for each in encoding.attributes if each.is_lenient]:
+    simple = [each for each in encoding.attributes if isinstance(each, Attribute)]
+    if lenient := [each.name for each in simple if each.is_lenient]:
         later["lenient"] = lenient
-    if later:
+    if encoding.factors:
+        later["factors"] = sorted(encoding.factors.items())
+    if (
+        later
+        or len(simple) < len(encoding.attributes)
+        or (scaler and scaler.kind in _LATER_SCALINGS)
+    ):
         trailer["version"] = 3
         trailer["schema"] |= later
     if (rho := strategy.extra_rho(classifier.functions.rho)) is not None:
@@ -93,11 +101,12 @@ def _scaler(fields: dict[str, Any]) -> Scaler:
 
 
 def _encoding(fields: dict[str, Any], is_kernel: bool) -> Encoding:
-    attributes, lenient = [], set(typed(typed(fields, dict).get("lenient", []), list))
-    for name, values, fill in fields["attributes"]:
-        values = None if values is None else tuple(typed(value, str) for value in values)
-        attributes.append(Attribute(typed(name, str), values, typed(fill, float), name in lenient))
-        _require(values is None or 0 <= fill < len(values))
+    lenient = set(typed(typed(fields, dict).get("lenient", []), list))
+    attributes = [
+        _compound(**each) if isinstance(each, dict) else _attribute(lenient, *each)
+        for each in fields["attributes"]
+    ]
+    _require(attributes == sorted(attributes, key=lambda each: each.kind == "text"))
     width, base = typed(fields["width"], int, type(None)), typed(fields["base"], int)
     _require(base in (0, 1) and 0 <= (width or 0) <= MAX_INDEX + 1)
     _require(not attributes or width == sum(attribute.width for attribute in attributes))
@@ -107,12 +116,35 @@ def _encoding(fields: dict[str, Any], is_kernel: bool) -> Encoding:
         "attributes": tuple(attributes),
         "class_attribute": class_attribute,
         "ignored": ignored,
+        "factors": {typed(at, int): typed(by, float) for at, by in fields.get("factors", [])},
     }
     named |= {name: typed(fields.get(name, False), bool) for name in _SWITCHES}
     if "tags" in fields:
         named |= {key: typed(fields[key], str) for key in ("tags", "tag_separator")}
         _require(fields["tag_separator"] != "")
     return Encoding(width, base, is_kernel=is_kernel, **named)
+
+
+def _attribute_entry(attribute: AnyAttribute) -> Any:
+    if isinstance(attribute, Attribute):
+        return [attribute.name, attribute.values, attribute.fill]
+    return {name: value for name, value in attribute.plain().items() if name != "contents"}
+
+
+def _attribute(lenient: set[str], name: Any, values: Any, fill: Any) -> Attribute:
+    values = None if values is None else tuple(typed(value, str) for value in values)
+    _require(values is None or 0 <= fill < len(values))
+    return Attribute(typed(name, str), values, typed(fill, float), name in lenient)
+
+
+def _compound(kind: str, name: str, **fitted: Any) -> AnyAttribute:
+    if kind == "text":
+        _require(all((_floats(typed(each, dict).values()) > 0).all() for each in fitted.values()))
+    elif kind == "vector":
+        _floats(fitted["mean"])
+    else:
+        _require(all(typed(each, str) for each in (fitted["separator"], *fitted["categories"])))
+    return restore_attribute(typed(kind, str), name=typed(name, str), contents=(), **fitted)
 
 
 def _floats(values: Any) -> Any:

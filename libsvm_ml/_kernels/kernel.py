@@ -6,6 +6,8 @@ from abc import ABC
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, TypeAlias
 
+import numpy as np
+
 from .._base import Array, Matrix, Sparse, column_moments, narrowed
 from .points import Coordinates, products
 
@@ -22,6 +24,7 @@ class Kernel(ABC):
     is_linear: ClassVar[bool] = False
     is_positive: ClassVar[bool] = False  # no value is negative
     ignores_shifts: ClassVar[bool] = False  # moving all rows alike gives the same classifier
+    of_distances: ClassVar[bool] = False  # else it is a function of products
 
     def between(self, a: Rows, b: Rows) -> Array:
         """The len(a) x len(b) kernel values."""
@@ -34,6 +37,10 @@ class Kernel(ABC):
     def finish(self, raw: Array) -> Array:
         """Turn `raw` into kernel values, in place."""
         return raw
+
+    def slopes(self, a: Rows, b: Rows) -> Array:
+        """The derivatives of the kernel values by the products <a, b>."""
+        return np.ones((len(a), len(b)))
 
     def diagonal(self, rows: Rows) -> Array:
         """Each row with itself, rounded as LibSVM does it.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,7 +24,7 @@ class Linear(Kernel):
 class RBF(Kernel):
     name = "rbf"
     parameters = ("gamma",)
-    ignores_shifts = is_positive = True
+    ignores_shifts = is_positive = of_distances = True
 
     def between(self, a: Points, b: Points) -> Array:
         if a.norms.dtype != np.float32:
@@ -44,6 +45,9 @@ class RBF(Kernel):
     def finish(self, raw: Array) -> Array:
         raw *= -self.gamma
         return np.exp(raw, out=raw)
+
+    def slopes(self, a: Points, b: Points) -> Array:
+        return 2 * self.gamma * self.between(a, b)
 
     def diagonal(self, rows: Points) -> Array:
         return np.ones(len(rows))
@@ -71,6 +75,11 @@ class Polynomial(_OfProducts):
 
     def finish(self, raw: Array) -> Array:
         return self._power(self._argument(raw))
+
+    def slopes(self, a: Points, b: Points) -> Array:
+        return (
+            self.degree * self.gamma * replace(self, degree=max(0, self.degree - 1)).between(a, b)
+        )
 
     def bound(self, rows: Points) -> float:
         largest = self.gamma * rows.norms.max(initial=0) + abs(self.coef0)
@@ -100,6 +109,9 @@ class Sigmoid(_OfProducts):
 
     def finish(self, raw: Array) -> Array:
         return np.tanh(self._argument(raw), out=raw)
+
+    def slopes(self, a: Points, b: Points) -> Array:
+        return self.gamma * (1 - self.between(a, b) ** 2)
 
     def diagonal(self, rows: Points) -> Array:
         return np.array(list(map(math.tanh, self._argument(rows.norms_as_libsvm()).tolist())))

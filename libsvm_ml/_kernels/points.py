@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -10,10 +11,12 @@ from scipy import sparse
 from .._base import (
     Array,
     Matrix,
+    Sparse,
     column_ranges,
     csr,
     dense,
     density,
+    keep_entries,
     narrowed,
     shifted,
     slices,
@@ -26,6 +29,7 @@ from .._base import (
 DENSE_ABOVE = 0.08
 # |a|^2 + |b|^2 - 2ab keeps 11 digits while the result is at least this share of the norms.
 _CANCELLATION = 1e-5
+_WIDE = 4000  # columns
 _CLUSTER_ROWS = 8  # fewer are not worth a matrix product of their own
 
 
@@ -36,18 +40,30 @@ class Points:
     rows: Matrix
     norms: Array  # squared, including `outside`
     outside: Array  # the sum of squares of features that the coordinates lack
+    common: Array | None = None  # of sparse rows, a mask of the columns that BLAS should get
 
     def __len__(self) -> int:
         return len(self.norms)
 
     def __getitem__(self, index: slice | Array) -> Points:
-        return Points(self.rows[index], self.norms[index], self.outside[index])
+        return Points(self.rows[index], self.norms[index], self.outside[index], self.common)
 
     def single(self) -> Points:
         """A copy whose kernel values are computed in single precision."""
         with np.errstate(over="ignore"):
             rows, norms = (each.astype(np.float32, copy=False) for each in (self.rows, self.norms))
-        return Points(rows, norms, self.outside)
+        return Points(rows, norms, self.outside, self.common)
+
+    @cached_property
+    def parts(self) -> tuple[Array, Sparse]:
+        """The common columns, and the others."""
+        assert self.common is not None
+        rare = keep_entries(self.rows, ~self.common[self.rows.indices])
+        return dense(self.rows[:, np.flatnonzero(self.common)]), rare
+
+    @cached_property
+    def rare_by_column(self) -> Sparse:
+        return sparse.csr_array(self.parts[1].T)
 
     @property
     def row_bytes(self) -> float:
@@ -77,6 +93,7 @@ class Coordinates:
         X, self.columns = narrowed(X)
         self.is_dense = density(X) > DENSE_ABOVE
         X = self._contained(X)
+        self.common = None if self.is_dense else _common_columns(X)
         self.centre = np.zeros(X.shape[1])
         if movable and (self.is_dense or _has_full_column(X)):
             low, high = column_ranges(X)
@@ -100,7 +117,13 @@ class Coordinates:
         if whole and (np.rint(stored(X)) == stored(X)).all():
             single = stored(X).astype(np.float32)
             X = single if self.is_dense else csr(single, X.indices, X.indptr, X.shape[1])
-        return Points(X, norms + outside, outside)
+        return Points(X, norms + outside, outside, self.common)
+
+
+def _common_columns(X: Sparse) -> Array | None:
+    """Those worth holding dense in wide rows: frequent pieces of text, or numbers beside it."""
+    common = np.bincount(X.indices, minlength=X.shape[1]) > DENSE_ABOVE * X.shape[0]
+    return common if X.shape[1] > _WIDE and common.any() else None
 
 
 def _has_full_column(X: Matrix) -> bool:
@@ -112,6 +135,9 @@ def products(a: Points, b: Points) -> Array:
         b = replace(b, rows=_as_floats(b.rows))
         tiles = (a[part] for part in slices(len(a), 256) or [slice(0)])
         return np.vstack([products(replace(t, rows=_as_floats(t.rows)), b) for t in tiles])
+    if a.common is not None and b.common is not None:
+        both: Array = dense(a.parts[1] @ b.rare_by_column) + a.parts[0] @ b.parts[0].T
+        return both.astype(a.norms.dtype, copy=False)
     other = b.rows.T
     if sparse.issparse(other) and other.shape[0] <= min(a.rows.nnz, 2**21 // max(1, len(b))):
         other = other.toarray(order="C")

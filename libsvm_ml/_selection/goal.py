@@ -102,6 +102,10 @@ class Goal:
         return self.measure.of_sets or self.min_precision is not None
 
     @property
+    def has_own_splits(self) -> bool:
+        return not (self.folds is None or is_real(self.folds))
+
+    @property
     def chooses_min_labels(self) -> bool:
         return self.thorough and "min_labels" not in self.fixed
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -39,10 +40,6 @@ class Trial:
         """Precision comes first."""
         return (-self.shortfall, self.gain) > (-other.shortfall, other.gain + margin)
 
-    def dominates(self, other: Trial) -> bool:
-        ranks_no_worse = self.ranking_loss <= other.ranking_loss or other.shortfall > 0
-        return self.beats(other, other.error) and ranks_no_worse
-
     def row(self, varied: Iterable[str]) -> dict[str, Any]:
         names = ("strategy", "scale", "gamma", "C", "threshold", *varied)
         row = {name: getattr(self.options, name) for name in names}
@@ -56,12 +53,21 @@ def best_of(trials: Iterable[Trial]) -> Trial:
 
 
 def score(
-    workspace: Workspace, splits: list[Split], options: Options, costs: Sequence[float], goal: Goal
+    workspace: Workspace,
+    splits: list[Split],
+    options: Options,
+    split_options: list[Options] | None,
+    costs: Sequence[float],
+    goal: Goal,
 ) -> list[Trial]:
     """One trial for each C. The encoding is fitted once, so that one kernel serves all folds."""
     trials = []
-    results = held_out(workspace, options, splits, costs, encode_once=True)
-    for C, by_split in zip(costs, results, strict=True):
+    runs = [(options, splits)]
+    if split_options:
+        runs = [(own, [split]) for own, split in zip(split_options, splits, strict=True)]
+    results = [held_out(workspace, own, some, costs, encode_once=True) for own, some in runs]
+    for C, *parts in zip(costs, *results, strict=True):
+        by_split = list(chain.from_iterable(parts))
         has_virtual = by_split[0].job.strategy.has_virtual
         counts = (0, 1) if has_virtual and goal.chooses_min_labels else (options.min_labels,)
         variants = (replace(options, C=C, min_labels=count) for count in counts)

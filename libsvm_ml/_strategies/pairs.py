@@ -87,7 +87,7 @@ class Calibrated(BinaryRelevance):
     """Calibrated label ranking: all duels, and a virtual label that cuts the ranking."""
 
     name = "calibrated"
-    stand_in = "binary-relevance"
+    without_duels = "binary-relevance"
 
     def subproblems(self) -> tuple[Array, Array]:
         first, second = np.hstack([all_duels(self.labels), super().subproblems()])

@@ -33,7 +33,7 @@ class Strategy(ABC):
     # The size of rho in a subproblem that has rows on one side only.
     certainty: ClassVar[float] = 1.0
     # A cheaper strategy that predicts nearly the same label sets, for the search.
-    stand_in: ClassVar[str | None] = None
+    without_duels: ClassVar[str | None] = None
 
     def __init__(self, labels: int, single_label: bool) -> None:
         self.labels = labels

@@ -120,7 +120,9 @@ def encoded(
     kernel = kernel_named(options.kernel)
     if options.scale:
         kernel.require_features("scaling needs features")
-    return problem.encoded(options.scale, kernel.ignores_shifts, weights)
+    if options.column_weights:
+        kernel.require_features("column weights need features")
+    return problem.encoded(options.scale, kernel.ignores_shifts, weights, options.column_weights)
 
 
 def encodes_as_all(problem: Problem, options: Options, split: Split) -> bool:
@@ -140,7 +142,7 @@ def _gamma(
     gamma: float | str | None, encoding: Encoding, X: Matrix, weights: Array | None
 ) -> float:
     width = max(1, int(X.shape[1]))
-    if gamma == "scale":
+    if gamma == "scale" or (gamma is None and encoding.has_text):  # 1 / features would be tiny
         X, weights = weighted_rows(X, weights)
         X, columns = narrowed(X)
         mean, variance = column_moments(X, weights)

@@ -79,7 +79,7 @@ class SupportAttributes:
 
     def _keep_vectors(self, problem: Problem) -> None:
         self._vectors = None
-        if (encoding := self._classifier.encoding).scaler:
+        if (encoding := self._classifier.encoding).scaler or encoding.factors:
             self._vectors = encoding.unscaled(problem.features[self.support_])
 
     def _linear(self) -> tuple[Array, Array]:
@@ -123,12 +123,14 @@ def support_of(classifier: Classifier) -> Support:
 
 def linear_functions(classifier: Classifier, support: Support, width: int) -> tuple[Array, Array]:
     """Slopes and intercepts over the features before scaling."""
-    functions = classifier.functions
+    functions, encoding = classifier.functions, classifier.encoding
     coef, rows = narrowed(functions.coef[support.subproblems])
     vectors = functions.vectors[functions.vector_of[rows]]
     slopes = dense(take_columns(coef @ vectors, np.arange(width))[0]) * support.sign
     intercepts = -functions.rho[support.subproblems] * support.sign
-    if classifier.encoding.scaler is None:
+    slopes = encoding.times(encoding.factors, slopes)
+    if encoding.scaler is None:
         return slopes, intercepts
-    slopes, shift = classifier.encoding.scaler.unscaled(slopes)
+    scaled = encoding.without_text(slopes)
+    slopes[:, : scaled.shape[1]], shift = encoding.scaler.unscaled(scaled)
     return slopes, intercepts + shift

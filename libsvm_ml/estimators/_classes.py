@@ -67,6 +67,9 @@ class MultilabelSVC(_Trained):
         max_iter: int = -1,
         categorical: Any = None,
         numeric: Any = None,
+        text: Any = None,
+        multivalued: Any = None,
+        column_weights: Any = None,
     ) -> None:
         self._keep(locals())
 
@@ -103,6 +106,9 @@ class MulticlassSVC(_Trained):
         max_iter: int = -1,
         categorical: Any = None,
         numeric: Any = None,
+        text: Any = None,
+        multivalued: Any = None,
+        column_weights: Any = None,
     ) -> None:
         self._keep(locals())
 
@@ -145,6 +151,9 @@ class TunedSVC(BaseSVC):
         progress: bool | None = False,
         categorical: Any = None,
         numeric: Any = None,
+        text: Any = None,
+        multivalued: Any = None,
+        column_weights: Any = None,
     ) -> None:
         self._keep(locals())
 

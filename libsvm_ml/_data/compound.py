@@ -1,0 +1,243 @@
+"""Columns whose cell gives many features: text, several categories, or a vector."""
+
+from __future__ import annotations
+
+import unicodedata
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from itertools import chain, compress
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from .._base import (
+    Array,
+    Matrix,
+    Sparse,
+    ascending,
+    csr,
+    entry_rows,
+    from_extra,
+    side_by_side,
+    squared_norms,
+    starts_of,
+)
+
+_PIECE_LENGTHS = (2, 5)  # in characters
+_ROWS_FOR_A_PIECE = 2
+_DECIMALS = 6  # all digits would nearly double the model file
+
+
+@dataclass(frozen=True, eq=False)
+class Compound(ABC):
+    """In a `Table` it has its `contents`, and a cell is a position there. A model's is `fitted`."""
+
+    name: str
+    contents: Any = field(default=(), repr=False)
+
+    kind: ClassVar[str]
+    values: ClassVar[None] = None  # those of a categorical `Attribute`
+
+    @property
+    def width(self) -> int:
+        return len(self.feature_names())
+
+    @abstractmethod
+    def feature_names(self) -> list[str]: ...
+
+    @abstractmethod
+    def fitted(self, cells: Array, weights: Array) -> Compound: ...
+
+    @abstractmethod
+    def encode(self, found: Any, cells: Array) -> Matrix:
+        """The features of a table's column `found`."""
+
+    @abstractmethod
+    def facts(self, cells: Array, count: int) -> dict[str, Any]:
+        """Of a column without its gaps, with its `count` commonest values."""
+
+    def fitted_facts(self) -> dict[str, Any]:
+        return {"features": self.width}
+
+    def plain(self) -> dict[str, Any]:
+        return {"kind": self.kind, **{each.name: getattr(self, each.name) for each in fields(self)}}
+
+    def _weight_of_each(self, cells: Array, weights: Array | None = None) -> Array:
+        """Of the contents."""
+        there = ~np.isnan(cells)
+        own = None if weights is None else weights[there]
+        return np.bincount(cells[there].astype(int), own, len(self.contents))
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """How often each of a column's contents holds each word, piece or category."""
+
+    names: Sequence[str]
+    counts: Sparse
+
+    def rows_with_each(self, weights: Array) -> Array:
+        return np.bincount(self.counts.indices, weights[entry_rows(self.counts)], len(self.names))
+
+    def facts(self, weights: Array, count: int) -> dict[str, Any]:
+        rows = self.rows_with_each(weights)
+        order = np.argsort(-rows, kind="stable")[:count]
+        return {
+            "gaps": int(weights[np.diff(self.counts.indptr) == 0].sum()),
+            "distinct": int(np.count_nonzero(rows)),
+            "commonest": {self.names[at]: int(rows[at]) for at in order if rows[at]},
+        }
+
+    def among(self, position: Mapping[str, int], cells: Array) -> Sparse:
+        """The counts of these cells, in the columns of another vocabulary."""
+        counts = self.counts[cells.astype(int)]
+        columns = np.array([position.get(name, -1) for name in self.names], int)[counts.indices]
+        known = columns >= 0
+        starts = starts_of(known)[counts.indptr]
+        return ascending(csr(counts.data[known] * 1.0, columns[known], starts, len(position)))
+
+
+@dataclass(frozen=True, eq=False)
+class Text(Compound):
+    """Two blocks of TF-IDF, each of length 1 / sqrt(2): words, and pieces of words.
+
+    The pieces forgive typing errors and inflection, and serve scripts without spaces.
+    """
+
+    kind = "text"
+    # Each with its inverse document frequency.
+    words: Mapping[str, float] = field(default_factory=dict, repr=False)
+    pieces: Mapping[str, float] = field(default_factory=dict, repr=False)
+
+    @property
+    def width(self) -> int:
+        return len(self.words) + len(self.pieces)
+
+    def feature_names(self) -> list[str]:
+        words = [f"{self.name}={word}" for word in self.words]
+        return words + [f"{self.name}~{piece}" for piece in self.pieces]
+
+    def fitted(self, cells: Array, weights: Array) -> Text:
+        of_contents, vocabularies = self._weight_of_each(cells, weights), []
+        for terms, fewest in zip(self.terms, (0, _ROWS_FOR_A_PIECE), strict=True):
+            rows = terms.rows_with_each(of_contents)
+            rarity = (1 + np.log((1 + weights.sum()) / (1 + rows))).round(_DECIMALS)
+            pairs = zip(terms.names, rarity.tolist(), strict=True)
+            vocabularies.append(dict(compress(pairs, (rows > 0) & (rows >= fewest))))
+        return Text(self.name, (), *vocabularies)
+
+    def encode(self, found: Text, cells: Array) -> Sparse:
+        blocks = []
+        for terms, (position, rarity) in zip(found.terms, self._vocabularies, strict=True):
+            block = terms.among(position, cells)
+            block.data = (1 + np.log(block.data)) * rarity[block.indices]
+            lengths = np.sqrt(2 * squared_norms(block))
+            block.data = (block.data / lengths[entry_rows(block)]).round(_DECIMALS)
+            blocks.append(block)
+        return side_by_side(blocks)
+
+    def facts(self, cells: Array, count: int) -> dict[str, Any]:
+        return self.terms[0].facts(self._weight_of_each(cells), count)
+
+    def fitted_facts(self) -> dict[str, Any]:
+        return {"distinct": len(self.words), "features": self.width}
+
+    @cached_property
+    def terms(self) -> tuple[Terms, Terms]:
+        """Words and pieces. Neither spans a space, so each distinct token is cut up only once."""
+        texts = (unicodedata.normalize("NFKC", text).lower() for text in self.contents)
+        tokens = _counted(texts, analyzer=str.split)
+        words = _counted(tokens.names)
+        pieces = _counted(tokens.names, analyzer="char_wb", ngram_range=_PIECE_LENGTHS)
+        return (
+            Terms(words.names, tokens.counts @ words.counts),
+            Terms(pieces.names, tokens.counts @ pieces.counts),
+        )
+
+    @cached_property
+    def _vocabularies(self) -> list[tuple[dict[str, int], Array]]:
+        vocabularies = self.words, self.pieces
+        return [(_positions(each), np.array(list(each.values()))) for each in vocabularies]
+
+
+@dataclass(frozen=True, eq=False)
+class Multivalued(Compound):
+    """A 0/1 feature for each category. Its contents are lists of them."""
+
+    kind = "multivalued"
+    separator: str = ";"
+    categories: Sequence[str] = ()
+
+    def feature_names(self) -> list[str]:
+        return [f"{self.name}={category}" for category in self.categories]
+
+    def fitted(self, cells: Array, weights: Array) -> Multivalued:
+        rows = self.terms.rows_with_each(self._weight_of_each(cells, weights))
+        return replace(self, contents=(), categories=list(compress(self.terms.names, rows)))
+
+    def encode(self, found: Multivalued, cells: Array) -> Sparse:
+        return found.terms.among(_positions(self.categories), cells)
+
+    def facts(self, cells: Array, count: int) -> dict[str, Any]:
+        facts = self.terms.facts(self._weight_of_each(cells), count)
+        return facts | {"separator": self.separator}
+
+    def fitted_facts(self) -> dict[str, Any]:
+        return {"distinct": len(self.categories), "separator": self.separator}
+
+    @cached_property
+    def terms(self) -> Terms:
+        rows = [sorted(set(each)) for each in self.contents]
+        position = _positions(sorted(set(chain.from_iterable(rows))))
+        columns = np.array([position[name] for row in rows for name in row], dtype=int)
+        starts = starts_of(list(map(len, rows)))
+        return Terms(list(position), csr(np.ones(len(columns)), columns, starts, len(position)))
+
+
+@dataclass(frozen=True, eq=False)
+class Vector(Compound):
+    """A feature for each of its numbers. Its contents are the rows of a matrix."""
+
+    kind = "vector"
+    mean: Sequence[float] = ()  # stands in for a gap
+
+    def feature_names(self) -> list[str]:
+        return [f"{self.name}[{at}]" for at in range(len(self.mean))]
+
+    def fitted(self, cells: Array, weights: Array) -> Vector:
+        weights = self._weight_of_each(cells, weights)
+        return Vector(self.name, (), (weights @ self.contents / (weights.sum() or 1)).tolist())
+
+    def encode(self, found: Vector, cells: Array) -> Array:
+        if (length := found.contents.shape[1]) != len(self.mean):
+            raise ValueError(
+                f"column {self.name!r} holds vectors of {length} numbers, "
+                f"but those of the training data have {len(self.mean)}"
+            )
+        vectors, there = np.tile(self.mean, (len(cells), 1)), ~np.isnan(cells)
+        vectors[there] = found.contents[cells[there].astype(int)]
+        return vectors
+
+    def facts(self, cells: Array, count: int) -> dict[str, Any]:
+        return {"features": self.contents.shape[1]}
+
+
+COMPOUNDS: dict[str, Any] = {each.kind: each for each in (Text, Multivalued, Vector)}
+
+
+def _positions(names: Iterable[str]) -> dict[str, int]:
+    return {name: at for at, name in enumerate(names)}
+
+
+def _counted(texts: Iterable[str], **options: Any) -> Terms:
+    counter = from_extra("sklearn.feature_extraction.text").CountVectorizer(
+        lowercase=False, dtype=np.int32, **options
+    )
+    texts = list(texts)
+    if not any(map(counter.build_analyzer(), texts)):  # which it would refuse
+        return Terms([], sparse.csr_array((len(texts), 0), dtype=np.int32))
+    counts = sparse.csr_array(counter.fit_transform(texts))
+    return Terms(counter.get_feature_names_out().tolist(), counts)

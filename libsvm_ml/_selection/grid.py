@@ -1,0 +1,84 @@
+"""The points that the search can visit: scalings, and gamma and C in units of the data's spread."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._base import Options, column_ranges, narrowed, stored, weighted_rows
+from .._data import Problem, fit_scaler, row_lengths
+from .._kernels import kernel_named
+from .._training import encoded
+from .goal import Goal
+
+Step: TypeAlias = tuple[float, float]  # factors on gamma and C
+
+# Good points form a ridge from large gamma to large C.
+ALONG_RIDGE = (0.5, 4)
+COST_STEPS = ((1, 4), (1, 0.25))
+STEPS = (*COST_STEPS, (2, 1), (0.5, 1), ALONG_RIDGE, (2, 0.25))
+_FIRST_COST = 4
+_WIDEST_GAMMA, _WIDEST_COST = 2**7, 2**10  # how far from their units they may go
+
+
+class Grid:
+    def __init__(self, problem: Problem, goal: Goal) -> None:
+        self._problem, self._goal = problem, goal
+        self._spreads: dict[Any, float] = {}
+
+    def scalings(self, options: Options) -> list[str | None]:
+        """Those that would change more than the units."""
+        if not (self._goal.choose_scale and kernel_named(options.kernel).has_features):
+            return [options.scale]
+        encoding, X = self._problem.encoded()
+        X, weights = weighted_rows(encoding.without_text(X), self._problem.weights)
+        changes: dict[str | None, Any] = {None: True}
+        for name in ("minmax", "standard"):
+            spread = fit_scaler(X, name, weights).plain()["spread"]
+            changes[name] = len(spread) and spread.max() > 2 * spread.min()
+        if self._goal.thorough and stored(X).any():
+            values, lengths = stored(X), row_lengths(X)
+            ranges = np.ptp(column_ranges(narrowed(X)[0]), axis=0)
+            # A row of signed measurements in different units has no length to speak of.
+            has_mixed_units = values.min() < 0 and ranges.max() > 10 * np.median(ranges)
+            changes |= dict.fromkeys(
+                os.environ.get("SC", "robust,ramps,steps").split(","),
+                ((values != 0) & (values != 1)).any(),
+            )
+            changes["l2"] = lengths.std() > 0.02 * lengths.mean() and not has_mixed_units
+        return list(filter(changes.get, changes))
+
+    def listed(self, options: Options) -> tuple[list[Any] | None, list[float] | None]:
+        """The gammas and the costs that are the only ones to try, if any."""
+        has_gamma = "gamma" in kernel_named(options.kernel).parameters
+        costs = self._goal.C if options.nu is None else [options.C]
+        return self._goal.gamma if has_gamma else [None], costs
+
+    def centre(self, options: Options) -> Options:
+        (gammas, costs), (gamma_unit, cost_unit) = self.listed(options), self._units(options)
+        C = costs[0] if costs else cost_unit * _FIRST_COST
+        return replace(options, gamma=gammas[0] if gammas else gamma_unit, C=C)
+
+    def stepped(self, options: Any, step: Step) -> Options:
+        """Values that the user listed, and those at the end of their range, stay as they are."""
+        (gammas, costs), (gamma_unit, cost_unit) = self.listed(options), self._units(options)
+        gamma, C = options.gamma, options.C
+        if not gammas and 1 / _WIDEST_GAMMA <= gamma * step[0] / gamma_unit <= _WIDEST_GAMMA:
+            gamma *= step[0]
+        if not costs and 1 / _WIDEST_COST <= C * step[1] / cost_unit <= _WIDEST_COST:
+            C *= step[1]
+        stepped: Options = replace(options, gamma=gamma, C=C)
+        return stepped
+
+    def _units(self, options: Options) -> tuple[float, float]:
+        """Of gamma and of C, from the data's spread. Without a gamma, C carries its units."""
+        kernel, problem = kernel_named(options.kernel), self._problem
+        key = options.kernel, options.scale
+        if key not in self._spreads:
+            encoding, X = encoded(problem, options)
+            self._spreads[key] = kernel.spread(X, encoding.base, problem.weights)
+        unit = float(f"{1 / self._spreads[key]:.2g}") if self._spreads[key] > 1e-200 else 1.0
+        return unit, (1.0 if "gamma" in kernel.parameters else unit) / problem.weight_unit

@@ -1,0 +1,128 @@
+"""Kernel ridge regression: a cheap stand-in for the SVM, which only proposes options.
+
+It ranks options much as the SVM does, with 2 / C as its ridge. One Cholesky factorisation gives
+its exact leave-one-out squared error for all labels, which is smooth where a count of mistakes on
+a few folds is noisy.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+
+from .._base import Array, Options, column_moments
+from .._data import Problem
+from .._kernels import kernel_named, squared_gradients
+from .._training import encoded
+from .grid import STEPS, Grid, Step
+
+_RIDGE_TIMES_C = float(os.environ.get("RC", 2))
+_WORTH_A_STEP = 1e-3  # of the error
+# Weights are judged on the rows that they came from, which flatters them by about this much.
+_ROUNDS, _WORTH_A_ROUND = 3, float(os.environ.get("WR", 0.015))
+_POWER = 0.35  # of a mean squared gradient; the whole root would overdo it
+_SMALLEST_RIDGE = 1e-4  # that single precision can take
+
+
+class StandIn:
+    """On at most `count` of the given rows, with the RBF kernel."""
+
+    def __init__(self, problem: Problem, rows: Array, count: int, seed: int) -> None:
+        weights = np.ones(len(problem)) if problem.weights is None else problem.weights
+        counts = weights[rows] > 0
+        counts &= True if problem.known is None else problem.known[rows].any(axis=1)
+        self._rows = rows = np.sort(np.random.default_rng(seed).permutation(rows[counts])[:count])
+        self._problem, self._weights = problem, weights[rows]
+        signs = problem.signs[:, rows].T
+        self._known = signs != 0
+        known_weight = self._weights @ self._known
+        mean = self._weights @ signs / np.where(known_weight, known_weight, 1)
+        self._targets = np.asfortranarray((signs - mean) * self._known, dtype=np.float32)
+        self._features: Any = None
+        self._errors: dict[Any, float] = {}
+
+    def error(self, options: Options) -> float:
+        """Each row is predicted from the rows of all other groups."""
+        key = options.scale, str(options.column_weights), options.gamma, options.C
+        if key not in self._errors:
+            self._errors[key] = self._error(options)
+        return self._errors[key]
+
+    def proposal(self, starts: list[Options], grid: Grid, climbs: int) -> Options:
+        """The best that it finds by climbing from the best few of these options."""
+        best_few = sorted(starts, key=self.error)[:climbs] if len(starts) > 1 else starts
+        return min((self._climbed(start, grid, STEPS) for start in best_few), key=self.error)
+
+    def weightings(self, options: Options, grid: Grid) -> list[Options]:
+        """These options, and then those of each round of column weights that clearly helps."""
+        rounds = [options]
+        while len(rounds) <= _ROUNDS:
+            weighted = self._climbed(self.reweighted(rounds[-1]), grid, STEPS[:4])
+            if not self.error(weighted) < (1 - _WORTH_A_ROUND) * self.error(rounds[-1]):
+                break
+            rounds.append(weighted)
+        return rounds
+
+    def _climbed(self, best: Options, grid: Grid, steps: Sequence[Step]) -> Options:
+        for step in steps:
+            if self.error(other := grid.stepped(best, step)) < (1 - _WORTH_A_STEP) * self.error(
+                best
+            ):
+                return self._climbed(other, grid, [step, *(each for each in steps if each != step)])
+        return best
+
+    def _error(self, options: Options) -> float:
+        if (factor := self._factor(options)) is None:
+            return np.inf
+        coef = lapack.spotrs(factor, self._targets, lower=True)[0]
+        inverse = lapack.strtri(factor, lower=True, overwrite_c=True)[0]
+        residuals = coef / np.einsum("ij,ij->j", inverse, inverse)[:, None]
+        if self._problem.groups is not None:
+            groups = self._problem.groups[self._rows]
+            for group in np.flatnonzero(np.bincount(groups) > 1):
+                own = np.flatnonzero(groups == group)
+                block = inverse[:, own].astype(np.float64)
+                residuals[own] = np.linalg.solve(block.T @ block, coef[own])
+        return float(self._weights @ (residuals**2 * self._known).sum(axis=1))
+
+    def reweighted(self, options: Options) -> Options:
+        """With column weights from the gradients of its fit. The rows keep their spread."""
+        if (factor := self._factor(options)) is None:
+            return options
+        coef = sparse.csr_array(lapack.spotrs(factor, self._targets, lower=True)[0].T)
+        variances = column_moments(self._points.rows)[1]
+        squares = squared_gradients(kernel_named("rbf", options.gamma), self._points, coef)
+        spreads, leanings = (
+            np.bincount(self._columns, each) for each in (variances, squares * variances)
+        )
+        varying = np.flatnonzero(spreads > 0)
+        if not leanings.any():
+            return options
+        names = [self._features.column_name(at) for at in varying.tolist()]
+        before = np.array([(options.column_weights or {}).get(name, 1.0) for name in names])
+        spreads = spreads[varying] / before**2
+        weights = (leanings[varying] / spreads) ** _POWER
+        weights *= np.sqrt((before**2 @ spreads) / (weights**2 @ spreads))
+        rounded = (float(f"{weight:.3g}") for weight in weights)
+        return replace(options, column_weights=dict(zip(names, rounded, strict=True)))
+
+    def _factor(self, options: Options) -> Array | None:
+        encoding, X = encoded(self._problem, options)
+        if encoding is not self._features:
+            space = kernel_named("rbf").space(X[self._rows], encoding.base)
+            self._points = rows = space.reference
+            self._columns = encoding.columns_of(space.columns)
+            self._distances = kernel_named("rbf").raw(rows, rows, np.inf).astype(np.float32)
+            self._features = encoding
+        values = self._distances * np.float32(-options.gamma)
+        np.exp(values.clip(-20, 0, out=values), out=values)  # tiny numbers are very slow
+        ridge = _RIDGE_TIMES_C / (options.C * self._problem.weight_unit * self._weights)
+        np.fill_diagonal(values, 1 + np.maximum(ridge, _SMALLEST_RIDGE))
+        factor, failed = lapack.spotrf(values.T, lower=True, overwrite_a=True)
+        return None if failed else np.asarray(factor)
