@@ -1,6 +1,6 @@
-"""What one call to `tune` reaches on Mulan's test splits, and how fast, beside scikit-learn.
+"""What one call to `tune` reaches on public test splits, beside other learners.
 
-    python scripts/accuracy.py [table] [folds] [speed] [per_pair] [precision] [--sets scene,yeast]
+    python scripts/accuracy.py [table] [tables] [text] [folds] [per_pair] [precision] [--sets scene]
 
 Only the training split is used to choose anything.
 """
@@ -8,27 +8,15 @@ Only the training split is used to choose anything.
 import itertools
 
 import numpy as np
-from public_data import STANDARD, dense, is_tiny, load, print_table, run_parts
-from scipy import sparse
+import peers
+from public_data import STANDARD, TABLES, TEXTS, dense, is_tiny, load, print_table, run_parts
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
-from sklearn.model_selection import GridSearchCV, PredefinedSplit
-from sklearn.multiclass import OneVsRestClassifier
-from sklearn.svm import SVC
 from timing import timed
 
 import libsvm_ml as ml
 
-COSTS = [1, 4, 16]
 MEASURES = ("micro_f1", "macro_f1", "ranking_loss")
 FORESTS = {"random forest": RandomForestClassifier, "extra trees": ExtraTreesClassifier}
-
-
-def gammas_for(X):
-    return [factor / (2 * X.var(axis=0).sum()) for factor in (0.5, 1, 2, 4)]
-
-
-def three_folds(rows):
-    return np.random.default_rng(0).permutation(rows) % 3
 
 
 def forest_report(kind, train, test):
@@ -86,6 +74,43 @@ def table(names):
     print_table(["set", "tune", "thorough", *FORESTS, "its scale, min_labels", "time"], rows())
 
 
+def own_score(train, test, **options):
+    report = ml.evaluate(ml.tune(train, **options).model, test)
+    return report.get("accuracy", report["micro_f1"])
+
+
+def tables(names):
+    """Accuracy, or micro-F1 for label sets."""
+
+    def rows():
+        results = []
+        for name in [each for each in names or () if each in TABLES] or TABLES[
+            :: 10 if is_tiny() else 1
+        ]:
+            train, test = load(name)
+            ours = (timed(own_score, train, test, thorough=each) for each in (False, True))
+            results.append([*ours, timed(peers.lightgbm, train, test)])
+            yield name, *(f"{score:.3f}" for score, _ in results[-1])
+        scores, seconds = np.moveaxis(results, 2, 0)
+        yield "mean", *map("{:.4f}".format, scores.mean(axis=0))
+        yield "over 2 points behind LightGBM", *(scores < scores[:, 2:] - 0.02).sum(axis=0)
+        yield "seconds in all", *map("{:.0f}".format, seconds.sum(axis=0))
+
+    print_table(["table", "tune", "thorough", "LightGBM"], rows())
+
+
+def text(names):
+    """Micro-F1. The peer gets the words of the text alone."""
+
+    def rows():
+        for name in [each for each in names or () if each in TEXTS] or TEXTS:
+            ours, seconds = timed(own_score, *load(name))
+            peer = peers.linear_svc(*load(f"{name.removesuffix('-all')}-words"))
+            yield name, f"{ours:.3f}", f"{seconds:.0f} s", f"{peer:.3f}"
+
+    print_table(["set", "tune", "its time", "TF-IDF words and LinearSVC"], rows())
+
+
 def folds(names):
     """Thorough `tune` minus each forest, over five folds of both splits together."""
 
@@ -118,28 +143,6 @@ def precision(names):
     print_table(["min_precision=0.85", "test precision", "test recall"], rows())
 
 
-def speed(names):
-    def rows():
-        for name in names or ("scene", "yeast", "enron"):
-            train, _ = load(name)
-            gammas, fold_of = gammas_for(dense(train.X)), three_folds(len(train.Y))
-            ours = [
-                timed(ml.tune, train, C=COSTS, gamma=gammas, folds=fold_of, strategy=strategy)[1]
-                for strategy in ("calibrated", "binary-relevance")
-            ]
-            svc = OneVsRestClassifier(SVC(cache_size=2000))
-            forms = dense(train.X), sparse.csr_matrix(train.X)
-            X = min(forms, key=lambda form: timed(svc.fit, form, train.Y[:, :4])[1])
-            grid = {"estimator__C": COSTS, "estimator__gamma": gammas}
-            search = GridSearchCV(
-                svc, grid, scoring="f1_micro", cv=PredefinedSplit(fold_of), n_jobs=-1
-            )
-            theirs = timed(search.fit, X, train.Y)[1]
-            yield name, f"{theirs:.0f} s", *(f"{theirs / t:.1f}x ({t:.1f} s)" for t in ours)
-
-    print_table(["set", "GridSearchCV", "tune, calibrated", "tune, binary relevance"], rows())
-
-
 def per_pair(names):
     def rows():
         for name, own in itertools.product(
@@ -155,4 +158,4 @@ def per_pair(names):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [table, folds, speed, per_pair, precision])
+    run_parts(__doc__, [table, tables, text, folds, per_pair, precision])

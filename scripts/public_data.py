@@ -1,8 +1,10 @@
 """What the measuring scripts share: the public data sets, their tables, their command line."""
 
 import argparse
+import csv
 import gzip
 import os
+import re
 import sys
 import tempfile
 import warnings
@@ -15,6 +17,18 @@ import libsvm_ml as ml
 
 STANDARD = ("emotions", "scene", "yeast", "medical", "enron", "flags")
 MULAN = (*STANDARD, "bibtex", "corel5k", "tmc2007", "delicious")
+TABLES = (
+    *("attrition", "cells", "chile", "churn", "contraceptive", "credit", "email", "fishing"),
+    *("hmda", "jobs", "movies", "oj", "satimage", "spambase", "telco", "vehicle"),
+)
+LABEL_COLUMNS = {"jobs": ("Data_scientist", "Web_developer"), "movies": ("Action", "Short")}
+FASTTEXT_TAG = re.compile(r"__label__(\S+)")
+NETFLIX = {"tags": "listed_in", "tag_separator": ",", "text": ["description"]}
+TEXTS = {
+    "netflix": NETFLIX | {"ignore": ["type", "country", "release_year", "rating"]},
+    "cooking": {},
+    "netflix-all": NETFLIX | {"multivalued": ["country"]},
+}
 UCI = ("zoo", "iris", "wine", "waveform", "segment", "glass", "backup")
 
 
@@ -30,7 +44,10 @@ def folder():
 
 
 def files(name):
-    """The training and the test file of a Mulan set, or of letter."""
+    """The training and the test file."""
+    if name in TABLES or name in TEXTS:
+        home, stem = folder() / ("tables" if name in TABLES else "text"), name.removesuffix("-all")
+        return [next(home.glob(f"{stem}-{part}.*")) for part in ("train", "test")]
     if name == "letter":
         return [folder() / f"uci/letter_{part}.svm" for part in ("train", "test")]
     home = folder() / "mulan" / name
@@ -38,9 +55,40 @@ def files(name):
 
 
 def load(name):
-    train_file, test_file = files(name)
-    train = ml.read_dataset(train_file)
+    """NAME-words gives a text set as scikit-learn's TF-IDF of its words."""
+    if name.endswith("-words"):
+        return _as_words(name.removesuffix("-words"))
+    (train_file, test_file), options = files(name), TEXTS.get(name, {})
+    if name in LABEL_COLUMNS:
+        header = train_file.read_text().partition("\n")[0].split(",")
+        first, last = map(header.index, LABEL_COLUMNS[name])
+        options = {"labels": header[first : last + 1]}
+    train = ml.read_dataset(train_file, **options)
     return train, ml.read_dataset(test_file, like=train)
+
+
+def documents(name):
+    """For training and for test: the texts, and the tags of each."""
+    for path in files(name):
+        with path.open(encoding="utf-8", newline="") as stream:
+            if path.suffix == ".csv":
+                rows = [
+                    (r["description"], r["listed_in"].split(", ")) for r in csv.DictReader(stream)
+                ]
+            else:
+                rows = [(FASTTEXT_TAG.sub("", line), FASTTEXT_TAG.findall(line)) for line in stream]
+        yield list(zip(*rows, strict=True))
+
+
+def _as_words(name):
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.preprocessing import MultiLabelBinarizer
+
+    parts = list(documents(name))
+    words = TfidfVectorizer(sublinear_tf=True).fit(parts[0][0])
+    tags = MultiLabelBinarizer().fit(parts[0][1] + parts[1][1])
+    labels = tuple(tags.classes_)
+    return [ml.Dataset(words.transform(X), tags.transform(y) > 0, labels) for X, y in parts]
 
 
 def fashion_mnist(part, rows=slice(None)):
@@ -107,7 +155,18 @@ def _write_stand_ins():
     arff = "".join(",".join(map(str, [*row, *(row[:3] > 0) * 1])) + "\n" for row in X)
     text = "".join(f"{row[:3].argmax()} 1:{row[0]} 2:{row[1]} 3:{row[2]}\n" for row in X)
     contents = {f"uci/{name}.svm": text for name in (*UCI, "letter_train", "letter_test")}
+    tags = [[tag for tag, x in zip("abc", row, strict=False) if x > 0] or ["d"] for row in X]
+    films = "type,country,release_year,rating,description,listed_in\n" + "".join(
+        f'film,"x,y",{row[3]},G,word{" word".join(own)},"{", ".join(own)}"\n'
+        for row, own in zip(X, tags, strict=True)
+    )
+    questions = "".join(f"__label__{own[0]} word{own[0]} {len(own)}th\n" for own in tags)
+    table = "x,y,class\n" + "".join(f"{row[0]},{row[1]},c{row[:2].argmax()}\n" for row in X)
     for part in ("train", "test"):
+        contents |= {f"text/netflix-{part}.csv": films, f"text/cooking-{part}.txt": questions}
+        contents |= {f"tables/{name}-{part}.csv": table for name in TABLES}
+        for name, ends in LABEL_COLUMNS.items():
+            contents[f"tables/{name}-{part}.csv"] = f"w,x,y,z,{ends[0]},other,{ends[1]}\n{arff}"
         contents |= {f"mulan/{name}/{part}.arff": header + arff for name in MULAN}
     for name, content in contents.items():
         (folder() / name).parent.mkdir(parents=True, exist_ok=True)

@@ -13,7 +13,7 @@ from .._base import AS_STORED, Array, check_choice
 from .._compat import reduced
 from .._data import Label, Labels, as_prose
 from .._io import FilePath, load_file, save_classifier
-from .._model import Classifier
+from .._model import Classifier, classifier_facts, importances
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,9 +95,19 @@ class Model:
         X = self._classifier.features(X)
         return (sparse.csr_matrix(X) if sparse.issparse(X) else X).astype(np.float64)
 
+    def importances(
+        self, label: Label | None = None, *, column: str | None = None
+    ) -> dict[Any, float]:
+        """How much it leans on each column, for all labels or for one: shares, the largest first.
+
+        A column without a name goes by its position. With `column`, the name of a text column,
+        the shares are those of its words. Where the answer is constant, the result is empty.
+        """
+        return importances(self._classifier, label, column)
+
     def describe(self) -> str:
         """For people: its options, its size, its labels, and how it reads each column."""
-        return as_prose(self._classifier.facts())
+        return as_prose(classifier_facts(self._classifier))
 
     def save(self, path: FilePath) -> None:
         """Write a file that stock LibSVM loads; with scaling, also `path` + ".range"."""

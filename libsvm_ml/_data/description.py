@@ -28,10 +28,13 @@ def table_facts(table: Table) -> list[dict[str, Any]]:
 
 def encoding_facts(encoding: Encoding) -> list[dict[str, Any]]:
     """What a model knows of its columns."""
-    return [
+    facts = [
         {"name": each.name, "kind": each.kind, **each.fitted_facts()}
         for each in encoding.attributes
     ]
+    for at, own in enumerate(facts if encoding.factors else ()):
+        own["weight"] = encoding.factors.get(at, 1.0)
+    return facts
 
 
 def label_facts(Y: Array, labels: Labels) -> list[dict[str, Any]]:

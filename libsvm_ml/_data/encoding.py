@@ -23,6 +23,7 @@ from .._base import (
     warn,
     weighted_rows,
 )
+from .compound import Text
 from .kinds import check_named
 from .matrices import as_matrix
 from .scaling import Scaler, fit_scaler, restore_scaler
@@ -120,6 +121,13 @@ class Encoding:
     def column_name(self, position: int) -> str | int:
         is_named = self.is_named and position < len(self.attributes)
         return self.attributes[position].name if is_named else position
+
+    def words_of(self, column: str) -> dict[int, str]:
+        """Those of a text column, by their features before scaling."""
+        for attribute, start in zip(self.attributes, self._starts.tolist(), strict=False):
+            if isinstance(attribute, Text) and attribute.name == str(column):
+                return dict(enumerate(attribute.words, start))
+        raise ValueError(f"{column!r} is no text column of this model")
 
     def positions(self, by_column: Mapping[Any, float]) -> dict[int, float]:
         """The same numbers by the columns' positions, from their names."""

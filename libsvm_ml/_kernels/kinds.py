@@ -111,7 +111,7 @@ class Sigmoid(_OfProducts):
         return np.tanh(self._argument(raw), out=raw)
 
     def slopes(self, a: Points, b: Points) -> Array:
-        return self.gamma * (1 - self.between(a, b) ** 2)
+        return np.asarray(self.gamma * (1 - self.between(a, b) ** 2))
 
     def diagonal(self, rows: Points) -> Array:
         return np.array(list(map(math.tanh, self._argument(rows.norms_as_libsvm()).tolist())))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._base import AS_STORED, Array, LabelCounts, Matrix, check_choice, checked_threshold
-from .._data import Encoding, Labels, encoding_facts, features_for
+from .._data import Encoding, Labels, features_for
 from .._kernels import Kernel, kernel_named
 from .._runtime import Resources
 from .._strategies import Strategy, Tally, full_votes, ranking, sigmoid, strategy_named
@@ -64,24 +64,6 @@ class Classifier:
             f"{self.strategy.name}, {len(self.labels)} labels, {self.kernel.name} kernel, "
             f"{self.functions.vectors.shape[0]} support vectors"
         )
-
-    def facts(self) -> dict[str, Any]:
-        kernel, encoding = self.kernel, self.encoding
-        return {
-            "strategy": self.strategy.name,
-            "svm_type": self.svm_type,
-            "kernel": kernel.name,
-            **{name: getattr(kernel, name) for name in kernel.parameters},
-            "scaling": encoding.scaler.kind if encoding.scaler else "none",
-            "probability": self.functions.sigmoids is not None,
-            "min_labels": self.min_labels,
-            "subproblems": len(self.strategy),
-            "support_vectors": int(self.functions.vectors.shape[0]),
-            "features": encoding.width or int(self.functions.vectors.shape[1]),
-            "columns": encoding_facts(encoding)
-            + [{"name": name, "kind": "ignored"} for name in encoding.ignored],
-            "labels": [{"label": label} for label in self.labels],
-        }
 
     def with_threshold(self, threshold: Any) -> Classifier:
         """With each label's value against the virtual label lower by this much."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,26 +13,29 @@ from threadpoolctl import ThreadpoolController
 
 _lock = threading.Lock()
 _users = 0
-_original: list[int] = []  # of the libraries with one limit for the whole process
+# By their files: the libraries with one limit for the whole process, and the limits that they had.
+_original: dict[str, tuple[Any, int]] = {}
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Every thread that computes must enter, because an OpenMP BLAS has a limit for each."""
-    global _users, _original
-    shared, per_thread = _libraries()
+    global _users
+    shared, per_thread = _libraries("scipy.linalg" in sys.modules)
     own = _limit(per_thread, [1] * len(per_thread))
     with _lock:
-        if not _users:
-            _original = _limit(shared, [1] * len(shared))
+        for library in shared:
+            if library.filepath not in _original:
+                _original[library.filepath] = library, _limit([library], [1])[0]
         _users += 1
     try:
         yield
     finally:
         with _lock:
             _users -= 1
-            if not _users:
-                _limit(shared, _original)
+            while _original and not _users:
+                library, count = _original.popitem()[1]
+                _limit([library], [count])
         _limit(per_thread, own)
 
 
@@ -46,7 +50,8 @@ def _limit(libraries: list[Any], counts: list[int]) -> list[int]:
 
 
 @cache
-def _libraries() -> tuple[list[Any], list[Any]]:
+def _libraries(has_linalg: bool) -> tuple[list[Any], list[Any]]:
+    """They are looked for again once scipy.linalg is there, since it brings a BLAS of its own."""
     found = ThreadpoolController().select(user_api="blas").lib_controllers
     per_thread = [
         library

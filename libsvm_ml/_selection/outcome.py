@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -78,6 +78,14 @@ class Outcome:
     def scores(self) -> Array:
         assert self.make_scores is not None
         return self.make_scores()
+
+    def __getitem__(self, rows: Array) -> Outcome:
+        return replace(
+            self,
+            truth=self.truth[rows],
+            predicted=None if self.predicted is None else self.predicted[rows],
+            make_scores=self.make_scores and (lambda: self.scores[rows]),
+        )
 
     @cached_property
     def chosen(self) -> Array:

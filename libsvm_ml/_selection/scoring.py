@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,9 +19,10 @@ from .goal import Goal
 from .measures import measured
 from .outcome import Conventions, Outcome, Truth
 from .thresholds import label_offsets, precise_offset, shared_offset
-from .validation import outcome_of
+from .validation import outcome_of, rows_of
 
-_ERROR_GROUPS = 10
+_PARTS = 20
+_CLEAR_WIN = float(os.environ.get("CW", 1))  # standard errors of the difference
 _FEWEST_PREDICTIONS = 10  # a precision of fewer labels than this promises nothing
 
 
@@ -33,12 +35,18 @@ class Trial:
     gain: float  # the score, with the sign that makes more better
     precision: float | None = None  # where a least one is asked for
     shortfall: float = 0.0  # from that
-    error: float = 0.0  # the score's standard error and, to settle near ties:
-    ranking_loss: float = 0.0
+    gains: tuple[float, ...] = ()  # on some parts of the held-out rows, to tell luck by
 
     def beats(self, other: Trial, margin: float = 0.0) -> bool:
         """Precision comes first."""
         return (-self.shortfall, self.gain) > (-other.shortfall, other.gain + margin)
+
+    def clearly_beats(self, other: Trial) -> bool:
+        """By more than luck explains."""
+        differences = np.subtract(self.gains, other.gains)
+        differences = differences[~np.isnan(differences)]
+        error = differences.std(ddof=1) / len(differences) ** 0.5 if len(differences) > 1 else 0
+        return self.beats(other, _CLEAR_WIN * float(error))
 
     def row(self, varied: Iterable[str]) -> dict[str, Any]:
         names = ("strategy", "scale", "gamma", "C", "threshold", *varied)
@@ -79,27 +87,23 @@ def score(
 
 def _trial(options: Options, results: list[HeldOut], problem: Problem, goal: Goal) -> Trial:
     strategy, conventions = results[0].job.strategy, Conventions(zero_division=goal.zero_division)
-    pooled, error, ranking_loss = outcome_of(results, problem, conventions), 0.0, 0.0
+    pooled = outcome_of(results, problem, conventions)
     if strategy.has_virtual and goal.needs_sets:
         truth, tally = pooled.truth, Tally.stacked([each.tally for each in results])
 
-        def at(threshold: Any, rows: slice | None = None) -> Outcome:
-            lowered = (tally if rows is None else tally[rows]).lowered(np.asarray(threshold))
+        def at(threshold: Any) -> Outcome:
+            lowered = tally.lowered(np.asarray(threshold))
             counts = LabelCounts(None, options.min_labels)
             margins = partial(strategy.margins, lowered, counts)
-            own = truth if rows is None else truth[rows]
-            return Outcome(own, strategy.choice(lowered, counts), margins, conventions)
+            return Outcome(truth, strategy.choice(lowered, counts), margins, conventions)
 
         threshold: Any = 0.0  # a given one is in the tallies already
         if "threshold" not in goal.fixed:
             threshold = _best_threshold(at, tally, truth, goal)
             options = replace(options, threshold=threshold)
-        groups = min(_ERROR_GROUPS, len(truth))
-        gains = [goal.gain(at(threshold, slice(group, None, groups))) for group in range(groups)]
-        error = float(np.nanstd(gains, ddof=int(groups > 1)) / np.sqrt(groups))
         pooled = at(threshold)
-        ranking_loss = measured(pooled, "ranking_loss")
     precision = None if goal.min_precision is None else _precision(pooled)
+    part_of = np.unique(rows_of(results), return_inverse=True)[1] % _PARTS
     return Trial(
         options=options,
         rows=len(problem),
@@ -108,8 +112,7 @@ def _trial(options: Options, results: list[HeldOut], problem: Problem, goal: Goa
         gain=goal.gain(pooled),
         precision=precision,
         shortfall=max(0, (goal.min_precision or 0) - (precision or 0)),
-        error=error,
-        ranking_loss=ranking_loss,
+        gains=tuple(goal.gain(pooled[part_of == part]) for part in np.unique(part_of)),
     )
 
 

@@ -25,7 +25,7 @@ from .stand_in import StandIn
 _SEARCH_TOLERANCE = float(os.environ.get("TOL", 0.05))
 _FEW_ROWS = 500
 _WORTH_A_STEP = 1e-3  # of the score
-_WORTH_A_RIDGE_STEP = 0.05  # of the ranking loss
+_MANY_CELLS = 20_000  # rows x labels; from here on, one fold is enough to climb by
 _PAIR_COSTS = (0.25, 4)
 # The stand-in's rows, and the scalings that it climbs from: plainly, and in a thorough search.
 _STAND_IN_ROWS, _CLIMBS = (
@@ -55,10 +55,9 @@ Candidates: TypeAlias = Generator[Candidate, None, Trial]
 def search(problem: Problem, options: Options, goal: Goal) -> tuple[Trial, list[Trial]]:
     """The chosen trial, and all of them."""
     policy = Policy(problem, options, goal)
-    for stage, candidates in groupby(policy, lambda candidate: candidate[0]):
-        with workspace_for(stage.problem, options, "tuning", many_gammas=True) as workspace:
-            workspace.progress.expect(len(STEPS) * sum(split.fits for split in stage.splits))
-            for _, tried, by_split, costs in candidates:
+    for rows, candidates in groupby(policy, lambda candidate: candidate[0].problem):
+        with workspace_for(rows, options, "tuning", many_gammas=True) as workspace:
+            for stage, tried, by_split, costs in candidates:
                 policy.trials += score(workspace, stage.splits, tried, by_split, costs, goal)
     return policy.chosen, policy.trials
 
@@ -84,35 +83,49 @@ class Policy:
         self.chosen = yield from self._candidates()
 
     def _candidates(self) -> Candidates:
-        goal, rows = self._goal, len(self._problem)
+        goal, rows, all_folds = self._goal, len(self._problem), self._stage
         if self._is_large:
             warn(
                 f"of the {rows:,} rows, tune searches on about {_SEARCH_ROWS:,}, and confirms "
                 f"its best candidates on {min(rows, _CONFIRM_ROWS):,}; the model gets all"
             )
+        is_free = not (goal.C or goal.gamma or goal.candidates or goal.has_own_splits)
+        if is_free and not goal.thorough and all_folds.problem.Y.size >= _MANY_CELLS:
+            self._enter(Stage(all_folds.problem, all_folds.splits[:1]))
         # 1. The best point for each combination of the listed options.
-        stand_in, winners = self._stand_in(np.arange(len(self._stage.problem))), []
+        stand_in, winners = self._stand_in(np.arange(len(self._stage.problem)), 0), []
         for options in _feasible(self._problem, goal.variants(self._given)):
             winners.append((yield from self._best_point(self._cheapened(options), stand_in)))
         best = best_of(winners)
         # 2. Column weights stay if they win on rows that they have not seen.
         if self._may_learn_weights(best.options):
+            stand_in = self._stand_in(np.arange(len(self._stage.problem)), 1)
             self._rounds = stand_in.weightings(self._unchosen(best.options), self._grid)
             if len(self._rounds) > 1:
-                best = best_of([best, (yield from self._climb(self._rounds[-1], COST_STEPS))])
-        # 3. The duels, which were left out so far.
-        if (
-            best.options.strategy
-            != (strategy := strategy_for(self._problem, self._given.strategy)).name
-        ):
-            whole = yield from self._follow_ridge(replace(best.options, strategy=strategy.name))
-            best = (
-                best if self._given.strategy is None and best.beats(whole, whole.error) else whole
-            )
-        # 4. What a sample found is confirmed on more rows.
+                weighted = yield from self._climb(self._rounds[-1], COST_STEPS)
+                best = (
+                    weighted
+                    if (
+                        weighted.clearly_beats(best)
+                        if os.environ.get("WC")
+                        else weighted.beats(best)
+                    )
+                    else best
+                )
+        # 3. The duels join. They have few rows, which suit a smaller gamma and a larger C.
+        strategy = strategy_for(self._problem, self._given.strategy).name
+        finalists = [best]
+        if best.options.strategy != strategy:
+            whole = yield from self._climb(replace(best.options, strategy=strategy), [ALONG_RIDGE])
+            finalists = [best] if best.clearly_beats(whole) else [whole, best]
+            finalists = finalists if self._given.strategy is None else [whole]
+        # 4. What one fold found is scored on all, and what a sample found on more rows.
+        self._enter(all_folds)
+        for at, each in enumerate(finalists):
+            finalists[at] = yield from self._try(each.options)
+        best = finalists[-1] if finalists[-1].clearly_beats(finalists[0]) else finalists[0]
         if self._is_large:
-            self._stage, self._start = self._stage_of(_CONFIRM_ROWS), len(self.trials)
-            self._split_weights = []
+            self._enter(self._stage_of(_CONFIRM_ROWS))
             for step in _CONFIRMING_STEPS:
                 yield from self._try(self._grid.stepped(best.options, step))
             best = best_of(self.trials[self._start :])
@@ -130,12 +143,16 @@ class Policy:
     def _best_point(self, options: Options, stand_in: StandIn) -> Candidates:
         grid, goal = self._grid, self._goal
         centres = [grid.centre(replace(options, scale=scale)) for scale in grid.scalings(options)]
-        gammas, costs = grid.listed(options)
+        (gammas, costs), seen = grid.listed(options), []
         # The stand-in knows neither other kernels nor splits that the user gave.
         if options.kernel == "rbf" and not (gammas or costs) and not goal.has_own_splits:
-            proposal = stand_in.proposal(centres, grid, _CLIMBS[goal.thorough])
-            return (yield from self._climb(proposal, eval(os.environ.get("ST", "COST_STEPS"))))
-        seen = []
+            for proposal in stand_in.proposals(centres, grid, _CLIMBS[goal.thorough])[
+                : int(os.environ.get("FI", 9))
+            ]:
+                seen.append((yield from self._try(proposal)))
+            # Its order is steadier than these scores, so only a clear win overturns it.
+            best = best_of(seen) if best_of(seen).clearly_beats(seen[0]) else seen[0]
+            return (yield from self._climb(best.options, COST_STEPS))
         for centre in centres if len(centres) > 1 else ():
             seen.append((yield from self._try(centre)))
         centre = best_of(seen).options if seen else centres[0]
@@ -147,28 +164,11 @@ class Policy:
         best = yield from self._try(start)
         for step in steps:
             trial = yield from self._try(self._grid.stepped(best.options, step))
-            if trial.beats(best, _WORTH_A_STEP * abs(best.gain)):
+            is_smoother = step[0] <= 1 and step[1] < 1  # then any gain will do
+            if trial.beats(best, 0 if is_smoother else _WORTH_A_STEP * abs(best.gain)):
                 again = [step, *(other for other in steps if other != step)]
                 return (yield from self._climb(trial.options, again))
         return best
-
-    def _follow_ridge(self, start: Options) -> Candidates:
-        """From the best point for the virtual label's duels, the best for the whole model.
-
-        Duels of two labels have few rows, and do better with a smaller gamma and a larger C.
-        Scores within a standard error count as equal, and then only a clearly better ranking
-        is worth a step.
-        """
-        best = chosen = yield from self._try(start)
-        while os.environ.get("FR"):
-            trial = yield from self._try(self._grid.stepped(chosen.options, ALONG_RIDGE))
-            ranks_better = trial.ranking_loss < (1 - _WORTH_A_RIDGE_STEP) * chosen.ranking_loss
-            if trial is chosen or not trial.beats(
-                best, -best.error if ranks_better else best.error
-            ):
-                return chosen
-            best, chosen = best_of([best, trial]), trial
-        return chosen
 
     def _may_learn_weights(self, options: Options) -> bool:
         if (
@@ -188,7 +188,7 @@ class Policy:
         if options.column_weights == self._given.column_weights:
             return None
         for split in self._stage.splits[len(self._split_weights) :]:
-            stand_in, weights = self._stand_in(split.train), None
+            stand_in, weights = self._stand_in(split.train, 1), None
             for each in self._rounds[:-1]:
                 weights = stand_in.reweighted(replace(each, column_weights=weights)).column_weights
             self._split_weights.append(weights)
@@ -211,9 +211,13 @@ class Policy:
         """Without what scoring chooses."""
         return replace(options, threshold=self._given.threshold, min_labels=self._given.min_labels)
 
-    def _stand_in(self, rows: Array) -> StandIn:
-        count = _STAND_IN_ROWS[self._goal.thorough]
+    def _stand_in(self, rows: Array, i) -> StandIn:
+        count = _STAND_IN_ROWS[i]
         return StandIn(self._stage.problem, rows, count, self._given.seed)
+
+    def _enter(self, stage: Stage) -> None:
+        if stage is not self._stage:
+            self._stage, self._start, self._split_weights = stage, len(self.trials), []
 
     def _stage_of(self, rows: int) -> Stage:
         if self._is_large:
@@ -243,7 +247,11 @@ def _splits(problem: Problem, folds: Any, seed: int) -> list[Split]:
     units = len(problem) if problem.groups is None else len(np.unique(problem.groups))
     if units < 2:
         raise ValueError("tuning needs at least two rows or groups, but n_samples = 1")
-    if len(problem) >= _FEW_ROWS:
+    if len(problem) >= _FEW_ROWS and not os.environ.get("MF"):
         return splits_for(problem, min(units, 3), seed)
     # With few rows, the best threshold moves from one draw of the folds to the next.
-    return [split for draw in range(2) for split in splits_for(problem, min(units, 5), seed + draw)]
+    return [
+        split
+        for draw in range(1 if len(problem) >= _FEW_ROWS else 2)
+        for split in splits_for(problem, min(units, 5), seed + draw)
+    ]

@@ -14,11 +14,11 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
 
 from .._base import Array, Options, column_moments
 from .._data import Problem
 from .._kernels import kernel_named, squared_gradients
+from .._runtime import serial_blas
 from .._training import encoded
 from .grid import STEPS, Grid, Step
 
@@ -34,6 +34,9 @@ class StandIn:
     """On at most `count` of the given rows, with the RBF kernel."""
 
     def __init__(self, problem: Problem, rows: Array, count: int, seed: int) -> None:
+        from scipy.linalg import lapack  # slow to import, and only a search needs it
+
+        self._lapack = lapack
         weights = np.ones(len(problem)) if problem.weights is None else problem.weights
         counts = weights[rows] > 0
         counts &= True if problem.known is None else problem.known[rows].any(axis=1)
@@ -54,10 +57,17 @@ class StandIn:
             self._errors[key] = self._error(options)
         return self._errors[key]
 
-    def proposal(self, starts: list[Options], grid: Grid, climbs: int) -> Options:
-        """The best that it finds by climbing from the best few of these options."""
-        best_few = sorted(starts, key=self.error)[:climbs] if len(starts) > 1 else starts
-        return min((self._climbed(start, grid, STEPS) for start in best_few), key=self.error)
+    def proposals(self, starts: list[Options], grid: Grid, count: int) -> list[Options]:
+        """Where it climbs to from the best few of these options, the best first."""
+        ends = [
+            self._climbed(start, grid, STEPS) for start in sorted(starts, key=self.error)[:count]
+        ]
+        ends.sort(key=self.error)
+        return [
+            each
+            for each in ends
+            if self.error(each) <= (1 + float(os.environ.get("NEAR", 1))) * self.error(ends[0])
+        ]
 
     def weightings(self, options: Options, grid: Grid) -> list[Options]:
         """These options, and then those of each round of column weights that clearly helps."""
@@ -77,11 +87,12 @@ class StandIn:
                 return self._climbed(other, grid, [step, *(each for each in steps if each != step)])
         return best
 
+    @serial_blas()
     def _error(self, options: Options) -> float:
         if (factor := self._factor(options)) is None:
             return np.inf
-        coef = lapack.spotrs(factor, self._targets, lower=True)[0]
-        inverse = lapack.strtri(factor, lower=True, overwrite_c=True)[0]
+        coef = self._lapack.spotrs(factor, self._targets, lower=True)[0]
+        inverse = self._lapack.strtri(factor, lower=True, overwrite_c=True)[0]
         residuals = coef / np.einsum("ij,ij->j", inverse, inverse)[:, None]
         if self._problem.groups is not None:
             groups = self._problem.groups[self._rows]
@@ -91,11 +102,12 @@ class StandIn:
                 residuals[own] = np.linalg.solve(block.T @ block, coef[own])
         return float(self._weights @ (residuals**2 * self._known).sum(axis=1))
 
+    @serial_blas()
     def reweighted(self, options: Options) -> Options:
         """With column weights from the gradients of its fit. The rows keep their spread."""
         if (factor := self._factor(options)) is None:
             return options
-        coef = sparse.csr_array(lapack.spotrs(factor, self._targets, lower=True)[0].T)
+        coef = sparse.csr_array(self._lapack.spotrs(factor, self._targets, lower=True)[0].T)
         variances = column_moments(self._points.rows)[1]
         squares = squared_gradients(kernel_named("rbf", options.gamma), self._points, coef)
         spreads, leanings = (
@@ -105,12 +117,15 @@ class StandIn:
         if not leanings.any():
             return options
         names = [self._features.column_name(at) for at in varying.tolist()]
-        before = np.array([(options.column_weights or {}).get(name, 1.0) for name in names])
+        earlier = options.column_weights or {}
+        before = np.array([earlier.get(name, 1.0) for name in names])
         spreads = spreads[varying] / before**2
         weights = (leanings[varying] / spreads) ** _POWER
         weights *= np.sqrt((before**2 @ spreads) / (weights**2 @ spreads))
         rounded = (float(f"{weight:.3g}") for weight in weights)
-        return replace(options, column_weights=dict(zip(names, rounded, strict=True)))
+        return replace(
+            options, column_weights={**earlier, **dict(zip(names, rounded, strict=True))}
+        )
 
     def _factor(self, options: Options) -> Array | None:
         encoding, X = encoded(self._problem, options)
@@ -124,5 +139,5 @@ class StandIn:
         np.exp(values.clip(-20, 0, out=values), out=values)  # tiny numbers are very slow
         ridge = _RIDGE_TIMES_C / (options.C * self._problem.weight_unit * self._weights)
         np.fill_diagonal(values, 1 + np.maximum(ridge, _SMALLEST_RIDGE))
-        factor, failed = lapack.spotrf(values.T, lower=True, overwrite_a=True)
+        factor, failed = self._lapack.spotrf(values.T, lower=True, overwrite_a=True)
         return None if failed else np.asarray(factor)

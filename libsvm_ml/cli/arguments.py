@@ -6,6 +6,7 @@ import argparse
 import csv
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -16,7 +17,7 @@ from .._names import COLUMN_KINDS, SCALINGS, STRATEGIES
 PROGRAM = "libsvm-ml"
 _Add = Callable[..., None]
 _EXAMPLES = f"""examples:
-  {PROGRAM} tune --tags topics --ignore id tickets.csv tickets.model
+  {PROGRAM} tune --tags topics --text message --ignore id tickets.csv tickets.model
   {PROGRAM} predict new-tickets.csv tickets.model predictions.csv
   {PROGRAM} train -c 4 -g 0.25 --scale minmax emotions-train.arff emotions.model
   {PROGRAM} evaluate emotions-test.arff emotions.model
@@ -50,7 +51,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         )
         _adder(command)(
             "data",
-            "CSV, TSV, Parquet, Excel, JSON Lines, ARFF or LibSVM text; - is standard input",
+            "CSV, TSV, Parquet, Excel, JSON Lines, ARFF, fastText or LibSVM; - is standard input",
             "DATA",
         )
         define(command)
@@ -59,7 +60,10 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         return parser.parse_args(argv or ["--help"])
     words = ["--help"] if list(argv[1:]) == ["-h"] else joined(argv[1:])
     chosen: argparse.ArgumentParser = commands.choices[argv[0]]
-    return chosen.parse_intermixed_args(words, argparse.Namespace(command=argv[0]))
+    arguments = chosen.parse_intermixed_args(words, argparse.Namespace(command=argv[0]))
+    if getattr(arguments, "column_weights", None):
+        arguments.column_weights = dict(arguments.column_weights)
+    return arguments
 
 
 def _adder(group: Any) -> _Add:
@@ -91,7 +95,7 @@ def _tune(parser: argparse.ArgumentParser) -> None:
     add = _training(parser, flags, several(_class_weight), ",...")
     add("--scale", "use this scaling (auto; with -g, none)", choices=("auto", "none", *SCALINGS))
     add("--metric", "any measure that evaluate prints (micro_f1, or accuracy)")
-    add("--thorough", "also try --scale steps and l2, and --min-labels 1", action="store_true")
+    add("--thorough", "also learn column weights, and try more scalings", action="store_true")
     add("--per-pair", "let each subproblem choose its own C", action="store_true")
     add("--plot", "draw the scores over C and gamma", "FILE.png")
     add("--min-precision", "the least micro-precision on held-out rows", "P", type=float)
@@ -111,6 +115,14 @@ def _training(
     add("--strategy", strategies, "NAME", choices=STRATEGIES)
     balanced = "balanced weights labels by their rarity (none)"
     add("--class-weight", balanced, f"balanced|none{more}", type=weighting)
+    add(
+        "--column-weight",
+        "a factor on a column's features, after scaling; may be repeated",
+        "NAME=W",
+        dest="column_weights",
+        type=_column_weight,
+        action="append",
+    )
     add("--groups", "no fold parts the rows that are equal in this column", "COLUMN")
     _weights(add)
     threshold = "what a value against the virtual label must exceed; one, or one for each label"
@@ -226,6 +238,14 @@ def label_choice(text: str | None) -> Any:
 
 def _class_weight(text: str) -> str | None:
     return None if text == "none" else text
+
+
+def _column_weight(text: str) -> tuple[str, float]:
+    name, _, weight = text.rpartition("=")
+    with suppress(ValueError):
+        if name:
+            return name, float(weight)
+    raise argparse.ArgumentTypeError(f"expected NAME=NUMBER, got {text!r}")
 
 
 def _counts(text: str) -> list[Any]:

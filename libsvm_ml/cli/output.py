@@ -123,13 +123,13 @@ def print_tuning_json(result: Tuning, command: str) -> None:
     print(json.dumps(report | {"command": command}, indent=2))
 
 
-def varied_in(row: dict[str, Any]) -> list[str]:
-    """The options beside C and gamma that tell the tries of a search apart."""
-    return [
-        name
-        for name in ("strategy", "scale", "kernel", "nu", "degree", "class_weight")
-        if name in row
-    ]
+def varied_in(row: dict[str, Any]) -> dict[str, str]:
+    """The options beside C and gamma that tell the tries of a search apart, as words."""
+    names = "strategy", "scale", "kernel", "nu", "degree", "class_weight"
+    words = {name: str(row[name] or "none") for name in names if name in row}
+    if "column_weights" in row:
+        words["column_weights"] = "learned" if row["column_weights"] else "none"
+    return words
 
 
 def _print_scores(table: list[dict[str, Any]], result: Tuning) -> None:
@@ -138,7 +138,7 @@ def _print_scores(table: list[dict[str, Any]], result: Tuning) -> None:
     names, scores = varied_in(table[0]), dict[tuple[Any, ...], dict[float, str]]()
     for row in table:
         mark = "*" if is_chosen(row, result) else ""
-        key = *(str(row[name] or "none") for name in names), row["gamma"] or 0
+        key = *varied_in(row).values(), row["gamma"] or 0
         scores.setdefault(key, {})[row["C"]] = f"{row['score']:.4f}{mark}"
     rows = [
         [*words, f"{gamma:g}" if gamma else "", *(cells.get(cost, "") for cost in costs)]

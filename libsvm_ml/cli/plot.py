@@ -33,7 +33,7 @@ def check_format(path: str) -> None:
 def draw_search(result: Tuning, path: str) -> None:
     """The points tried under the chosen scaling. Brighter is better; a frame marks the choice."""
     scale = result.params["scale"]
-    alike = varied_in(result.table[0])[1:]
+    alike = list(varied_in(result.table[0]))[1:]
     points = [p for p in result.table if all(p[name] == result.params[name] for name in alike)]
     # A later stage has its own score for the choice, and only the first has the map around it.
     points = [p for p in points if stage_of(p) == stage_of(points[0]) or is_chosen(p, result)]

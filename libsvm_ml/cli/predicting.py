@@ -27,7 +27,7 @@ from .._io import (
     replacing,
     table_suffix,
 )
-from .._model import Classifier
+from .._model import Classifier, classifier_facts
 from .._selection import precision_recall_curve
 from .inputs import check_output, loaded, reports_beside, request, targets_and_rows
 from .output import prediction_lines, print_measures, ranking_lines, table_lines
@@ -35,7 +35,7 @@ from .output import prediction_lines, print_measures, ranking_lines, table_lines
 
 def run_describe(arguments: Namespace) -> None:
     if is_model_file(arguments.data):
-        facts = classifier_of(load_model(arguments.data)).facts()
+        facts = classifier_facts(classifier_of(load_model(arguments.data)))
     else:
         wanted = request(arguments)
         facts = dataset_facts(as_dataset(read_file(arguments.data, wanted), arguments.data, wanted))

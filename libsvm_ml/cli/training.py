@@ -32,8 +32,11 @@ from .output import option_value, print_measures, print_search, print_tree, prin
 
 # The flag of each keyword of `train` that is not just its name.
 _FLAGS = {flag.name: name for name, flag in FLAGS.items()}
-_FLAGS |= {"n_jobs": "--jobs", "pair_C": "--pair-c"}
-_OF_CLASSIFIERS = "strategy scale threshold pair_C class_weight scheduler min_labels groups weights"
+_FLAGS |= {"n_jobs": "--jobs", "pair_C": "--pair-c", "column_weights": "--column-weight"}
+_OF_CLASSIFIERS = (
+    *("strategy", "scale", "column_weights", "threshold", "pair_C", "class_weight"),
+    *("scheduler", "min_labels", "groups", "weights"),
+)
 
 
 def run_train(arguments: Namespace) -> None:
@@ -90,7 +93,7 @@ def run_tune(arguments: Namespace) -> None:
 
 
 def _train_upstream(arguments: Namespace, path: str) -> None:
-    for name in _OF_CLASSIFIERS.split():
+    for name in _OF_CLASSIFIERS:
         if getattr(arguments, name):
             raise ValueError(f"{_flag(name)} applies to classification (-s 0 and -s 1)")
     ours = Options(seed=arguments.seed or 0, n_jobs=arguments.n_jobs)
@@ -138,7 +141,9 @@ def _train_line(params: dict[str, Any], arguments: Namespace, path: str) -> str:
     kernel = params.get("kernel", "rbf")
     words += [] if kernel == "rbf" else ["-t", str(KERNELS.index(kernel))]
     for name, value in sorted(params.items(), key=lambda item: _flag(item[0])[1] == "-"):
-        if isinstance(value, dict):
+        if name == "column_weights":
+            words += [f"--column-weight={column}={by!r}" for column, by in (value or {}).items()]
+        elif isinstance(value, dict):
             words += [word for i, weight in value.items() for word in (f"-w{i}", str(weight))]
         elif value is not None and name not in ("kernel", "progress"):
             words += [_flag(name), option_value(value)]

@@ -123,3 +123,27 @@ def test_only_a_thorough_search_finds_them(cli):
     ).splitlines()[-1]
     cli(*shlex.split(line)[1:-1], "again")
     assert read_text("again") == read_text("tuned")
+
+
+@pytest.mark.parametrize("scale", ["robust", "ramps"])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+def test_robust_and_ramps_by_their_formulas(scale, form):
+    rng = np.random.default_rng(0)
+    x, flags = rng.lognormal(size=201) - 1, rng.integers(2, size=201)
+    x[0] = 1e9
+    if scale == "robust":
+        low, median, high = np.quantile(x, [0.25, 0.5, 0.75])
+        z = (x - median) / ((high - low) / 1.35)
+        expected = (z / np.sqrt(1 + (z / 3) ** 2))[:, None]
+    else:
+        knots = np.quantile(x, np.linspace(0, 1, 9))
+        expected = np.clip((x[:, None] - knots[:-1]) / np.diff(knots), 0, 1)
+    expected = np.column_stack([expected / np.sqrt(expected.var(axis=0).sum()), flags])
+    X = form(np.column_stack([x, flags]))
+    model = ml.train(X, x > 0, scale=scale)
+    model.save("model")
+    for each in (model, ml.load_model("model")):
+        features = dense(each.transform(X))
+        assert_allclose(features - features[0], expected - expected[0], atol=1e-9)
+        assert not dense(each.transform(form(np.zeros((1, 2))))).any()
+    assert np.mean(model.predict(X) == (x > 0)) > 0.95

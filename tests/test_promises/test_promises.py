@@ -19,11 +19,11 @@ SVM = (
 )
 OF_SVC = (
     "random_state=None, cache_size=None, shrinking=None, verbose=False, "
-    "decision_function_shape='ovr', break_ties=False, max_iter=-1, categorical=None, numeric=None"
+    "decision_function_shape='ovr', break_ties=False, max_iter=-1, categorical=None, numeric=None, text=None, multivalued=None, column_weights=None"
 )
 SIGNATURES = {
-    "read_dataset": "path, *, labels=None, like=None, ignore=(), tags=None, tag_separator=';', categorical=(), numeric=(), blank_is_no=False",
-    "train": f"X, y=None, *, strategy=None, {SVM}, threshold=0.0, progress=None, sample_weight=None, min_labels=0",
+    "read_dataset": "path, *, labels=None, like=None, ignore=(), tags=None, tag_separator=';', categorical=(), numeric=(), text=(), multivalued=(), blank_is_no=False",
+    "train": f"X, y=None, *, strategy=None, {SVM}, threshold=0.0, progress=None, sample_weight=None, min_labels=0, column_weights=None",
     "load_model": "path, *, strategy=None",
     "evaluate": "model, X, y=None, *, k=(1, 3, 5), zero_division=0, per_label=False, "
     "top_k=None, min_labels=0, sample_weight=None",
@@ -38,7 +38,7 @@ SIGNATURES = {
     "estimators.TunedSVC": "*, metric=None, folds=None, cv=None, thorough=False, per_pair=False, min_precision=None, "
     "zero_division=0, strategy=None, kernel='rbf', C=None, gamma=None, degree=3, coef0=0.0, nu=None, "
     "tol=None, class_weight=None, probability=False, scale='auto', threshold=None, seed=0, "
-    "random_state=None, n_jobs=None, memory_mb=None, progress=False",
+    "random_state=None, n_jobs=None, memory_mb=None, progress=False, categorical=None, numeric=None, text=None, multivalued=None, column_weights=None",
     "Dataset": "X, Y, labels",
     "Model.decision_values": "self, X",
     "Model.votes": "self, X",
@@ -47,6 +47,7 @@ SIGNATURES = {
     "Model.predict": "self, X, *, top_k=None, min_labels=0, decoder='vote'",
     "Model.predict_proba": "self, X",
     "Model.transform": "self, X",
+    "Model.importances": "self, label=None, *, column=None",
     "Model.describe": "self",
     "Dataset.describe": "self",
     "Model.save": "self, path",
@@ -65,10 +66,10 @@ SIGNATURES = {
     "estimators.MulticlassSVC": f"*, strategy='pairwise', {SVM}, decoder='vote', "
     f"progress=False, {OF_SVC}",
 }
-COMMON = "--labels --tags --tag-separator --ignore --categorical --numeric --blank-is-no --jobs --memory-mb -q --help"
+COMMON = "--labels --tags --tag-separator --ignore --categorical --numeric --text --multivalued --blank-is-no --jobs --memory-mb -q --help"
 TRAINING = (
     "-s -t -d -r -n -e -m -h -b -wi -c -g -v --strategy --class-weight --threshold --seed "
-    "--scheduler --scale --groups --weights --min-labels"
+    "--scheduler --scale --groups --weights --min-labels --column-weight"
 )
 FLAGS = {
     "train": f"{TRAINING} -p --pair-c --json --at --zero-division",

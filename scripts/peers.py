@@ -1,0 +1,88 @@
+"""The searches that people would run in place of `tune`. Each chooses by the training rows alone."""
+
+import itertools
+
+import joblib
+import numpy as np
+from public_data import dense, is_tiny
+from scipy import sparse
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.svm import SVC, LinearSVC
+from timing import timed
+
+
+def micro_f1(predicted, truth):
+    return 2 * (predicted & truth[:, : predicted.shape[1]]).sum() / (predicted.sum() + truth.sum())
+
+
+def tuned_score(scores_of, candidates, thresholds, train, test, folds):
+    """Test accuracy for classes, and else micro-F1. `scores_of(candidate, X, Y, rows)` fits once."""
+    X, Y = train.X, train.Y
+    is_single = (Y.sum(axis=1) == 1).all()
+
+    def quality(scores, truth, threshold):
+        if is_single:
+            return truth[np.arange(len(truth)), scores.argmax(axis=1)].mean()
+        return micro_f1(scores > threshold, truth)
+
+    def held_out(candidate):
+        scores = np.zeros(Y.shape)
+        for inside, outside in KFold(folds, shuffle=True, random_state=0).split(Y):
+            scores[outside] = scores_of(candidate, X[inside], Y[inside], X[outside])
+        return max((quality(scores, Y, each), each) for each in thresholds)
+
+    candidates = candidates[: 1 if is_tiny() else None]
+    results = joblib.Parallel(-1, prefer="threads")(map(joblib.delayed(held_out), candidates))
+    best = max(range(len(results)), key=results.__getitem__)
+    return quality(scores_of(candidates[best], X, Y, test.X), test.Y, results[best][1])
+
+
+def linear_svc(train, test):
+    """One-vs-rest, with C and one threshold from three folds."""
+
+    def scores_of(C, X, Y, rows):
+        return OneVsRestClassifier(LinearSVC(C=C)).fit(X, Y).decision_function(rows)
+
+    return tuned_score(scores_of, [0.1, 0.3, 1, 3], np.linspace(-1, 0.5, 31), train, test, 3)
+
+
+def lightgbm(train, test):
+    """Leaves, rows in a leaf, the number of trees and any threshold from five folds."""
+    from lightgbm import LGBMClassifier
+
+    def scores_of(candidate, X, Y, rows):
+        leaves, leaf_rows, trees = candidate
+        model = LGBMClassifier(
+            num_leaves=leaves,
+            min_child_samples=leaf_rows,
+            n_estimators=trees,
+            learning_rate=0.05,
+            colsample_bytree=0.7,
+            subsample=0.8,
+            subsample_freq=1,
+            random_state=0,
+            n_jobs=1,
+            verbose=-1,
+        )
+        if not (Y.sum(axis=1) == 1).all():
+            return OneVsRestClassifier(model).fit(dense(X), Y).predict_proba(dense(rows))
+        scores = np.zeros((rows.shape[0], Y.shape[1]))
+        model.fit(dense(X), Y.argmax(axis=1))
+        scores[:, model.classes_] = model.predict_proba(dense(rows))
+        return scores
+
+    candidates = list(itertools.product((4, 12, 31), (5, 20), (60, 150, 400)))
+    return tuned_score(scores_of, candidates, np.linspace(0.1, 0.6, 26), train, test, 5)
+
+
+def grid_search(train, test):
+    """One-vs-rest SVC at 4 gammas and 3 costs on three folds, on dense or sparse rows as is faster."""
+    svc, rows = OneVsRestClassifier(SVC(cache_size=2000)), dense(train.X)
+    gammas = [factor / (2 * rows.var(axis=0).sum()) for factor in (0.5, 1, 2, 4)]
+    forms = dense, sparse.csr_matrix
+    form = min(forms, key=lambda form: timed(svc.fit, form(train.X[:500]), train.Y[:500, :4])[1])
+    grid = {"estimator__C": [1, 4, 16], "estimator__gamma": gammas}
+    folds = KFold(3, shuffle=True, random_state=0)
+    search = GridSearchCV(svc, grid, scoring="f1_micro", cv=folds, n_jobs=1 if is_tiny() else -1)
+    return micro_f1(search.fit(form(train.X), train.Y).predict(form(test.X)) > 0, test.Y)
