@@ -1,4 +1,4 @@
-"""The searches that people would run in place of `tune`. Each chooses by the training rows alone."""
+"""The searches that people would run in place of `tune`. They choose by training rows alone."""
 
 import itertools
 
@@ -17,7 +17,7 @@ def micro_f1(predicted, truth):
 
 
 def tuned_score(scores_of, candidates, thresholds, train, test, folds):
-    """Test accuracy for classes, and else micro-F1. `scores_of(candidate, X, Y, rows)` fits once."""
+    """Accuracy for classes, and else micro-F1. `scores_of(candidate, X, Y, rows)` fits once."""
     X, Y = train.X, train.Y
     is_single = (Y.sum(axis=1) == 1).all()
 
@@ -77,7 +77,7 @@ def lightgbm(train, test):
 
 
 def grid_search(train, test):
-    """One-vs-rest SVC at 4 gammas and 3 costs on three folds, on dense or sparse rows as is faster."""
+    """One-vs-rest SVC at 4 gammas and 3 costs on three folds, dense or sparse as is faster."""
     svc, rows = OneVsRestClassifier(SVC(cache_size=2000)), dense(train.X)
     gammas = [factor / (2 * rows.var(axis=0).sum()) for factor in (0.5, 1, 2, 4)]
     forms = dense, sparse.csr_matrix

@@ -137,14 +137,15 @@ def tune(
     folds, groups: as in `cross_validate`; by default 3 folds, or below 500 rows two draws of 5.
     min_precision: the least micro-precision on held-out rows that the result must have.
     zero_division: as in `evaluate`.
-    thorough: also try the scalings "steps" and "l2", and a `min_labels` of 1.
+    thorough: also learn `column_weights`, and try more scalings, a lighter virtual label and a
+        `min_labels` of 1.
     per_pair: let each subproblem choose its own C around the best one.
     C, gamma: the values to try. By default the search starts at the data's own spread
         and goes on while scores improve.
     scale: "auto" tries none, minmax and standard. With a given `gamma` the default is none.
     Other options are those of `train`, and `kernel`, `nu`, `degree` and `class_weight` may be
     lists to choose from. Giving `threshold` keeps it fixed. Unless `strategy` is given,
-    binary-relevance replaces calibrated where it scores clearly better and ranks no worse.
+    binary-relevance replaces calibrated where it scores clearly better.
     """
     keywords = {
         name: value
@@ -171,8 +172,9 @@ def tuned(problem: Problem, options: Options, goal: Goal) -> Tuning:
     varied = [*goal.candidates]
     varied += ["min_labels"] if strategy.has_virtual and goal.chooses_min_labels else []
     varied += ["pair_C"] if goal.per_pair else []
-    is_learned = any(each.options.column_weights != options.column_weights for each in trials)
-    varied += ["column_weights"] if is_learned else []
+    for name in ("column_weights", "class_weight"):
+        is_tried = any(getattr(each.options, name) != getattr(options, name) for each in trials)
+        varied += [name] if is_tried and name not in varied else []
     chosen = {"strategy": True, "scale": True, "C": best.options.nu is None}
     chosen |= {"gamma": best.options.gamma is not None, "threshold": strategy.has_virtual}
     names = [*filter(chosen.get, chosen), *varied]

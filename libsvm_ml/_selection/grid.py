@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -21,6 +20,7 @@ ALONG_RIDGE = (0.5, 4)
 COST_STEPS = ((1, 4), (1, 0.25))
 STEPS = (*COST_STEPS, (2, 1), (0.5, 1), ALONG_RIDGE, (2, 0.25))
 _FIRST_COST = 4
+_RAMPS_UP_TO = 500  # features; each becomes eight
 _WIDEST_GAMMA, _WIDEST_COST = 2**7, 2**10  # how far from their units they may go
 
 
@@ -44,10 +44,9 @@ class Grid:
             ranges = np.ptp(column_ranges(narrowed(X)[0]), axis=0)
             # A row of signed measurements in different units has no length to speak of.
             has_mixed_units = values.min() < 0 and ranges.max() > 10 * np.median(ranges)
-            changes |= dict.fromkeys(
-                os.environ.get("SC", "robust,ramps,steps").split(","),
-                ((values != 0) & (values != 1)).any(),
-            )
+            if ((values != 0) & (values != 1)).any():
+                changes |= {"robust": True, "steps": True, "ramps": len(ranges) <= _RAMPS_UP_TO}
+                changes |= {"minmax": False, "standard": False}  # robust makes them needless
             changes["l2"] = lengths.std() > 0.02 * lengths.mean() and not has_mixed_units
         return list(filter(changes.get, changes))
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -22,7 +21,6 @@ from .thresholds import label_offsets, precise_offset, shared_offset
 from .validation import outcome_of, rows_of
 
 _PARTS = 20
-_CLEAR_WIN = float(os.environ.get("CW", 1))  # standard errors of the difference
 _FEWEST_PREDICTIONS = 10  # a precision of fewer labels than this promises nothing
 
 
@@ -41,12 +39,13 @@ class Trial:
         """Precision comes first."""
         return (-self.shortfall, self.gain) > (-other.shortfall, other.gain + margin)
 
-    def clearly_beats(self, other: Trial) -> bool:
-        """By more than luck explains."""
+    def error_against(self, other: Trial) -> float:
+        """The standard error of the difference of two scores on the same rows."""
         differences = np.subtract(self.gains, other.gains)
         differences = differences[~np.isnan(differences)]
-        error = differences.std(ddof=1) / len(differences) ** 0.5 if len(differences) > 1 else 0
-        return self.beats(other, _CLEAR_WIN * float(error))
+        return float(
+            differences.std(ddof=1) / len(differences) ** 0.5 if len(differences) > 1 else 0
+        )
 
     def row(self, varied: Iterable[str]) -> dict[str, Any]:
         names = ("strategy", "scale", "gamma", "C", "threshold", *varied)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -10,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._base import Array, Options, is_real, used_columns, warn
+from .._base import Options, is_real, used_columns, warn
 from .._data import Problem
 from .._kernels import kernel_named
 from .._strategies import strategy_for
@@ -22,17 +21,14 @@ from .scoring import Trial, best_of, score
 from .stand_in import StandIn
 
 # Scores settle long before the solver does, so the search stops it early.
-_SEARCH_TOLERANCE = float(os.environ.get("TOL", 0.05))
+_SEARCH_TOLERANCE = 0.1
 _FEW_ROWS = 500
-_WORTH_A_STEP = 1e-3  # of the score
 _MANY_CELLS = 20_000  # rows x labels; from here on, one fold is enough to climb by
+_WORTH_A_STEP = 1e-3  # of the score
 _PAIR_COSTS = (0.25, 4)
-# The stand-in's rows, and the scalings that it climbs from: plainly, and in a thorough search.
-_STAND_IN_ROWS, _CLIMBS = (
-    (int(os.environ.get("R0", 1000)), int(os.environ.get("R1", 1500))),
-    (1, int(os.environ.get("CL", 2))),
-)
-_MOST_WEIGHTS = 5000  # features; more would be learned from too few rows
+# The stand-in's rows in a plain search, in a thorough one, and for column weights.
+_PLAIN_ROWS, _THOROUGH_ROWS, _WEIGHING_ROWS = 600, 1000, 1500
+_MOST_COLUMNS = 5000  # that can be weighted by so few rows
 # Beyond the first count of rows, the search sees only the second, and its finalists the third.
 _LARGE_ROWS, _SEARCH_ROWS, _CONFIRM_ROWS = 8000, 4000, 16000
 _CONFIRMING_STEPS = ((1, 1), (1, 4), (2, 1))  # more rows favour these
@@ -89,41 +85,31 @@ class Policy:
                 f"of the {rows:,} rows, tune searches on about {_SEARCH_ROWS:,}, and confirms "
                 f"its best candidates on {min(rows, _CONFIRM_ROWS):,}; the model gets all"
             )
-        is_free = not (goal.C or goal.gamma or goal.candidates or goal.has_own_splits)
-        if is_free and not goal.thorough and all_folds.problem.Y.size >= _MANY_CELLS:
+        is_plain = not (
+            goal.C or goal.gamma or goal.candidates or goal.folds is not None or goal.thorough
+        )
+        if is_plain and all_folds.problem.Y.size >= _MANY_CELLS:
             self._enter(Stage(all_folds.problem, all_folds.splits[:1]))
-        # 1. The best point for each combination of the listed options.
-        stand_in, winners = self._stand_in(np.arange(len(self._stage.problem)), 0), []
+        # 1. The best point for each combination of the listed options, still without the duels.
+        winners = []
         for options in _feasible(self._problem, goal.variants(self._given)):
-            winners.append((yield from self._best_point(self._cheapened(options), stand_in)))
+            winners.append((yield from self._best_point(self._cheapened(options))))
         best = best_of(winners)
-        # 2. Column weights stay if they win on rows that they have not seen.
-        if self._may_learn_weights(best.options):
-            stand_in = self._stand_in(np.arange(len(self._stage.problem)), 1)
-            self._rounds = stand_in.weightings(self._unchosen(best.options), self._grid)
-            if len(self._rounds) > 1:
-                weighted = yield from self._climb(self._rounds[-1], COST_STEPS)
-                best = (
-                    weighted
-                    if (
-                        weighted.clearly_beats(best)
-                        if os.environ.get("WC")
-                        else weighted.beats(best)
-                    )
-                    else best
-                )
+        # 2. Weights for the columns, and for the virtual label.
+        if goal.thorough:
+            best = yield from self._with_column_weights(best)
+            best = yield from self._with_lighter_virtual_label(best)
         # 3. The duels join. They have few rows, which suit a smaller gamma and a larger C.
-        strategy = strategy_for(self._problem, self._given.strategy).name
-        finalists = [best]
+        finalists, strategy = [best], strategy_for(self._problem, self._given.strategy).name
         if best.options.strategy != strategy:
             whole = yield from self._climb(replace(best.options, strategy=strategy), [ALONG_RIDGE])
-            finalists = [best] if best.clearly_beats(whole) else [whole, best]
+            finalists = (
+                [best] if best.beats(whole, 2 * best.error_against(whole)) else [whole, best]
+            )
             finalists = finalists if self._given.strategy is None else [whole]
         # 4. What one fold found is scored on all, and what a sample found on more rows.
         self._enter(all_folds)
-        for at, each in enumerate(finalists):
-            finalists[at] = yield from self._try(each.options)
-        best = finalists[-1] if finalists[-1].clearly_beats(finalists[0]) else finalists[0]
+        best = yield from self._first_unless_beaten([each.options for each in finalists])
         if self._is_large:
             self._enter(self._stage_of(_CONFIRM_ROWS))
             for step in _CONFIRMING_STEPS:
@@ -140,55 +126,76 @@ class Policy:
         is_alike = strategy.duels and self._goal.measure.of_sets
         return replace(options, strategy=(is_alike and strategy.without_duels) or strategy.name)
 
-    def _best_point(self, options: Options, stand_in: StandIn) -> Candidates:
+    def _best_point(self, options: Options) -> Candidates:
         grid, goal = self._grid, self._goal
         centres = [grid.centre(replace(options, scale=scale)) for scale in grid.scalings(options)]
-        (gammas, costs), seen = grid.listed(options), []
+        gammas, costs = grid.listed(options)
         # The stand-in knows neither other kernels nor splits that the user gave.
-        if options.kernel == "rbf" and not (gammas or costs) and not goal.has_own_splits:
-            for proposal in stand_in.proposals(centres, grid, _CLIMBS[goal.thorough])[
-                : int(os.environ.get("FI", 9))
-            ]:
-                seen.append((yield from self._try(proposal)))
-            # Its order is steadier than these scores, so only a clear win overturns it.
-            best = best_of(seen) if best_of(seen).clearly_beats(seen[0]) else seen[0]
+        if options.kernel == "rbf" and not (gammas or costs or goal.has_own_splits):
+            rows, count = (_THOROUGH_ROWS, 2) if goal.thorough else (_PLAIN_ROWS, 1)
+            proposals = self._stand_in(rows).proposals(centres, grid, count)
+            best = yield from self._first_unless_beaten(proposals)
             return (yield from self._climb(best.options, COST_STEPS))
-        for centre in centres if len(centres) > 1 else ():
+        seen = []
+        for centre in centres:
             seen.append((yield from self._try(centre)))
-        centre = best_of(seen).options if seen else centres[0]
+        centre = best_of(seen).options
         for gamma in gammas or [centre.gamma]:
             seen.append((yield from self._try(replace(centre, gamma=gamma), costs)))
         return (yield from self._climb(best_of(seen).options, STEPS))
 
+    def _first_unless_beaten(self, contenders: list[Options]) -> Candidates:
+        """By more than luck explains."""
+        trials = []
+        for options in contenders:
+            trials.append((yield from self._try(options)))
+        first, best = trials[0], best_of(trials)
+        return best if best.beats(first, best.error_against(first)) else first
+
     def _climb(self, start: Options, steps: Sequence[Step]) -> Candidates:
+        """Once no row is at its bound, a larger C changes nothing. A tie leads off that plateau."""
         best = yield from self._try(start)
         for step in steps:
             trial = yield from self._try(self._grid.stepped(best.options, step))
-            is_smoother = step[0] <= 1 and step[1] < 1  # then any gain will do
-            if trial.beats(best, 0 if is_smoother else _WORTH_A_STEP * abs(best.gain)):
+            is_back = step[0] == 1 and self._grid.centre(start).C <= trial.options.C < start.C
+            if trial.beats(best, _WORTH_A_STEP * abs(best.gain) * (-1 if is_back else 1)):
                 again = [step, *(other for other in steps if other != step)]
                 return (yield from self._climb(trial.options, again))
         return best
 
-    def _may_learn_weights(self, options: Options) -> bool:
-        if (
-            not self._goal.thorough
-            or options.kernel != "rbf"
-            or "column_weights" in self._goal.fixed
-        ):
-            return False
+    def _with_column_weights(self, best: Trial) -> Candidates:
+        """They stay if they win on rows that they have not seen."""
+        options = self._unchosen(best.options)
         encoding, X = encoded(self._stage.problem, options)
-        return (
-            is_real(options.gamma)
-            and 1 < len(encoding.attributes or used_columns(X)) <= _MOST_WEIGHTS
-        )
+        if (
+            options.kernel != "rbf"
+            or not is_real(options.gamma)
+            or "column_weights" in self._goal.fixed
+            or not 1 < len(encoding.attributes or used_columns(X)) <= _MOST_COLUMNS
+        ):
+            return best
+        self._rounds = self._stand_in(_WEIGHING_ROWS).weightings(options, self._grid)
+        return best_of([best, (yield from self._climb(self._rounds[-1], COST_STEPS))])
+
+    def _with_lighter_virtual_label(self, best: Trial) -> Candidates:
+        """F1 is best if a label is predicted from a chance of F1 / 2 on, but an SVM aims at 1 / 2.
+
+        Where no row's chance is that high, its function is flat, and no threshold can mend that.
+        """
+        options, chance = best.options, best.score / 2
+        is_free = options.nu is None and "class_weight" not in self._goal.fixed
+        has_virtual = strategy_for(self._problem, options.strategy).has_virtual
+        if not (is_free and has_virtual and self._goal.metric.endswith("_f1") and chance > 0.01):
+            return best
+        lighter = replace(options, class_weight={"virtual": round(chance / (1 - chance), 2)})
+        return best_of([best, (yield from self._climb(lighter, COST_STEPS))])
 
     def _by_split(self, options: Options) -> list[Options] | None:
         """Learned column weights are learned again for each split, without its test rows."""
         if options.column_weights == self._given.column_weights:
             return None
         for split in self._stage.splits[len(self._split_weights) :]:
-            stand_in, weights = self._stand_in(split.train, 1), None
+            stand_in, weights = self._stand_in(_WEIGHING_ROWS, split), None
             for each in self._rounds[:-1]:
                 weights = stand_in.reweighted(replace(each, column_weights=weights)).column_weights
             self._split_weights.append(weights)
@@ -211,9 +218,10 @@ class Policy:
         """Without what scoring chooses."""
         return replace(options, threshold=self._given.threshold, min_labels=self._given.min_labels)
 
-    def _stand_in(self, rows: Array, i) -> StandIn:
-        count = _STAND_IN_ROWS[i]
-        return StandIn(self._stage.problem, rows, count, self._given.seed)
+    def _stand_in(self, count: int, split: Split | None = None) -> StandIn:
+        problem = self._stage.problem
+        rows = np.arange(len(problem)) if split is None else split.train
+        return StandIn(problem, rows, count, self._given.seed)
 
     def _enter(self, stage: Stage) -> None:
         if stage is not self._stage:
@@ -247,11 +255,7 @@ def _splits(problem: Problem, folds: Any, seed: int) -> list[Split]:
     units = len(problem) if problem.groups is None else len(np.unique(problem.groups))
     if units < 2:
         raise ValueError("tuning needs at least two rows or groups, but n_samples = 1")
-    if len(problem) >= _FEW_ROWS and not os.environ.get("MF"):
+    if len(problem) >= _FEW_ROWS:
         return splits_for(problem, min(units, 3), seed)
     # With few rows, the best threshold moves from one draw of the folds to the next.
-    return [
-        split
-        for draw in range(1 if len(problem) >= _FEW_ROWS else 2)
-        for split in splits_for(problem, min(units, 5), seed + draw)
-    ]
+    return [split for draw in range(2) for split in splits_for(problem, min(units, 5), seed + draw)]

@@ -7,7 +7,6 @@ a few folds is noisy.
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -22,10 +21,10 @@ from .._runtime import serial_blas
 from .._training import encoded
 from .grid import STEPS, Grid, Step
 
-_RIDGE_TIMES_C = float(os.environ.get("RC", 2))
+_RIDGE_TIMES_C = 2
 _WORTH_A_STEP = 1e-3  # of the error
 # Weights are judged on the rows that they came from, which flatters them by about this much.
-_ROUNDS, _WORTH_A_ROUND = 3, float(os.environ.get("WR", 0.015))
+_ROUNDS, _WORTH_A_ROUND = 3, 0.015
 _POWER = 0.35  # of a mean squared gradient; the whole root would overdo it
 _SMALLEST_RIDGE = 1e-4  # that single precision can take
 
@@ -59,15 +58,8 @@ class StandIn:
 
     def proposals(self, starts: list[Options], grid: Grid, count: int) -> list[Options]:
         """Where it climbs to from the best few of these options, the best first."""
-        ends = [
-            self._climbed(start, grid, STEPS) for start in sorted(starts, key=self.error)[:count]
-        ]
-        ends.sort(key=self.error)
-        return [
-            each
-            for each in ends
-            if self.error(each) <= (1 + float(os.environ.get("NEAR", 1))) * self.error(ends[0])
-        ]
+        best_few = sorted(starts, key=self.error)[:count]
+        return sorted((self._climbed(start, grid, STEPS) for start in best_few), key=self.error)
 
     def weightings(self, options: Options, grid: Grid) -> list[Options]:
         """These options, and then those of each round of column weights that clearly helps."""
@@ -109,7 +101,9 @@ class StandIn:
             return options
         coef = sparse.csr_array(self._lapack.spotrs(factor, self._targets, lower=True)[0].T)
         variances = column_moments(self._points.rows)[1]
-        squares = squared_gradients(kernel_named("rbf", options.gamma), self._points, coef)
+        squares = squared_gradients(
+            kernel_named("rbf", float(options.gamma or 0)), self._points, coef
+        )
         spreads, leanings = (
             np.bincount(self._columns, each) for each in (variances, squares * variances)
         )
@@ -127,7 +121,7 @@ class StandIn:
             options, column_weights={**earlier, **dict(zip(names, rounded, strict=True))}
         )
 
-    def _factor(self, options: Options) -> Array | None:
+    def _factor(self, options: Any) -> Array | None:
         encoding, X = encoded(self._problem, options)
         if encoding is not self._features:
             space = kernel_named("rbf").space(X[self._rows], encoding.base)

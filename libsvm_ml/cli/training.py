@@ -74,14 +74,15 @@ def run_tune(arguments: Namespace) -> None:
         check_format(arguments.plot)
         check_output(arguments.plot, arguments, path)
     problem, options, _ = _problem(arguments, Options(**goal.fixed))
-    goal = replace(goal, fixed=goal.fixed | {"class_weight": options.class_weight})
+    if options.class_weight:
+        goal = replace(goal, fixed=goal.fixed | {"class_weight": options.class_weight})
     with _cluster(arguments.scheduler):
         result = tuned(problem, options, goal)
     # Files first: whoever reads what is printed may leave at any line.
     result.model.save(path)
     if arguments.plot:
         draw_search(result, arguments.plot)
-    command = _train_line(result.params, arguments, path)
+    command = _train_line(result.params, problem, arguments, path)
     with reports_beside(path):
         if arguments.json:
             return print_tuning_json(result, command)
@@ -135,7 +136,7 @@ def _problem(arguments: Namespace, options: Options) -> tuple[Problem, Options, 
     return *as_upstream(data, options, flat), flat
 
 
-def _train_line(params: dict[str, Any], arguments: Namespace, path: str) -> str:
+def _train_line(params: dict[str, Any], problem: Problem, arguments: Namespace, path: str) -> str:
     words = [PROGRAM, "train"]
     words += ["-s", "1"] if arguments.svm_type else []
     kernel = params.get("kernel", "rbf")
@@ -144,7 +145,8 @@ def _train_line(params: dict[str, Any], arguments: Namespace, path: str) -> str:
         if name == "column_weights":
             words += [f"--column-weight={column}={by!r}" for column, by in (value or {}).items()]
         elif isinstance(value, dict):
-            words += [word for i, weight in value.items() for word in (f"-w{i}", str(weight))]
+            for label, weight in value.items():
+                words += [f"-w{problem.numbers[-1] if label == 'virtual' else label}", str(weight)]
         elif value is not None and name not in ("kernel", "progress"):
             words += [_flag(name), option_value(value)]
     given = {name: getattr(arguments, name) for name in ("labels", "tags", "groups", "weights")}

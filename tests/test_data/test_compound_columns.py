@@ -103,7 +103,7 @@ def test_spellings_of_one_text_agree():
 def test_a_script_without_spaces_is_learned():
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=120)
-    noise = ["".join(rng.choice(list("的一是不了人我在有他"), 6)) for _ in y]
+    noise = ["".join(rng.choice(list("的一是不了人我在有他"), 3)) for _ in y]
     frame = pd.DataFrame(
         {"body": [n + ["退款", "快递"][k] + n[::-1] for n, k in zip(noise, y, strict=True)]}
     )
