@@ -41,17 +41,24 @@ class Points:
     norms: Array  # squared, including `outside`
     outside: Array  # the sum of squares of features that the coordinates lack
     common: Array | None = None  # of sparse rows, a mask of the columns that BLAS should get
+    middle: Array | None = None  # of dense rows that may move, the point where most digits stay
 
     def __len__(self) -> int:
         return len(self.norms)
 
     def __getitem__(self, index: slice | Array) -> Points:
-        return Points(self.rows[index], self.norms[index], self.outside[index], self.common)
+        return Points(
+            self.rows[index], self.norms[index], self.outside[index], self.common, self.middle
+        )
 
     def single(self) -> Points:
         """A copy whose kernel values are computed in single precision."""
+        rows, norms = self.rows, self.norms
         with np.errstate(over="ignore"):
-            rows, norms = (each.astype(np.float32, copy=False) for each in (self.rows, self.norms))
+            if self.middle is not None and rows.dtype == np.float64:
+                rows = np.subtract(rows, self.middle, out=np.empty(rows.shape, np.float32))
+                norms = squared_norms(rows) + self.outside
+            rows, norms = (each.astype(np.float32, copy=False) for each in (rows, norms))
         return Points(rows, norms, self.outside, self.common)
 
     @cached_property
@@ -100,6 +107,7 @@ class Coordinates:
             centre = np.clip(self.centre, low, high)
             if centre @ centre > (high - low) @ (high - low):  # else not worth a copy
                 self.centre = centre
+        self.middle = X.mean(axis=0) - self.centre if movable and self.is_dense else None
         self.reference = self._points(X, np.zeros(X.shape[0]))
 
     def place(self, X: Matrix) -> Points:
@@ -117,7 +125,7 @@ class Coordinates:
         if whole and (np.rint(stored(X)) == stored(X)).all():
             single = stored(X).astype(np.float32)
             X = single if self.is_dense else csr(single, X.indices, X.indptr, X.shape[1])
-        return Points(X, norms + outside, outside, self.common)
+        return Points(X, norms + outside, outside, self.common, self.middle)
 
 
 def _common_columns(X: Sparse) -> Array | None:

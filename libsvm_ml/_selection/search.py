@@ -21,7 +21,7 @@ from .scoring import Trial, best_of, score
 from .stand_in import StandIn
 
 # Scores settle long before the solver does, so the search stops it early.
-_SEARCH_TOLERANCE = 0.1
+_SEARCH_TOLERANCE = 0.05
 _FEW_ROWS = 500
 _MANY_CELLS = 20_000  # rows x labels; from here on, one fold is enough to climb by
 _WORTH_A_STEP = 1e-3  # of the score

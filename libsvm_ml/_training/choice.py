@@ -12,7 +12,7 @@ from .._libsvm import Settings, train_binary
 from .jobs import Job
 from .kernel_tables import TILE, RawTiles, TableBuilder, by_side
 from .sources import TABLE_SHARE, Budget, ClassSquares, NativeKernel, OwnTables, SharedTable, Source
-from .working_sets import WorkingSets, expected_support, random_rows
+from .working_sets import MOST_ROWS, WorkingSets, expected_support, random_rows
 
 _LARGEST_FLOAT32 = 1e37  # LibSVM's cache is single precision
 _CHEAP_BYTES = 2**28  # a table this small always pays
@@ -25,8 +25,9 @@ _SCREENED_FROM_ROWS, _SCREENED_ON_TABLE_FROM_ROWS = 2000, 8000
 _PROBE_ROWS = 1000
 _REPEATS = 3  # about how many fits' kernel values folds and costs need, with what they share
 # Working sets keep kernel values for their checks: this share of the budget at most, and this
-# much for a subproblem. Their tables get the rest.
-_KEPT_SHARE, _KEPT_BYTES = 0.3, 1.2 * 2**30
+# much. Their tables get the rest.
+_KEPT_SHARE, _KEPT_BYTES = 0.3, 3 * 2**30
+_SHARED_PART = 0.8  # of those values; the rest is for the duels
 
 
 def choose_source(
@@ -50,14 +51,10 @@ def choose_source(
         return WorkingSets(shared, fewest_rows=_SCREENED_ON_TABLE_FROM_ROWS)
     # Kept values save at most half of the time, and a set without a table loses far more.
     spare = budget.nbytes - largest_table if kernel.has_features else 0
-    kept = float(np.clip(spare, 0, _KEPT_SHARE * budget.nbytes))
+    kept = float(np.clip(spare, 0, min(_KEPT_BYTES, _KEPT_SHARE * budget.nbytes)))
     own = OwnTables(rows, kernel, budget.less(kept), fewest_rows=_fewest_rows(rows, kernel))
-    return WorkingSets(
-        own,
-        fewest_rows=_SCREENED_FROM_ROWS,
-        kept_bytes=min(_KEPT_BYTES, kept / 2),
-        kept_in_all=kept,
-    )
+    shared_part = _SHARED_PART * (largest >= MOST_ROWS * len(rows))
+    return WorkingSets(own, fewest_rows=_SCREENED_FROM_ROWS, kept_bytes=kept, shared=shared_part)
 
 
 def _for_whole_subproblems(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import threading
+from collections.abc import Callable
 from functools import cached_property
 from typing import Protocol
 
@@ -12,9 +14,10 @@ from .._kernels import Kernel, Rows
 from .._libsvm import KernelTable
 from .._runtime import Crew, check_cancelled, thread_each
 
-_VECTORS, _ROWS = 512, 1024  # of a tile
+_VECTORS, _ROWS = 256, 1024  # of a tile
+_GROUP = 32  # values that are added up in single precision
 _LEVELS = 2**16 - 1  # of a kept kernel value
-_LARGEST_DRIFT = 0.5  # with a larger error, margins would say too little
+_LARGEST_ERROR = 0.5  # with a larger error, margins would say too little
 # Of the largest kernel value; distances that nearly cancel keep only 11 digits.
 _SINGLE_PRECISION, _DOUBLE_PRECISION = 2.0**-23, 1e-10
 
@@ -22,8 +25,8 @@ _SINGLE_PRECISION, _DOUBLE_PRECISION = 2.0**-23, 1e-10
 class Screen(Protocol):
     is_free: bool  # it costs little beside a solve
 
-    def sums(self, coef: Array) -> tuple[Array, float]:
-        """sum(coef * kernel) for each row, and how far off that may be. `coef` has every row."""
+    def sums(self, coef: Array, rows: Array) -> tuple[Array, float]:
+        """sum(coef * kernel) for these rows, each with a `coef`, and how far off that may be."""
 
     def allows_single(self, coef: Array) -> bool:
         """Whether single precision would do for a rough solve near this solution."""
@@ -34,115 +37,132 @@ class TableScreen:
 
     is_free = True
 
-    def __init__(self, table: KernelTable, rows: Array) -> None:
-        self._table, self._rows = table, rows
+    def __init__(self, table: KernelTable) -> None:
+        self._table = table
 
-    def sums(self, coef: Array) -> tuple[Array, float]:
+    def sums(self, coef: Array, rows: Array) -> tuple[Array, float]:
         support = np.flatnonzero(coef)
-        return self._table.weighted_sum(self._rows[support], coef[support], self._rows), 0.0
+        return self._table.weighted_sum(rows[support], coef[support], rows), 0.0
 
     def allows_single(self, coef: Array) -> bool:
         return False
 
 
 class ComputedScreen:
-    """Computes kernel values in single precision, and keeps `nbytes` of them in 16 bits.
+    """Computes kernel values, in single precision where that will do, and keeps `nbytes` of them.
 
-    Most support vectors stay from one round to the next, so most values are computed once. Kept
-    values are only multiplied by the change in a coefficient. The error that is claimed assumes
-    that the errors of all values add up, as they do among equal rows.
+    Most support vectors stay from one round to the next, and labels have many in common, so most
+    values are computed once. They take 16 bits each. A sum is the same whichever of them were
+    kept, so it does not depend on the other subproblems. The error that is claimed assumes that
+    the errors of all computed values add up, as they do among equal rows.
     """
 
     is_free = False
-    _owner: Array  # for each slot of `_kept`, the row whose values it has, or -1
-    _coef: Array  # of each slot, as `_sums` has it
-    _sums: Array
-    _drift: float  # how far off `_sums` may be
-    _kept_error: float  # of a value, before it was rounded to 16 bits
 
     def __init__(self, data: Rows, kernel: Kernel, rows: Array, nbytes: float, crew: Crew) -> None:
         self._data, self._kernel, self._rows, self._crew = data, kernel, rows, crew
-        high = max(kernel.bound(data), 1e-30)
-        self._low = 0.0 if kernel.is_positive else -high
-        self._step = (high - self._low) / _LEVELS
-        self._double_error = _DOUBLE_PRECISION * high
-        slots = int(min(len(rows), nbytes / 2 / len(rows)))
+        self._high = max(kernel.bound(data), 1e-30)
+        self._low = 0.0 if kernel.is_positive else -self._high
+        self._step = (self._high - self._low) / _LEVELS
+        slots = _GROUP * int(min(len(rows) / _GROUP + 1, nbytes / 2 / len(rows) / _GROUP))
         self._kept = returnable((slots, len(rows)), np.uint16)
-        self._forget()
+        self._owner, self._last_use = np.full(slots, -1), np.zeros(slots)  # of each slot
+        self._dither = np.random.default_rng(0).random(len(data))  # equal rows must round apart
+        self._lock = threading.Lock()
 
-    def sums(self, coef: Array) -> tuple[Array, float]:
-        self._follow(coef)
-        fresh = np.setdiff1d(np.flatnonzero(coef), self._owner)
-        slots = np.flatnonzero(self._owner < 0)[: len(fresh)]
-        self._owner[slots], self._coef[slots] = fresh[: len(slots)], coef[fresh[: len(slots)]]
-        single, others = self.allows_single(coef), np.zeros(len(self._rows))
-
-        def rows_of(positions: Array | slice) -> Rows:
-            rows = self._data[self._rows[positions]]
-            return rows.single() if single else rows
-
-        kept = [(fresh[part], slots[part]) for part in slices(len(slots), _VECTORS)]
-        unkept = [
-            (fresh[len(slots) :][part], None) for part in slices(len(fresh) - len(slots), _VECTORS)
-        ]
-        pieces = [(rows_of(vectors), coef[vectors], where) for vectors, where in [*kept, *unkept]]
-
-        def add(part: slice) -> None:
-            rows = rows_of(part)
-            for vectors, weights, where in pieces:
-                check_cancelled()
-                values = self._kernel.between(vectors, rows)
-                total = others if where is None else self._sums
-                total[part] += weights @ values  # in double precision
-                if where is not None:
-                    values *= 1 / self._step
-                    values += 0.5 - self._low / self._step
-                    self._kept[where, part] = values.clip(0, _LEVELS, out=values)
-
-        thread_each(add, slices(len(self._rows) * bool(pieces), _ROWS), self._crew.threads_each)
-        error = self._single_error if single else self._double_error
-        self._kept_error = max(self._kept_error, error)
-        self._drift += error * float(np.abs(self._coef[slots]).sum())
-        return self._sums + others, self._drift + error * float(
-            np.abs(coef[fresh[len(slots) :]]).sum()
-        )
+    def sums(self, coef: Array, rows: Array) -> tuple[Array, float]:
+        support, total = np.flatnonzero(coef), float(np.abs(coef).sum())
+        vectors, weights = rows[support], coef[support]
+        # By Hoeffding's bound, rounding exceeds this once in 1e21 times. A tenth covers the groups.
+        rounding = self._step * (min(total, 5 * float(np.linalg.norm(weights))) + total / 10)
+        error = rounding + total * self._error(self._keeps_single)
+        if error > 2 * _LARGEST_ERROR or not len(self._kept):
+            single = self.allows_single(coef)
+            return self._computed(vectors, weights, rows, single), total * self._error(single)
+        sums = np.full(len(self._rows), weights.sum() * self._low)
+        with self._crew.counting(-1), self._lock, self._crew.counting(1):
+            for part in slices(len(vectors), len(self._kept)):
+                slots = self._slots_of(vectors[part], vectors[part.stop :])
+                self._add(sums, slots, (weights[part] * self._step).astype(np.float32))
+        return sums[np.searchsorted(self._rows, rows)], error
 
     def allows_single(self, coef: Array) -> bool:
-        return self._single_error * float(np.abs(coef).sum()) < _LARGEST_DRIFT
+        return self._single_error * float(np.abs(coef).sum()) < _LARGEST_ERROR
+
+    def _computed(self, vectors: Array, weights: Array, rows: Array, single: bool) -> Array:
+        sums = np.zeros(len(rows))
+
+        def add(some: slice, part: slice, values: Array) -> None:
+            sums[part] += weights[some] @ values  # in double precision
+
+        self._each_tile(vectors, rows, single, add)
+        return sums
+
+    def _slots_of(self, vectors: Array, later: Array) -> Array:
+        """Those that are missing take the slots that have been idle for longest."""
+        slot_of = np.full(len(self._data) + 1, -1)
+        slot_of[self._owner] = np.arange(len(self._owner))
+        slots, now = slot_of[vectors], self._last_use.max() + 1
+        self._last_use[np.isin(self._owner, later)] = now
+        self._last_use[slots[slots >= 0]] = now + 1
+        missing = np.flatnonzero(slots < 0)
+        slots[missing] = np.argsort(self._last_use, kind="stable")[: len(missing)]
+        self._owner[slots[missing]] = -1
+        # BLAS may round differently in a tile of another shape, so the last one is filled up.
+        missing = np.resize(missing, -(-len(missing) // _VECTORS) * _VECTORS)
+
+        def keep(some: slice, part: slice, values: Array) -> None:
+            values *= 1 / self._step
+            values += (self._dither[vectors[missing[some]], None] - self._low / self._step).astype(
+                values.dtype
+            )
+            self._kept[slots[missing[some]], part] = values.clip(0, _LEVELS, out=values)
+
+        self._each_tile(vectors[missing], self._rows, self._keeps_single, keep)
+        self._owner[slots], self._last_use[slots] = vectors, now + 1
+        return slots
+
+    def _add(self, sums: Array, slots: Array, weights: Array) -> None:
+        def add(part: slice) -> None:
+            for some in slices(len(slots), _GROUP):
+                sums[part] += weights[some] @ self._kept[slots[some], part].astype(np.float32)
+
+        thread_each(add, slices(len(sums), 4 * _ROWS), self._crew.threads_each)
+
+    def _each_tile(
+        self, vectors: Array, rows: Array, single: bool, use: Callable[[slice, slice, Array], None]
+    ) -> None:
+        def points(some: Array) -> Rows:
+            return self._data[some].single() if single else self._data[some]
+
+        pieces = [(some, points(vectors[some])) for some in slices(len(vectors), _VECTORS)]
+
+        def compute(part: slice) -> None:
+            own = points(rows[part])
+            for some, piece in pieces:
+                check_cancelled()
+                use(some, part, self._kernel.between(piece, own))
+
+        parts = slices(len(rows) * bool(pieces), _ROWS)
+        for some in slices(len(parts), 8):  # cores come free as other threads start to wait
+            thread_each(compute, parts[some], self._crew.threads_each)
+
+    @property
+    def _keeps_single(self) -> bool:
+        return self._single_error < self._step
+
+    def _error(self, single: bool) -> float:
+        return self._single_error if single else _DOUBLE_PRECISION * self._high
 
     @cached_property
     def _single_error(self) -> float:
         """Of one value: twice the worst in a sample with the rows where the most digits cancel."""
         if not self._kernel.has_features:
-            return self._double_error
-        longest = np.argsort(self._data.norms)[-64:]
+            return self._error(single=False)
+        parts = slices(len(self._data), 4096)
+        longest = np.argsort(np.concatenate([self._data[p].single().norms for p in parts]))[-64:]
         sample = self._data[np.append(self._rows[:: len(self._rows) // 128 + 1], longest)]
         with np.errstate(all="ignore"):
             rough = self._kernel.between(sample.single(), sample.single())
             worst = float(np.abs(rough - self._kernel.between(sample, sample)).max())
         return 2 * worst + _SINGLE_PRECISION * self._step * _LEVELS
-
-    def _follow(self, coef: Array) -> None:
-        """Apply the changes in the kept vectors' coefficients, and free the slots of those at 0."""
-        now = np.where(self._owner >= 0, coef[self._owner], 0)
-        change = now - self._coef
-        # Half a step is the rounding to 16 bits, and a quarter covers the short sums below.
-        self._drift += float(np.abs(change).sum()) * (0.75 * self._step + self._kept_error)
-        if self._drift > _LARGEST_DRIFT:
-            return self._forget()
-        changed = np.flatnonzero(change)
-        weights = (change[changed] * self._step).astype(np.float32)
-
-        def add(part: slice) -> None:
-            for some in slices(len(changed), 32):
-                self._sums[part] += weights[some] @ self._kept[changed[some], part].astype(
-                    np.float32
-                )
-
-        thread_each(add, slices(len(self._rows), 4096), self._crew.threads_each)
-        self._sums += change.sum() * self._low
-        self._coef, self._owner[now == 0] = now, -1
-
-    def _forget(self) -> None:
-        self._owner, self._coef = np.full(len(self._kept), -1), np.zeros(len(self._kept))
-        self._sums, self._drift, self._kept_error = np.zeros(len(self._rows)), 0.0, 0.0

@@ -40,7 +40,7 @@ def runs(alone: Array) -> list[slice]:
 
 @dataclass(frozen=True, kw_only=True)
 class Budget:
-    """What one process may use. Results must not depend on `threads`, so no choice may."""
+    """What one process may use."""
 
     nbytes: float
     threads: int
@@ -107,7 +107,7 @@ class SharedTable(Source):
         yield slice(None), partial(train_binary, self._table, settings=settings)
 
     def screen(self, rows: Array, nbytes: float) -> Screen:
-        return TableScreen(self._table, rows)
+        return TableScreen(self._table)
 
     def _reader(self, support: Array) -> Callable[[Array], Array]:
         return partial(self._table.read, support)

@@ -18,8 +18,10 @@ from .._base import Array, Sparse, dense
 from .._libsvm import Settings
 from .._model import Solved
 from .._runtime import MemoryGate, note_round
+from .screens import Screen
 from .sources import Solvers, Source, runs
 
+MOST_ROWS = 0.5  # a subproblem with this share of the rows shares its checks' kernel values
 _SEED_SHARE, _SEED_ROWS = 1 / 8, (400, 2500)
 _SEED_REACH = 24  # times its rows; a seed says too little about more
 _FEW_ROWS = 50  # that a sample has of each side, and that a set may always gain
@@ -48,15 +50,18 @@ _log = logging.getLogger("libsvm_ml")
 class WorkingSets(Source):
     """`inner` solves the sets, and subproblems below `fewest_rows` whole.
 
-    Each of the others may keep `kept_bytes` of kernel values for its checks.
+    The checks keep `kept_bytes` of kernel values. Subproblems with most of the rows have a screen
+    in common, which takes the `shared` part of that, and each of the others has its own.
     """
 
     def __init__(
-        self, inner: Source, *, fewest_rows: int, kept_bytes: float = 0, kept_in_all: float = 0
+        self, inner: Source, *, fewest_rows: int, kept_bytes: float = 0, shared: float = 0
     ) -> None:
         super().__init__(inner.rows, inner.kernel, inner.budget)
-        self._inner, self._fewest_rows, self._kept_bytes = inner, fewest_rows, kept_bytes
-        self._gate = MemoryGate(kept_in_all, inner.crew)
+        self._inner, self._fewest_rows = inner, fewest_rows
+        self._shared = inner.screen(np.arange(len(inner.rows)), shared * kept_bytes)
+        self._own_bytes = (1 - shared) * kept_bytes
+        self._gate = MemoryGate(self._own_bytes, inner.crew)
 
     def solvers(self, sides: Array, settings: Settings) -> Solvers:
         counts = np.count_nonzero(sides, axis=1)
@@ -67,11 +72,20 @@ class WorkingSets(Source):
                         start, stop, _ = part.indices(run.stop - run.start)
                         yield slice(run.start + start, run.start + stop), solver
                 continue
-            nbytes = min(self._kept_bytes, counts[run.start] ** 2.0)  # half of the rows' columns
+            rows = np.flatnonzero(sides[run.start])
+            shares = len(rows) >= MOST_ROWS * len(self.rows)
+            nbytes = 0 if shares else min(self._own_bytes / 2, len(rows) ** 2.0)  # half its columns
             with (
                 self._inner.crew.counting(1),
                 self._gate.holding(nbytes),
-                closing(Rounds(self._inner, sides[run.start], settings, nbytes)) as rounds,
+                closing(
+                    Rounds(
+                        self._inner,
+                        sides[run.start],
+                        settings,
+                        self._shared if shares else self._inner.screen(rows, nbytes),
+                    )
+                ) as rounds,
             ):
                 yield run, rounds.solve
 
@@ -86,10 +100,10 @@ class Rounds:
     The arrays here have an entry for each of the subproblem's own rows.
     """
 
-    def __init__(self, source: Source, sides: Array, settings: Settings, nbytes: float) -> None:
+    def __init__(self, source: Source, sides: Array, settings: Settings, screen: Screen) -> None:
         self._source, self._settings, self._rows = source, settings, np.flatnonzero(sides)
         self._signs = np.sign(sides[self._rows])
-        self._screen = source.screen(self._rows, nbytes)
+        self._screen = screen
         self._coef = self._margins = self._earlier_margins = np.zeros(len(self._rows))
         self._unchecked: Solved | None = None
         self._iterations = np.inf
@@ -181,7 +195,7 @@ class Rounds:
         """Bring the margins up to date; gives how far off they may be."""
         if self._unchecked is None:
             return 0.0
-        sums, error = self._screen.sums(self._coef)
+        sums, error = self._screen.sums(self._coef, self._rows)
         self._earlier_margins = self._margins
         self._margins, self._unchecked = self._signs * (sums - self._unchecked.rho[0]), None
         return error

@@ -6,7 +6,7 @@ import os
 import numpy as np
 import pytest
 from libsvm import svmutil as upstream
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import pairwise_kernels
@@ -262,7 +262,7 @@ def test_any_problem_is_optimal_and_each_check_errs_no_more_than_it_claims(seed)
     )
     for share in (0.3, 0.8, 0.95, 1):  # as rounds approach the solution
         earlier = coef * (rng.random(len(X)) < share) * rng.uniform(share, 1, len(X))
-        sums, claimed = screen.sums(earlier)
+        sums, claimed = screen.sums(earlier, np.arange(len(X)))
         assert np.abs(sums - K @ earlier).max() <= claimed
 
 
@@ -271,5 +271,16 @@ def test_the_claimed_error_holds_beside_a_column_of_years():
     X = np.column_stack([rng.poisson(5, (3000, 30)), rng.integers(2000, 2025, 3000)]) * 1.0
     coef, kernel = rng.choice([-1, 0, 1], 3000) * rng.random(3000), kernel_named("linear")
     screen = ComputedScreen(kernel.training_rows(X, 1), kernel, np.arange(3000), 2**22, Crew(1))
-    sums, claimed = screen.sums(coef)
+    sums, claimed = screen.sums(coef, np.arange(3000))
     assert np.abs(sums - X @ (X.T @ coef)).max() <= claimed
+
+
+@pytest.mark.parametrize("kept_bytes", [2**17, 2**20, 2**25])
+def test_a_check_does_not_depend_on_what_other_subproblems_left(kept_bytes):
+    rng, rows, kernel = np.random.default_rng(0), np.arange(2000), kernel_named("rbf", 0.05)
+    data = kernel.training_rows(rng.random((2000, 40)), 1)
+    coefs = rng.normal(size=(4, 2000)) * (rng.random((4, 2000)) < 0.2)
+    shared = ComputedScreen(data, kernel, rows, kept_bytes, Crew(2))
+    for coef in coefs:
+        alone = ComputedScreen(data, kernel, rows, 2**25, Crew(1))
+        assert_array_equal(shared.sums(coef, rows)[0], alone.sums(coef, rows)[0])
