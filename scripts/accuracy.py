@@ -8,7 +8,7 @@ Only the training split is used to choose anything.
 import itertools
 
 import numpy as np
-import peers
+import searches
 from public_data import STANDARD, TABLES, TEXTS, dense, is_tiny, load, print_table, run_parts
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from timing import timed
@@ -89,7 +89,7 @@ def tables(names):
         ]:
             train, test = load(name)
             ours = (timed(own_score, train, test, thorough=each) for each in (False, True))
-            results.append([*ours, timed(peers.lightgbm, train, test)])
+            results.append([*ours, timed(searches.lightgbm, train, test)])
             yield name, *(f"{score:.3f}" for score, _ in results[-1])
         scores, seconds = np.moveaxis(results, 2, 0)
         yield "mean", *map("{:.4f}".format, scores.mean(axis=0))
@@ -105,7 +105,7 @@ def text(names):
     def rows():
         for name in [each for each in names or () if each in TEXTS] or TEXTS:
             ours, seconds = timed(own_score, *load(name))
-            peer = peers.linear_svc(*load(f"{name.removesuffix('-all')}-words"))
+            peer = searches.linear_svc(*load(f"{name.removesuffix('-all')}-words"))
             yield name, f"{ours:.3f}", f"{seconds:.0f} s", f"{peer:.3f}"
 
     print_table(["set", "tune", "its time", "TF-IDF words and LinearSVC"], rows())
@@ -158,4 +158,4 @@ def per_pair(names):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [table, tables, text, folds, per_pair, precision])
+    run_parts(__doc__, [table, tables, text, per_pair, precision], on_request=[folds])

@@ -1,7 +1,7 @@
 """Speed and memory beside the peers, on all cores, as ratios within one run.
 
     python scripts/benchmark.py [peers] [multiclass] [folds] [scale] [read] [--sets scene,yeast]
-    python scripts/benchmark.py [tables] [delicious]
+    python scripts/benchmark.py [tune] [text] [tables] [delicious]
 
 Every contestant runs in a process of its own, so that its peak memory is its own. Times are
 the best of up to five runs, and exclude reading the data.
@@ -12,14 +12,15 @@ import itertools
 import os
 import tempfile
 import time
+from collections import Counter
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from libsvm import svmutil as upstream
-from public_data import files, folder, is_tiny, load, print_table, run_parts
+from public_data import documents, files, folder, is_tiny, load, print_table, run_parts
 from scipy import sparse
-from timing import apart, best_time
+from timing import apart, best_time, timed
 
 import libsvm_ml as ml
 
@@ -306,5 +307,72 @@ def tables(_):
         print_table(["CSV", *readers, "ours / Arrow"], rows(Path(scratch, "table.csv")))
 
 
+def tune_time(name, contestant):
+    train, test = load(name)
+    if contestant != "tune":  # imported here, or scikit-learn would count in our peak
+        return timed(getattr(importlib.import_module("searches"), contestant), train, test)
+    result, seconds = timed(ml.tune, train)
+    return ml.evaluate(result.model, test)["micro_f1"], seconds
+
+
+def tune(names):
+    def cell(name, contestant):
+        if contestant == "grid_search" and name not in SMALL:
+            return ""
+        (f1, seconds), peak = apart(tune_time, name, contestant)
+        return f"{f1:.3f} in {seconds:.1f} s, {peak:.0f} MB"
+
+    rows = (
+        (name, *(cell(name, each) for each in ("tune", "grid_search", "linear_svc")))
+        for name in names or (*SMALL, "bibtex", "netflix-words", "cooking-words")
+    )
+    print_table(["micro-F1", "tune", "GridSearchCV over SVC", "tuned LinearSVC"], rows)
+
+
+def write_questions(path, count):
+    """Each line joins two of cooking's questions, with those of their tags that are commonest."""
+    texts, tags = next(documents("cooking"))
+    common = dict(Counter(itertools.chain(*tags)).most_common(10))
+    with path.open("w", encoding="utf-8") as stream:
+        for pair in np.random.default_rng(0).integers(len(texts), size=(count, 2)):
+            own = [f"__label__{tag}" for at in pair for tag in tags[at] if tag in common]
+            print(*own, *(texts[at].strip() for at in pair), file=stream)
+
+
+def text_run(path):
+    data, reading = timed(ml.read_dataset, path)
+    model, fit = timed(ml.train, data, strategy="binary-relevance")
+    saving = timed(model.save, path.with_suffix(".model"))[1]
+    return reading, fit, saving, timed(ml.load_model, path.with_suffix(".model"))[1]
+
+
+def long_document(model_path, contestant):
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    model, texts = ml.load_model(model_path), " ".join(next(documents("cooking"))[0])
+    document = texts * (1 if is_tiny() else 10**7 // len(texts) + 1)
+    return timed(model.predict if contestant == "ours" else TfidfVectorizer().fit, [document])[1]
+
+
+def text(_):
+    def rows(scratch):
+        for count in (40,) if is_tiny() else (2000, 20_000):
+            write_questions(path := scratch / f"{count}.txt", count)
+            times, peak = apart(text_run, path)
+            size = path.with_suffix(".model").stat().st_size / 2**20
+            yield f"{count:,}", *map("{:.1f} s".format, times), f"{peak:.0f} MB", f"{size:.0f} MB"
+
+    with tempfile.TemporaryDirectory() as scratch:
+        print_table(
+            ["documents", "read", "fit", "save", "load", "peak", "file"], rows(Path(scratch))
+        )
+        smallest = min(Path(scratch).glob("*.model"), key=lambda path: path.stat().st_size)
+        runs = (apart(long_document, smallest, each) for each in ("ours", "words"))
+        cells = [f"{seconds:.1f} s, {peak:.0f} MB" for seconds, peak in runs]
+        print_table(["a document of 10 MB: predict", "TfidfVectorizer, words only"], [cells])
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, [peers, multiclass, folds, scale, read], on_request=[tables, delicious])
+    run_parts(
+        __doc__, [peers, multiclass, folds, scale, read], on_request=[tune, text, tables, delicious]
+    )

@@ -110,10 +110,11 @@ def intelex(names):
     print_table(["set", *figures, *(f"intelex: {each}" for each in figures), "faster"], rows())
 
 
-def budgets(_):
+def budgets(names):
     cases = [("fashion", 20_000, memory_mb) for memory_mb in (None, 800, 400, 200)]
     cases += [("tmc2007", None, None), ("tmc2007", None, 300)]
     cases += [("noise", 20_000, None), ("separated", 200_000, 2000)]
+    cases = [case for case in cases if case[0] in (names or ())] or cases
     rows = (
         (name, count, memory_mb, *described(apart(ours, name, count, {"memory_mb": memory_mb})))
         for name, count, memory_mb in cases
