@@ -160,7 +160,7 @@ class Policy:
             is_back = step[0] == 1 and self._grid.centre(start).C <= trial.options.C < start.C
             if trial.beats(best, _WORTH_A_STEP * abs(best.gain) * (-1 if is_back else 1)):
                 again = [step, *(other for other in steps if other != step)]
-                return (yield from self._climb(trial.options, again))
+                return best_of([(yield from self._climb(trial.options, again)), best])
         return best
 
     def _with_column_weights(self, best: Trial) -> Candidates:

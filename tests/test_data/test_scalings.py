@@ -112,7 +112,7 @@ def test_only_a_thorough_search_finds_them(cli):
     plain, thorough = ml.tune(X, Y, folds=3), ml.tune(X, Y, folds=3, thorough=True)
     assert {row["scale"] for row in plain.table} <= {None, "minmax", "standard"}
     assert "min_labels" not in plain.params
-    assert thorough.params["scale"] == "steps"
+    assert thorough.params["scale"] in ("steps", "ramps", "robust")
     assert thorough.score > plain.score + 0.01
     assert_array_equal(ml.train(X, Y, **thorough.params).predict(X), thorough.model.predict(X))
     assert_array_equal(

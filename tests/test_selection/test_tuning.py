@@ -52,11 +52,11 @@ def test_it_scales_when_one_feature_drowns_the_others():
     assert ml.evaluate(result.model, X[200:], Y[200:])["micro_f1"] > 0.75
 
 
-def test_it_goes_far_beyond_its_first_grid():
+def test_it_goes_far_beyond_its_centre():
     X = np.random.default_rng(0).random((1200, 2))
     y = (X * 6).astype(int).sum(axis=1) % 2  # a chessboard needs a narrow kernel
     result = ml.tune(X[:800], y[:800])
-    assert result.params["gamma"] > 8 * result.table[0]["gamma"]
+    assert result.params["gamma"] > 8 / (2 * X.var(axis=0).sum())
     assert (result.model.predict(X[800:]) == y[800:]).mean() > 0.85
 
 

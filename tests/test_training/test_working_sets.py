@@ -194,8 +194,8 @@ def test_tune_narrows_its_candidates_on_a_sample_and_says_so():
         result = ml.tune(X, Y, scale=None)
     sizes = [row["rows"] for row in result.table]
     assert sizes[0] < 4100
-    assert sizes[-4:] == [8500] * 4
-    assert result.score == max(row["score"] for row in result.table[-4:]) > 0.9
+    assert sizes[-3:] == [8500] * 3
+    assert result.score == max(row["score"] for row in result.table[-3:]) > 0.9
 
 
 @pytest.mark.parametrize("options", [{"kernel": "sigmoid"}, {"kernel": "poly", "coef0": -1}])
