@@ -10,25 +10,29 @@ import numpy as np
 import libsvm_ml as ml
 
 SHOWN = ("accuracy", "micro_f1", "macro_f1", "hamming_loss", "ranking_loss")
+OPENINGS = ["Hello", "Hi", "Sorry to bother you", "Good morning", "Again"]
+QUESTIONS = ["how do I change my name", "do you have a dark theme", "where is the manual"]
+COMPLAINTS = {
+    "billing": ["I was charged twice", "the invoice is wrong", "my refund has not arrived"],
+    "bug": ["it crashes at login", "the export shows an error", "the page stays blank"],
+}
 
 
 def write_tickets(path, first_id, count):
-    """Made-up support tickets, with an id, categories, gaps and a column of tags."""
+    """Made-up support tickets, with an id, a category, a number with gaps, text and tags."""
     rng = np.random.default_rng(first_id)
     with Path(path).open("w", encoding="utf-8", newline="") as stream:
         table = csv.writer(stream)
-        table.writerow(["id", "customer", "product", "amount", "errors", "wait_hours", "topics"])
+        table.writerow(["id", "customer", "product", "wait_hours", "message", "topics"])
         for number in range(first_id, first_id + count):
-            product = rng.choice(["app", "shop", "api"])
-            amount, errors, wait = rng.uniform(0, 200), rng.poisson(2), rng.uniform(0, 48)
-            topics = {
-                "billing": product == "shop" or amount + rng.normal(0, 8) > 150,
-                "bug": errors >= (2 if product == "api" else 3),
-                "urgent": wait + 4 * errors + rng.normal(0, 2) > 40,
-            }
-            shown_wait = "" if rng.random() < 0.03 else f"{wait:.1f}"
-            cells = [f"T{number}", f"C{number // 10 % 30}", product, f"{amount:.2f}", errors]
-            table.writerow([*cells, shown_wait, ";".join(filter(topics.get, topics))])
+            topics = [topic for topic in COMPLAINTS if rng.random() < 0.5]
+            parts = [rng.choice(COMPLAINTS[topic]) for topic in topics] or [rng.choice(QUESTIONS)]
+            message = f"{rng.choice(OPENINGS)}, {' and '.join(rng.permutation(parts))}."
+            wait = rng.uniform(0, 48)
+            topics += ["urgent"] * int(wait + rng.normal(0, 3) > 32)
+            shown_wait = "" if rng.random() < 0.02 else f"{wait:.1f}"
+            cells = [f"T{number}", f"C{number // 10 % 30}", rng.choice(["app", "shop", "api"])]
+            table.writerow([*cells, shown_wait, message, ";".join(topics)])
 
 
 def demonstrate(train_path, test_path, model_path, **options):
@@ -54,7 +58,7 @@ def main():
     paths, options = (arguments.train, arguments.test), {"labels": arguments.labels}
     if not arguments.train:
         paths = "tickets.csv", "new-tickets.csv"
-        options = {"tags": "topics", "ignore": ["id", "customer"]}
+        options = {"tags": "topics", "text": ["message"], "ignore": ["id", "customer"]}
         for path, first_id, count in zip(paths, (1000, 2000), (400, 100), strict=True):
             if not Path(path).exists():
                 write_tickets(path, first_id, count)

@@ -20,7 +20,7 @@ from .._data import NUMBER, Others, Sheet, Words, column_of, distinct_names, fra
 from .files import NOT_TEXT, LineError
 
 FASTTEXT_MARK = "__label__"
-_SAMPLE_ROWS = 200
+_SAMPLE_ROWS, _SAMPLE_BYTES = 200, 2**18  # of a file's start, which settles its layout
 _BLOCK_BYTES = 2**22  # at least, of what Arrow parses at once
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 _COMMA_DECIMAL = re.compile(r"[-+]?[0-9]+,[0-9]+([eE][-+]?[0-9]+)?")
@@ -151,7 +151,8 @@ def _decoded(contents: bytes) -> str:
 
 def _layout(contents: bytes, asked: Collection[str]) -> tuple[str, list[list[str]], int]:
     """The separator; the header and some rows after it; and the line on which the header ends."""
-    start = _decoded(b"".join(islice(io.BytesIO(contents), _SAMPLE_ROWS)))
+    lines = min(_SAMPLE_ROWS, 12 + contents.count(b"\n", 0, _SAMPLE_BYTES))
+    start = _decoded(b"".join(islice(io.BytesIO(contents), lines)))
     best: Any = None
     for separator in ",;\t|":
         reader = csv.reader(
@@ -198,7 +199,7 @@ def _names(sample: list[list[str]], asked: Collection[str], place: str) -> list[
     steps = np.sign(np.diff([float(cell.replace(",", ".")) for cell in numbers]))
     recur = (
         [
-            any(row[at:] and row[at] == cell for row in rows)
+            any(at < len(row) and row[at] == cell for row in rows)
             for at, cell in enumerate(header)
             if cell and not re.fullmatch(NUMBER, cell.replace(",", "."))
         ]

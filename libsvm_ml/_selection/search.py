@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -18,13 +18,16 @@ from .folds import sample_of, splits_for
 from .goal import Goal
 from .grid import ALONG_RIDGE, COST_STEPS, STEPS, Grid, Step
 from .scoring import Trial, best_of, score
-from .stand_in import StandIn
+
+if TYPE_CHECKING:
+    from .stand_in import StandIn
 
 # Scores settle long before the solver does, so the search stops it early.
 _SEARCH_TOLERANCE = 0.05
 _FEW_ROWS = 500
 _MANY_CELLS = 20_000  # rows x labels; from here on, one fold is enough to climb by
 _WORTH_A_STEP = 1e-3  # of the score
+_USUAL_FITS = 6  # about what a search costs, for the progress bar
 _PAIR_COSTS = (0.25, 4)
 # The stand-in's rows in a plain search, in a thorough one, and for column weights.
 _PLAIN_ROWS, _THOROUGH_ROWS, _WEIGHING_ROWS = 600, 1000, 1500
@@ -53,6 +56,7 @@ def search(problem: Problem, options: Options, goal: Goal) -> tuple[Trial, list[
     policy = Policy(problem, options, goal)
     for rows, candidates in groupby(policy, lambda candidate: candidate[0].problem):
         with workspace_for(rows, options, "tuning", many_gammas=True) as workspace:
+            workspace.progress.expect(_USUAL_FITS)
             for stage, tried, by_split, costs in candidates:
                 policy.trials += score(workspace, stage.splits, tried, by_split, costs, goal)
     return policy.chosen, policy.trials
@@ -219,6 +223,8 @@ class Policy:
         return replace(options, threshold=self._given.threshold, min_labels=self._given.min_labels)
 
     def _stand_in(self, count: int, split: Split | None = None) -> StandIn:
+        from .stand_in import StandIn  # SciPy's LAPACK is slow to import
+
         problem = self._stage.problem
         rows = np.arange(len(problem)) if split is None else split.train
         return StandIn(problem, rows, count, self._given.seed)

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import lapack
 
 from .._base import Array, Options, column_moments
 from .._data import Problem
@@ -33,20 +34,16 @@ class StandIn:
     """On at most `count` of the given rows, with the RBF kernel."""
 
     def __init__(self, problem: Problem, rows: Array, count: int, seed: int) -> None:
-        from scipy.linalg import lapack  # slow to import, and only a search needs it
-
-        self._lapack = lapack
         weights = np.ones(len(problem)) if problem.weights is None else problem.weights
-        counts = weights[rows] > 0
-        counts &= True if problem.known is None else problem.known[rows].any(axis=1)
-        self._rows = rows = np.sort(np.random.default_rng(seed).permutation(rows[counts])[:count])
+        is_useful = (weights[rows] > 0) & problem.signs[:, rows].any(axis=0)
+        self._rows = rows = np.sort(np.random.default_rng(seed).permutation(rows[is_useful])[:count])
         self._problem, self._weights = problem, weights[rows]
         signs = problem.signs[:, rows].T
         self._known = signs != 0
         known_weight = self._weights @ self._known
         mean = self._weights @ signs / np.where(known_weight, known_weight, 1)
         self._targets = np.asfortranarray((signs - mean) * self._known, dtype=np.float32)
-        self._features: Any = None
+        self._encoding: Any = None  # whose distances are at hand
         self._errors: dict[Any, float] = {}
 
     def error(self, options: Options) -> float:
@@ -83,8 +80,8 @@ class StandIn:
     def _error(self, options: Options) -> float:
         if (factor := self._factor(options)) is None:
             return np.inf
-        coef = self._lapack.spotrs(factor, self._targets, lower=True)[0]
-        inverse = self._lapack.strtri(factor, lower=True, overwrite_c=True)[0]
+        coef = lapack.spotrs(factor, self._targets, lower=True)[0]
+        inverse = lapack.strtri(factor, lower=True, overwrite_c=True)[0]
         residuals = coef / np.einsum("ij,ij->j", inverse, inverse)[:, None]
         if self._problem.groups is not None:
             groups = self._problem.groups[self._rows]
@@ -99,7 +96,7 @@ class StandIn:
         """With column weights from the gradients of its fit. The rows keep their spread."""
         if (factor := self._factor(options)) is None:
             return options
-        coef = sparse.csr_array(self._lapack.spotrs(factor, self._targets, lower=True)[0].T)
+        coef = sparse.csr_array(lapack.spotrs(factor, self._targets, lower=True)[0].T)
         variances = column_moments(self._points.rows)[1]
         squares = squared_gradients(
             kernel_named("rbf", float(options.gamma or 0)), self._points, coef
@@ -110,7 +107,7 @@ class StandIn:
         varying = np.flatnonzero(spreads > 0)
         if not leanings.any():
             return options
-        names = [self._features.column_name(at) for at in varying.tolist()]
+        names = [self._encoding.column_name(at) for at in varying.tolist()]
         earlier = options.column_weights or {}
         before = np.array([earlier.get(name, 1.0) for name in names])
         spreads = spreads[varying] / before**2
@@ -122,16 +119,19 @@ class StandIn:
         )
 
     def _factor(self, options: Any) -> Array | None:
+        """Cholesky's, of the kernel matrix with its ridge. None if single precision fails."""
         encoding, X = encoded(self._problem, options)
-        if encoding is not self._features:
+        if encoding is not self._encoding:
             space = kernel_named("rbf").space(X[self._rows], encoding.base)
             self._points = rows = space.reference
             self._columns = encoding.columns_of(space.columns)
-            self._distances = kernel_named("rbf").raw(rows, rows, np.inf).astype(np.float32)
-            self._features = encoding
-        values = self._distances * np.float32(-options.gamma)
+            distances = kernel_named("rbf").raw(rows, rows, np.inf)
+            self._unit = float(distances.max(initial=0)) or 1.0  # so that none overflows
+            self._distances = (distances / self._unit).astype(np.float32)
+            self._encoding = encoding
+        values = self._distances * np.float32(-min(options.gamma * self._unit, 1e30))
         np.exp(values.clip(-20, 0, out=values), out=values)  # tiny numbers are very slow
         ridge = _RIDGE_TIMES_C / (options.C * self._problem.weight_unit * self._weights)
         np.fill_diagonal(values, 1 + np.maximum(ridge, _SMALLEST_RIDGE))
-        factor, failed = self._lapack.spotrf(values.T, lower=True, overwrite_a=True)
+        factor, failed = lapack.spotrf(values.T, lower=True, overwrite_a=True)
         return None if failed else np.asarray(factor)

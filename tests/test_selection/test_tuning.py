@@ -1,3 +1,5 @@
+import shlex
+
 import numpy as np
 import pytest
 from libsvm import svmutil as upstream
@@ -6,7 +8,7 @@ from sklearn.metrics import f1_score
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import PredefinedSplit, cross_val_score
 from sklearn.svm import SVC
-from support import STRATEGIES, multiclass, multilabel, problem_for
+from support import STRATEGIES, multiclass, multilabel, problem_for, read_text, write_svm
 
 import libsvm_ml as ml
 
@@ -138,3 +140,29 @@ def test_given_gammas_are_tried_with_scalings_only_on_request():
         {None},
         {None, "minmax", "standard"},
     ]
+
+
+@pytest.mark.parametrize("unit", [1e-40, 1e40])
+def test_the_unit_of_the_features_does_not_matter(unit):
+    X, Y = multilabel()
+    assert ml.tune(X * unit, Y).score == pytest.approx(ml.tune(X, Y).score, abs=0.01)
+
+
+def test_binary_relevance_is_returned_only_where_it_scores_better():
+    for seed in range(6):
+        result = ml.tune(*multilabel(seed, rows=120, labels=6))
+        calibrated = max(row["score"] for row in result.table if row["strategy"] == "calibrated")
+        assert result.params["strategy"] == "calibrated" or result.score > calibrated
+
+
+def test_a_lighter_virtual_label_finds_a_weak_signal(cli):
+    """No row's chance reaches a half, so the plain SVM's function is flat."""
+    rng = np.random.default_rng(0)
+    X = rng.random((900, 3)).round(2)
+    Y = rng.random((900, 3)) < 0.45 * X**2
+    plain, thorough = (ml.tune(X, Y, thorough=each) for each in (False, True))
+    assert thorough.params["class_weight"]["virtual"] < 1
+    assert thorough.score > plain.score + 0.03
+    line = cli("tune", "--thorough", write_svm("data", X, Y), "tuned").splitlines()[-1]
+    cli(*shlex.split(line)[1:-1], "again")
+    assert read_text("again") == read_text("tuned")
