@@ -317,7 +317,7 @@ def tune_time(name, contestant):
 
 def tune(names):
     def cell(name, contestant):
-        if contestant == "grid_search" and name not in SMALL:
+        if contestant == "grid_search" and name not in SMALL[:2]:  # elsewhere it takes too long
             return ""
         (f1, seconds), peak = apart(tune_time, name, contestant)
         return f"{f1:.3f} in {seconds:.1f} s, {peak:.0f} MB"

@@ -84,5 +84,7 @@ def grid_search(train, test):
     form = min(forms, key=lambda form: timed(svc.fit, form(train.X[:500]), train.Y[:500, :4])[1])
     grid = {"estimator__C": [1, 4, 16], "estimator__gamma": gammas}
     folds = KFold(3, shuffle=True, random_state=0)
-    search = GridSearchCV(svc, grid, scoring="f1_micro", cv=folds, n_jobs=1 if is_tiny() else -1)
-    return micro_f1(search.fit(form(train.X), train.Y).predict(form(test.X)) > 0, test.Y)
+    search = GridSearchCV(svc, grid, scoring="f1_micro", cv=folds, n_jobs=-1)
+    with joblib.parallel_config("threading"):  # SVC frees the GIL, and the peak is one process's
+        search.fit(form(train.X), train.Y)
+    return micro_f1(search.predict(form(test.X)) > 0, test.Y)

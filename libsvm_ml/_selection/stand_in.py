@@ -36,7 +36,9 @@ class StandIn:
     def __init__(self, problem: Problem, rows: Array, count: int, seed: int) -> None:
         weights = np.ones(len(problem)) if problem.weights is None else problem.weights
         is_useful = (weights[rows] > 0) & problem.signs[:, rows].any(axis=0)
-        self._rows = rows = np.sort(np.random.default_rng(seed).permutation(rows[is_useful])[:count])
+        self._rows = rows = np.sort(
+            np.random.default_rng(seed).permutation(rows[is_useful])[:count]
+        )
         self._problem, self._weights = problem, weights[rows]
         signs = problem.signs[:, rows].T
         self._known = signs != 0
