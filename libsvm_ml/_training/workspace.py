@@ -43,7 +43,10 @@ def workspace_for(
         pool.sharing(workspace, budget.threads) as workspace.map,
     ):
         workspace.workers = pool.processes * budget.threads
-        yield workspace
+        try:
+            yield workspace
+        finally:
+            del workspace.map  # it refers back, and a cycle would keep the kernel values alive
     warn_of_faults(workspace.faults)
 
 
