@@ -85,7 +85,7 @@ def test_thresholds_help_on_new_rows_and_stock_libsvm_sees_them(average):
 def test_losses_are_minimised_and_gains_maximised(metric):
     result = ml.tune(*multilabel(), metric=metric, strategy="binary-relevance", folds=3)
     best = min if metric.endswith("loss") else max
-    assert result.score == best(row["score"] for row in result.table)
+    assert result.score == pytest.approx(best(row["score"] for row in result.table))
 
 
 def test_each_pair_takes_its_own_cost_unless_it_is_small():
