@@ -172,7 +172,7 @@ def _series_column(series: Any, as_text: bool, is_categorical: bool) -> Column:
     kind = series.dtype if hasattr(series, "dtype") else series.type
     name = str(kind).lower()
     if not (as_text or is_categorical) and re.match("u?int[0-9]|float|double|bool", name):
-        with suppress(TypeError):  # pandas' NA
+        with suppress(TypeError, ValueError):  # pandas' NA
             return np.asarray(series, dtype=np.float64)
     if hasattr(kind, "pyarrow_dtype"):
         series, kind = series.array.__arrow_array__(), kind.pyarrow_dtype

@@ -3,7 +3,9 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
+from packaging.version import parse as parse_version
 from scipy import sparse
 from sklearn import metrics
 from sklearn.base import clone
@@ -117,6 +119,12 @@ def test_scorers_see_every_column_as_it_is(names, probability):
         "roc_auc": metrics.roc_auc_score,
         "average_precision": metrics.average_precision_score,
     }.items():
+        if (
+            name == "average_precision"
+            and names
+            and parse_version(sklearn.__version__).release < (1, 9)
+        ):
+            continue  # older ones look for a class 1 among the names
         assert (
             metrics.get_scorer(name)(estimator, X, y)
             == function(Y, estimator.decision_function(X))
