@@ -93,7 +93,7 @@ class ComputedScreen:
         sums = np.zeros(len(rows))
 
         def add(some: slice, part: slice, values: Array) -> None:
-            sums[part] += weights[some] @ values  # in double precision
+            sums[part] += values @ weights[some]  # in double precision
 
         self._each_tile(vectors, rows, single, add)
         return sums
@@ -108,19 +108,37 @@ class ComputedScreen:
         missing = np.flatnonzero(slots < 0)
         slots[missing] = np.argsort(self._last_use, kind="stable")[: len(missing)]
         self._owner[slots[missing]] = -1
-        # BLAS may round differently in a tile of another shape, so the last one is filled up.
-        missing = np.resize(missing, -(-len(missing) // _VECTORS) * _VECTORS)
+        if len(missing):
+            self._keep(vectors[missing], slots[missing])
+        self._owner[slots], self._last_use[slots] = vectors, now + 1
+        return slots
+
+    def _keep(self, vectors: Array, slots: Array) -> None:
+        """In whole tiles, of which only the places count that are rounded alike."""
+        places = self._alike_places
+        tiles = np.zeros((-(-len(vectors) // len(places)), _VECTORS), dtype=int)
+        tiles[:, places] = np.resize(np.arange(len(vectors)), (len(tiles), len(places)))
+        vectors, slots = vectors[tiles.ravel()], slots[tiles.ravel()]
+        offsets = self._dither[vectors] - self._low / self._step
 
         def keep(some: slice, part: slice, values: Array) -> None:
             values *= 1 / self._step
-            values += (self._dither[vectors[missing[some]], None] - self._low / self._step).astype(
-                values.dtype
-            )
-            self._kept[slots[missing[some]], part] = values.clip(0, _LEVELS, out=values)
+            values += offsets[some].astype(values.dtype)
+            levels = values.clip(0, _LEVELS, out=values).astype(np.uint16)
+            self._kept[slots[some][places], part] = levels.T[places]
 
-        self._each_tile(vectors[missing], self._rows, self._keeps_single, keep)
-        self._owner[slots], self._last_use[slots] = vectors, now + 1
-        return slots
+        self._each_tile(vectors, self._rows, self._keeps_single, keep)
+
+    @cached_property
+    def _alike_places(self) -> Array:
+        """BLAS adds up in another order at some places of a tile. Equal vectors show at which."""
+        parts, tiles = slices(len(self._rows), _ROWS), []
+        vectors = np.repeat(self._rows[:: len(self._rows) // 4 + 1], _VECTORS)
+        for part in (parts[0], parts[-1]):  # the last has a shape of its own
+            rows = self._rows[part]
+            self._each_tile(vectors, rows, self._keeps_single, lambda *tile: tiles.append(tile[2]))
+        ways = np.array([hash(column.tobytes()) for column in np.vstack(tiles).T])
+        return np.flatnonzero(ways == ways[(ways == ways[:, None]).sum(axis=0).argmax()])
 
     def _add(self, sums: Array, slots: Array, weights: Array) -> None:
         def add(part: slice) -> None:
@@ -132,6 +150,8 @@ class ComputedScreen:
     def _each_tile(
         self, vectors: Array, rows: Array, single: bool, use: Callable[[slice, slice, Array], None]
     ) -> None:
+        """`use` gets a part of the vectors, a part of the rows, and values as rows x vectors."""
+
         def points(some: Array) -> Rows:
             return self._data[some].single() if single else self._data[some]
 
@@ -141,9 +161,9 @@ class ComputedScreen:
             own = points(rows[part])
             for some, piece in pieces:
                 check_cancelled()
-                use(some, part, self._kernel.between(piece, own))
+                use(some, part, self._kernel.between(own, piece))
 
-        parts = slices(len(rows) * bool(pieces), _ROWS)
+        parts = slices(len(rows), _ROWS)
         for some in slices(len(parts), 8):  # cores come free as other threads start to wait
             thread_each(compute, parts[some], self._crew.threads_each)
 
