@@ -11,4 +11,4 @@ from .structs import (
     set_weights,
     to_struct,
 )
-from .trainer import Settings, seed_libsvm, set_openmp_threads, train_binary
+from .trainer import HAS_OPENMP, Settings, seed_libsvm, set_openmp_threads, train_binary

@@ -29,6 +29,8 @@ _set_print_hook = c.PYFUNCTYPE(None, PRINT_STRING_FUN)(("svm_set_print_string_fu
 _copy = c.PYFUNCTYPE(c.c_void_p, c.c_void_p, c.c_void_p, c.c_size_t)(
     c.cast(c.memmove, c.c_void_p).value or 0
 )
+HAS_OPENMP = hasattr(libsvm, "omp_set_num_threads")
+_LARGE_CACHE_ROWS = 6000
 _heard = threading.local()
 
 
@@ -48,6 +50,7 @@ class Settings:
     cache_bytes: float = 0
     largest_cache: float = math.inf
     rough: bool = False  # kernel values may be computed in single precision
+    threads: int = 1  # that share each of LibSVM's kernel columns
 
 
 def train_binary(
@@ -83,7 +86,7 @@ def train_binary(
     weights = (c.c_double * 2)()
     param.nr_weight, param.weight_label, param.weight = 2, (c.c_int * 2)(1, -1), weights
     problem, handle = _Problem(), c.c_void_p()
-    set_openmp_threads(1)  # on a busy machine, more would stall in each other's spin-waits
+    set_openmp_threads(settings.threads)
     done = 0
     solvable = np.flatnonzero(smaller_side)
     columns = (array[solvable].tolist() for array in (starts, sizes, smaller_side, costs))
@@ -107,6 +110,8 @@ def train_binary(
         _free(handle)
         done += vectors
         iterations[at] = int(_heard.report.rpartition(b"=")[2])
+    if sizes.max(initial=0) >= _LARGE_CACHE_ROWS and hasattr(libsvm, "malloc_trim"):
+        libsvm.malloc_trim(0)  # glibc would keep the freed cache, on top of the next table
     support = rows[np.repeat(starts[:-1], found) + serials[:done] - 1]
     solutions = csr(coef[:done].copy(), support, starts_of(found), width)
     if has_copies:
@@ -123,5 +128,5 @@ def seed_libsvm(seed: int) -> None:
 
 def set_openmp_threads(count: int) -> None:
     """For the calling thread only."""
-    with suppress(AttributeError):  # built without OpenMP
+    if HAS_OPENMP:
         libsvm.omp_set_num_threads(count)

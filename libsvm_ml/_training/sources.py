@@ -15,7 +15,7 @@ import numpy as np
 
 from .._base import Array, Sparse, narrowed, slices
 from .._kernels import Kernel, Rows
-from .._libsvm import KernelTable, Nodes, Settings, train_binary
+from .._libsvm import HAS_OPENMP, KernelTable, Nodes, Settings, train_binary
 from .._model import Solved
 from .._runtime import Crew, MemoryGate
 from .kernel_tables import RawTiles, TableBuilder, by_side
@@ -27,9 +27,9 @@ Solvers: TypeAlias = Generator[tuple[slice, Solver], None, None]
 # A miss costs LibSVM only a row of the table, so more buys little.
 _AMPLE_CACHE = 600 * 2**20
 TABLE_SHARE = 0.8  # of a budget; the rest is for LibSVM's cache
-
-
 _AMPLE_BYTES = 1.5 * 2**30  # for each thread; larger tables take turns
+# On a busy machine, OpenMP's threads would stall in each other's spin-waits on shorter columns.
+_OPENMP_FROM_ROWS = 5000
 
 
 def runs(alone: Array) -> list[slice]:
@@ -135,7 +135,8 @@ class OwnTables(Source):
     """A table for each subproblem, of its own rows.
 
     Subproblems below `fewest_rows`, or beyond the budget, use LibSVM's own kernels. A table may
-    take the whole budget; the other threads then wait for it, and lend their cores.
+    take the whole budget, and so may the cache of a large subproblem that has no table. The other
+    threads then wait for it, and lend their cores.
     """
 
     def __init__(self, rows: Rows, kernel: Kernel, budget: Budget, *, fewest_rows: int) -> None:
@@ -148,7 +149,8 @@ class OwnTables(Source):
     def solvers(self, sides: Array, settings: Settings) -> Solvers:
         counts, share = np.count_nonzero(sides, axis=1), self.budget.nbytes / self.budget.threads
         own = (counts >= self._fewest_rows) & (counts <= self.most_rows)
-        for run in runs(own):
+        takes_all = (counts > max(self.most_rows, _OPENMP_FROM_ROWS)) & HAS_OPENMP
+        for run in runs(own | takes_all):
             needed = 8.0 * counts[run].max() ** 2 / TABLE_SHARE
             if not own[run.start]:
                 if not self.kernel.has_features:
@@ -156,8 +158,9 @@ class OwnTables(Source):
                         f"the {self.kernel.name} kernel values of {counts[run].max():,} rows "
                         f"need memory_mb={math.ceil(needed / 2**20)} or more"
                     )
-                with self.crew.counting(1), self._gate.holding(share):
-                    yield run, self._native.solver(settings, share)
+                cores = self.budget.threads if takes_all[run.start] else 1
+                with self.crew.counting(cores), self._gate.holding(cores * share):
+                    yield run, self._native.solver(replace(settings, threads=cores), cores * share)
                 continue
             nbytes = max(needed, min(share, 1.2 * needed))  # then LibSVM can cache every row
             with self.crew.counting(1), self._gate.holding(nbytes):

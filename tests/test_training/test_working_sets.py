@@ -124,6 +124,11 @@ def test_awkward_problems_are_exact(case):
     assert_optimal(X, y, **options.get(case, {}))
 
 
+def test_a_large_subproblem_without_a_table_is_exact_on_all_cores():
+    X, Y = blobs(rows=5200, noise=3)
+    assert_optimal(X, Y[:, 0], memory_mb=20, C=0.5)
+
+
 def test_noise_is_noticed_after_the_seed(solved_sizes):
     assert_optimal(blobs()[0], np.random.default_rng(1).random(ROWS) < 0.5)
     assert solved_sizes()[1:] == [ROWS]
