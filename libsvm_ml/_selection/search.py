@@ -179,7 +179,13 @@ class Policy:
         ):
             return best
         self._rounds = self._stand_in(_WEIGHING_ROWS).weightings(options, self._grid)
-        return best_of([best, (yield from self._climb(self._rounds[-1], COST_STEPS))])
+        weighted = self._rounds[-1]
+        if weighted is options:
+            return best
+        # Each split has a kernel of its own here, so all costs are tried in one pass.
+        nearby = (self._grid.stepped(options, step).C for step in COST_STEPS)
+        costs = list(dict.fromkeys([options.C, weighted.C, *nearby]))
+        return best_of([best, (yield from self._try(weighted, costs))])
 
     def _with_lighter_virtual_label(self, best: Trial) -> Candidates:
         """F1 is best if a label is predicted from a chance of F1 / 2 on, but an SVM aims at 1 / 2.
