@@ -108,7 +108,7 @@ def test_a_fault_is_named_with_its_line(line, cause, padding):
         ("", "no rows"),
         ("# only this\n", "no rows"),
         (CLEAN.encode("utf-16"), "UTF-8"),
-        (gzip.compress(CLEAN.encode()), "UTF-8"),
+        (gzip.compress(CLEAN.encode(), mtime=0), "UTF-8"),
         ("4 3 3\n" + CLEAN, "claims 4 rows"),
         ("3 2 3\n" + CLEAN, "claims 2 features"),
         ("3 3 2\n" + CLEAN, "claims 2 labels"),

@@ -70,7 +70,9 @@ def test_pickled_references_to_public_names():
     assert pickle.loads((STORED / "999bdbf/functions.bin").read_bytes()) == expected
 
 
-@pytest.mark.parametrize("path", STORED.glob("999bdbf/*.pickle"), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", sorted(STORED.glob("999bdbf/*.pickle")), ids=lambda path: path.name
+)
 def test_a_new_pickle_names_no_private_module(path):
     class Strict(pickle.Unpickler):
         def find_class(self, module, name):
