@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from functools import cached_property
+from statistics import mode
 from typing import Protocol
 
 import numpy as np
@@ -132,13 +133,17 @@ class ComputedScreen:
     @cached_property
     def _alike_places(self) -> Array:
         """BLAS adds up in another order at some places of a tile. Equal vectors show at which."""
-        parts, tiles = slices(len(self._rows), _ROWS), []
+        parts, digests = slices(len(self._rows), _ROWS), []
         vectors = np.repeat(self._rows[:: len(self._rows) // 4 + 1], _VECTORS)
+
+        def digest(some: slice, part: slice, values: Array) -> None:
+            digests.append([hash(column.tobytes()) for column in values.T])
+
         for part in (parts[0], parts[-1]):  # the last has a shape of its own
-            rows = self._rows[part]
-            self._each_tile(vectors, rows, self._keeps_single, lambda *tile: tiles.append(tile[2]))
-        ways = np.array([hash(column.tobytes()) for column in np.vstack(tiles).T])
-        return np.flatnonzero(ways == ways[(ways == ways[:, None]).sum(axis=0).argmax()])
+            self._each_tile(vectors, self._rows[part], self._keeps_single, digest)
+        ways = list(zip(*digests, strict=True))
+        usual = mode(ways)
+        return np.flatnonzero([way == usual for way in ways])
 
     def _add(self, sums: Array, slots: Array, weights: Array) -> None:
         def add(part: slice) -> None:
