@@ -12,6 +12,8 @@ from libsvm_ml import svmutil
 V1 = Path(__file__).parent / "v1"
 TICKETS = V1.parents[1] / "cases/tickets.csv"
 ORDERS = V1.with_name("1484f52") / "orders.csv"
+REVIEWS = V1.with_name("41715c1") / "reviews.csv"
+LATER_REVIEWS = REVIEWS.with_name("later.csv")  # with spellings that the training rows lack
 ROWS = np.array([[0.3, 1.1, -0.4], [-1.5, 0.2, 1.0], [0.9, 2.0, 0.1], [-2.0, -1.0, 0.0]])
 
 
@@ -35,7 +37,13 @@ def of_dataset(data):
 
 
 def of_rows(data):
-    return {"X": data.X, "Y": data.Y, "labels": data.labels}
+    X = data.X.toarray() if sparse.issparse(data.X) else data.X
+    return {"X": X, "Y": data.Y, "labels": data.labels}
+
+
+def of_reviews(model):
+    later = ml.read_dataset(LATER_REVIEWS, like=model)
+    return of_model(model, later) | {"Y": np.ma.filled(later.Y, False), "read": later.labels}
 
 
 def of_tuning(result):
@@ -64,6 +72,8 @@ ASK = {
     "named": lambda model: of_model(model, ml.read_dataset(V1 / "boats.arff", like=model)),
     "tickets": lambda model: of_model(model, ml.read_dataset(TICKETS, like=model)),
     "orders": lambda model: of_model(model, ml.read_dataset(ORDERS, like=model)),
+    "reviews": of_reviews,
+    "counts": lambda model: of_model(model, [{"tea": 2}, {"milk": 1, "other": 4}]),
     "twolabels": of_two_labels,
     "kernel": lambda model: of_model(model, ROWS @ np.arange(18).reshape(3, 6) / 9),
     "dataset": of_dataset,
