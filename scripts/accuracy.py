@@ -1,6 +1,6 @@
 """What one call to `tune` reaches on public test splits, beside other learners.
 
-    python scripts/accuracy.py [table] [tables] [text] [folds] [per_pair] [precision] [--sets scene]
+    python scripts/accuracy.py [table] [tables] [text] [folds] [per_pair] [precision] [copies]
 
 Only the training split is used to choose anything.
 """
@@ -74,9 +74,10 @@ def table(names):
     print_table(["set", "tune", "thorough", *FORESTS, "its scale, min_labels", "time"], rows())
 
 
-def own_score(train, test, **options):
-    report = ml.evaluate(ml.tune(train, **options).model, test)
-    return report.get("accuracy", report["micro_f1"])
+def own_score(train, test, tuned=True, **options):
+    metric = "accuracy" if (train.Y.sum(axis=1) == 1).all() else "micro_f1"
+    model = ml.tune(train, metric=metric, **options).model if tuned else ml.train(train)
+    return ml.evaluate(model, test)[metric]
 
 
 def tables(names):
@@ -84,19 +85,19 @@ def tables(names):
 
     def rows():
         results = []
-        for name in [each for each in names or () if each in TABLES] or TABLES[
-            :: 10 if is_tiny() else 1
-        ]:
+        chosen = [each for each in names or () if each in TABLES]
+        for name in chosen or TABLES[:: 10 if is_tiny() else 1]:
             train, test = load(name)
-            ours = (timed(own_score, train, test, thorough=each) for each in (False, True))
+            ways = {"tuned": False}, {}, {"thorough": True}
+            ours = (timed(own_score, train, test, **way) for way in ways)
             results.append([*ours, timed(searches.lightgbm, train, test)])
             yield name, *(f"{score:.3f}" for score, _ in results[-1])
         scores, seconds = np.moveaxis(results, 2, 0)
         yield "mean", *map("{:.4f}".format, scores.mean(axis=0))
-        yield "over 2 points behind LightGBM", *(scores < scores[:, 2:] - 0.02).sum(axis=0)
+        yield "over 2 points behind LightGBM", *(scores < scores[:, 3:] - 0.02).sum(axis=0)
         yield "seconds in all", *map("{:.0f}".format, seconds.sum(axis=0))
 
-    print_table(["table", "tune", "thorough", "LightGBM"], rows())
+    print_table(["table", "train", "tune", "thorough", "LightGBM"], rows())
 
 
 def text(names):
@@ -134,13 +135,33 @@ def folds(names):
 
 
 def precision(names):
-    def rows():
-        for name in names or ("scene", "yeast", "enron"):
-            train, test = load(name)
-            report = ml.evaluate(ml.tune(train, min_precision=0.85).model, test)
-            yield name, f"{report['micro_precision']:.3f}", f"{report['micro_recall']:.3f}"
+    """Each cell is precision / recall on the test rows."""
 
-    print_table(["min_precision=0.85", "test precision", "test recall"], rows())
+    def cell(train, test, least):
+        try:
+            report = ml.evaluate(ml.tune(train, min_precision=least).model, test)
+        except ValueError:
+            return "refused"
+        return f"{report['micro_precision']:.3f} / {report['micro_recall']:.3f}"
+
+    sets = names or (*STANDARD, "movies")
+    rows = ((name, *(cell(*load(name), least) for least in (0.8, 0.9))) for name in sets)
+    print_table(["set", "min_precision=0.8", "min_precision=0.9"], rows)
+
+
+def copies(_):
+    """With 30% of the training rows twice: the mean of five draws, and the widest gap."""
+
+    def scores(train, test, seed):
+        rows = np.random.default_rng(seed).permutation(len(train))
+        best = ml.tune(train[np.append(rows, rows[: int(0.3 * len(rows))])])
+        return best.score, ml.evaluate(best.model, test)[best.metric]
+
+    def row(name):
+        draws = np.array([scores(*load(name), seed) for seed in range(5)])
+        return name, *map("{:.3f}".format, [*draws.mean(axis=0), np.abs(np.diff(draws)).max()])
+
+    print_table(["table", "reported", "test", "widest gap"], map(row, ("credit", "contraceptive")))
 
 
 def per_pair(names):
@@ -158,4 +179,4 @@ def per_pair(names):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [table, tables, text, per_pair, precision], on_request=[folds])
+    run_parts(__doc__, [table, tables, text, per_pair, precision, copies], on_request=[folds])

@@ -15,6 +15,7 @@ from .._data import (
     Labels,
     aligned,
     as_weights,
+    by_index,
     check_lengths,
     is_single_label,
     known_part,
@@ -99,7 +100,8 @@ def weighted_truth(
     classifier: Classifier, X: Any, y: Any, sample_weight: Any
 ) -> tuple[Truth, Labels]:
     truth, labels = truth_for(classifier, *labels_of(X, y))
-    return replace(truth, weights=as_weights(sample_weight, origin_of(X), len(truth))), labels
+    weights = as_weights(by_index(sample_weight, X), origin_of(X), len(truth))
+    return replace(truth, weights=weights), labels
 
 
 def truth_for(classifier: Classifier, Y: Array, labels: Labels | None) -> tuple[Truth, Labels]:

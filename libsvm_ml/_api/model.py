@@ -87,7 +87,10 @@ class Model:
         return self._classifier.probabilities(X)
 
     def shift_threshold(self, by: Any) -> Model:
-        """A new model with thresholds higher by a number, one a label, or {label: number}."""
+        """A new model with thresholds higher by a number, one a label, or {label: number}.
+
+        With two classes, a number is the rarer class's: a positive one makes it rarer still.
+        """
         return Model(self._classifier.with_threshold(by))
 
     def transform(self, X: Any) -> Any:

@@ -13,7 +13,7 @@ from .._base import Options, warn
 from .._compat import reduced
 from .._data import Problem, as_problem
 from .._model import Classifier
-from .._selection import UNLESS_GAMMA, Goal, search
+from .._selection import Goal, search
 from .._strategies import strategy_for
 from .._training import fit
 from .model import Model
@@ -26,14 +26,14 @@ def train(
     strategy: str | None = None,
     kernel: str = "rbf",
     C: float = 1.0,
-    gamma: float | str | None = None,
+    gamma: float | str | None = "scale",
     degree: int = 3,
     coef0: float = 0.0,
     nu: float | None = None,
     tol: float = 1e-3,
     class_weight: Mapping[Any, float] | str | None = None,
     probability: bool = False,
-    scale: str | None = None,
+    scale: str | None = "auto",
     column_weights: Mapping[Any, float] | None = None,
     threshold: float | Sequence[float] = 0.0,
     min_labels: int = 0,
@@ -45,22 +45,22 @@ def train(
     progress: bool | None = None,
     **unknown: NoReturn,
 ) -> Model:
-    """Train a multilabel or multiclass SVM. The defaults are LibSVM's.
+    """Train a multilabel or multiclass SVM.
 
-    X: a `Dataset`, an array, a SciPy sparse matrix, a DataFrame, or a list of lists or dicts.
+    X: a `Dataset`, an array, a SciPy sparse matrix, a DataFrame, or a list of rows or texts.
     y: class labels, collections of labels (integers or strings), or a 0/1 matrix.
     strategy: "pairwise", "calibrated", "binary-relevance", "one-vs-rest" or "tree". The default
         is pairwise if every row has exactly one label, and else calibrated.
     kernel: "linear", "poly", "rbf", "sigmoid" or "precomputed" (X is then the kernel matrix).
-    gamma: by default 1 / features; "scale", the default with text, also divides by X's variance.
+    gamma: a number; "auto", which is 1 / features; or "scale", which also divides by X's variance.
     nu: selects nu-SVC in place of C-SVC.
     class_weight: {label: factor on C}, where "virtual" names the virtual label; or "balanced".
     probability: fit the sigmoids that `predict_proba` needs, from folds drawn with `seed`.
-    scale: "minmax", "maxabs", "standard", "robust", "steps", "ramps" or "l2"; the model applies
-        it when predicting.
+    scale: "minmax", "maxabs", "standard", "robust", "steps", "ramps", "l2" or None; the model
+        applies it when predicting. "auto" is robust for a table, unless gamma is a number.
     column_weights: {column's name, or position: factor on its features after scaling}.
     threshold: what a label's value must exceed to win its duel with the virtual label: a number,
-        one for each label, or {label: number}.
+        one for each label, or {label: number}. With two classes, a number is the rarer one's.
     min_labels: the model predicts at least so many labels in a row, unless `predict` is told.
     sample_weight: for each row, how many times it counts.
     pair_C: other values of C, among which each subproblem chooses by cross-validation.
@@ -127,22 +127,22 @@ def tune(
     per_pair: bool = False,
     C: float | Sequence[float] | None = None,
     gamma: float | str | Sequence[float] | None = None,
-    scale: str | None = UNLESS_GAMMA,
+    scale: str | None = "auto",
     **options: Any,
 ) -> Tuning:
     """Choose scaling, C, gamma and thresholds by cross-validation, and train on all rows.
 
-    metric: any measure of `evaluate`. By default micro_f1, or accuracy for a single-label
-        model, or average_precision for a ranking-only one.
+    metric: any measure of `evaluate`. By default micro_f1; for classes accuracy, or macro_f1
+        if one has nine rows in ten; for a ranking-only model, average_precision.
     folds, groups: as in `cross_validate`; by default 3 folds, or below 500 rows two draws of 5.
-    min_precision: the least micro-precision on held-out rows that the result must have.
+    min_precision: the least micro-precision on new rows; with two classes, the rarer one's.
     zero_division: as in `evaluate`.
     thorough: also learn `column_weights`, and try more scalings, a lighter virtual label and a
         `min_labels` of 1.
     per_pair: let each subproblem choose its own C around the best one.
     C, gamma: the values to try. By default the search starts at the data's own spread
         and goes on while scores improve.
-    scale: "auto" tries none, minmax and standard. With a given `gamma` the default is none.
+    scale: "auto" tries none and robust and, on a matrix, minmax and standard too.
     Other options are those of `train`, and `kernel`, `nu`, `degree` and `class_weight` may be
     lists to choose from. Giving `threshold` keeps it fixed. Unless `strategy` is given,
     binary-relevance replaces calibrated where it scores clearly better.
@@ -164,9 +164,9 @@ def tuned(problem: Problem, options: Options, goal: Goal) -> Tuning:
     if options.probability:
         strategy.probable_from()
     best, trials = search(problem, options, goal)
-    if best.shortfall:
+    if (best.precision or 0) < (goal.min_precision or 0):
         raise ValueError(
-            f"no candidate reaches a precision of {goal.min_precision:g} on held-out rows; "
+            f"no candidate assures a precision of {goal.min_precision:g} on new rows; "
             f"the best in reach is {math.floor(1000 * (best.precision or 0)) / 1000:.3f}"
         )
     varied = [*goal.candidates]
@@ -176,7 +176,7 @@ def tuned(problem: Problem, options: Options, goal: Goal) -> Tuning:
         is_tried = any(getattr(each.options, name) != getattr(options, name) for each in trials)
         varied += [name] if is_tried and name not in varied else []
     chosen = {"strategy": True, "scale": True, "C": best.options.nu is None}
-    chosen |= {"gamma": best.options.gamma is not None, "threshold": strategy.has_virtual}
+    chosen |= {"gamma": best.options.gamma is not None, "threshold": strategy.has_threshold}
     names = [*filter(chosen.get, chosen), *varied]
     params = goal.fixed | {name: getattr(best.options, name) for name in names}
     model = Model(fit(problem, replace(options, **params)))

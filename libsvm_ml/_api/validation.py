@@ -16,7 +16,10 @@ from .._data import (
     Labels,
     as_groups,
     as_indicator,
+    as_matrix,
     as_problem,
+    by_index,
+    copies_in,
     known_part,
     labels_of,
     origin_of,
@@ -55,10 +58,12 @@ class OutOfFold:
 def assign_folds(y: Any, folds: int = 5, *, groups: Any = None, seed: int = 0) -> Array:
     """Each row's fold, from 0. Each label is spread evenly, and no group is split.
 
-    y: labels in any form that `train` takes, or a `Dataset`.
+    y: labels in any form that `train` takes, or a `Dataset`, whose copies of a row stay together.
     """
     Y = known_part(labels_of(y, None)[0] if isinstance(y, Dataset) else as_indicator(y)[0])[0]
-    return fold_numbers(Y, folds, Options(seed=seed).seed, as_groups(groups, origin_of(y), len(Y)))
+    groups = as_groups(by_index(groups, y), origin_of(y), len(Y))
+    copies = copies_in(as_matrix(y.X), Y.T) if isinstance(y, Dataset) else None
+    return fold_numbers(Y, folds, Options(seed=seed).seed, groups, copies)
 
 
 def cross_validate(
@@ -79,6 +84,7 @@ def cross_validate(
     folds: a number of stratified folds, each row's fold, a scikit-learn splitter, or a list of
         (train, test) indices.
     groups: each row's group, such as its patient. No fold, and no inner fold, parts a group.
+        Without groups, the copies of a row stay in one fold.
     per_fold: add "per_fold", each fold's measures, and "pooled", those of all held-out rows.
     Other options are those of `train`. Nothing is fitted on held-out rows.
     """

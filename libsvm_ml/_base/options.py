@@ -18,14 +18,14 @@ class Options:
     strategy: str | None = None
     kernel: str = "rbf"
     C: float = 1.0
-    gamma: float | str | None = None
+    gamma: float | str | None = "scale"
     degree: int = 3
     coef0: float = 0.0
     nu: float | None = None
     tol: float = 1e-3
     class_weight: Any = None
     probability: bool = False
-    scale: str | None = None
+    scale: str | None = "auto"
     column_weights: Any = None
     threshold: Any = 0.0
     min_labels: int = 0
@@ -50,7 +50,7 @@ class Options:
     def __post_init__(self) -> None:
         check_choice("strategy", self.strategy, (None, *STRATEGIES))
         check_choice("kernel", self.kernel, KERNELS)
-        check_choice("scale", self.scale, (None, *SCALINGS))
+        check_choice("scale", self.scale, (None, "auto", *SCALINGS))
         check_choice("probability", self.probability, (False, True))
         check_choice("progress", self.progress, (None, False, True))
         check_choice("shrinking", self.shrinking, (None, False, True))

@@ -17,6 +17,7 @@ from .dataset import (
     Dataset,
     Origin,
     are_records,
+    are_texts,
     dataset_facts,
     features_for,
     origin_of,
@@ -47,6 +48,7 @@ from .labels import (
     label_lists,
     looks_like_matrix,
     rearranged,
+    refuse_measurement,
     warn_of_senseless,
     warn_of_unknown,
     with_unknown,
@@ -57,8 +59,10 @@ from .problem import (
     as_groups,
     as_problem,
     as_weights,
+    by_index,
     check_lengths,
     common_unit,
+    copies_in,
     labels_of,
 )
 from .scaling import Scaler, fit_scaler, restore_scaler, row_lengths

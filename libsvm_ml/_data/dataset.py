@@ -16,7 +16,7 @@ from .columns import Sheet, Words, column_of, frame_sheet, is_frame
 from .description import as_prose, encoding_facts, label_facts, table_facts
 from .encoding import Encoding, from_indexed
 from .kinds import Refusal, check_named, check_refusals, decided_table, table_like
-from .labels import Labels, is_collection
+from .labels import Labels
 from .matrices import as_matrix, indexed_rows, to_indexed
 from .table import Attribute, Table
 
@@ -169,7 +169,8 @@ def training_features(X: Any, declared: Mapping[str, str]) -> tuple[Table | Matr
         return origin.table or _unnamed(X.X)[0], origin
     if table := _table_of(X, None, declared):
         table.warn_of_stand_ins(table.attributes, "X")
-        return table, Origin()
+        may_lack = are_records(X) and min(map(len, X)) < table.shape[1]
+        return table, Origin(Encoding(keys_may_lack=may_lack))
     matrix, encoding = _unnamed(X)
     return matrix, Origin(encoding)
 
@@ -217,8 +218,10 @@ def _table_of(X: Any, like: Encoding | None, declared: Mapping[str, str]) -> Tab
     wanted = like.attributes if like else ()
     as_text = {name for name, kind in declared.items() if kind != "numeric"}
     as_text |= {each.name for each in wanted if each.kind != "numeric"}
-    if [each.kind for each in wanted] == ["text"] and _are_texts(X):
-        sheet: Any = Sheet(columns={wanted[0].name: Words.of(as_list(X))})
+    if (like is None or [each.kind for each in wanted] == ["text"]) and are_texts(X):
+        name = wanted[0].name if wanted else next(iter(declared), "text")
+        sheet: Any = Sheet(columns={name: Words.of(as_list(X))})
+        declared = declared or {name: "text"}
     elif are_records(X):
         sheet = _records(X, like, as_text | set(declared))
     else:
@@ -245,9 +248,11 @@ def _are_dicts(X: Any) -> bool:
     return isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], Mapping)
 
 
-def _are_texts(X: Any) -> bool:
-    is_flat = is_collection(X) and len(getattr(X, "shape", [0])) == 1
-    return is_flat and all(isinstance(each, str) or is_missing(each) for each in as_list(X))
+def are_texts(X: Any) -> bool:
+    is_flat = isinstance(X, list | tuple) or len(getattr(X, "shape", ())) == 1
+    is_flat &= not sparse.issparse(X)
+    cells = as_list(X) if is_flat else []
+    return bool(cells) and all(isinstance(each, str) or is_missing(each) for each in cells)
 
 
 def are_records(X: Any) -> bool:
@@ -260,7 +265,7 @@ def are_records(X: Any) -> bool:
 def _records(
     rows: Sequence[Mapping[str, Any]], like: Encoding | None, as_text: set[str]
 ) -> Table | Sheet:
-    """As with LibSVM's dicts, a number that a row leaves out is 0. None is a gap."""
+    """None is a gap. Among numbers alone, a key that a row leaves out is 0, as in LibSVM."""
     names = list(dict.fromkeys(chain.from_iterable(rows)))
     if not all(isinstance(name, str) for name in names):
         raise ValueError("the keys of X's rows must be all names or all feature indices")
@@ -270,6 +275,8 @@ def _records(
             f"these rows name features such as {names[0]!r}, and the model none of them"
         )
     names = [attribute.name for attribute in wanted] or names
+    for at, row in enumerate(rows if like and not like.keys_may_lack else ()):
+        check_named(names, row, f"of row {at + 1}, as it is of the training data (None is a gap)")
     position = {name: at for at, name in enumerate(names)}
     entries = [[(position[k], v) for k, v in row.items() if k in position] for row in rows]
     values = column_of([value for row in entries for _, value in row])
@@ -278,10 +285,5 @@ def _records(
         cells = csr(values, columns, starts_of(list(map(len, entries))), len(names))
         return Table(cells.sorted_indices(), tuple(map(Attribute, names)), frozenset())
 
-    nominal = as_text | {
-        name for row in rows for name, value in row.items() if isinstance(value, str)
-    }
-    cells = {
-        name: [row.get(name, None if name in nominal else 0) for row in rows] for name in names
-    }
+    cells = {name: [row.get(name) for row in rows] for name in names}
     return Sheet(columns={name: column_of(each, name in as_text) for name, each in cells.items()})

@@ -51,6 +51,7 @@ class Encoding:
     tag_separator: str = ";"
     tags_are_flags: bool = False  # each cell is a row of a label matrix
     blank_is_no: bool = False
+    keys_may_lack: bool = False  # the training rows were dicts, and some left keys out
 
     def fit(
         self, features: Table | Matrix, weights: Array | None, scale: str | None, keep_zeros: bool
@@ -182,6 +183,12 @@ class Encoding:
     def describing(self, attributes: tuple[AnyAttribute, ...]) -> Encoding:
         return replace(self, attributes=attributes, width=sum(each.width for each in attributes))
 
+    @property
+    def could_be_of_counts(self) -> bool:
+        """Whether sparse dicts could have given it, which formats before version 4 do not say."""
+        are_numbers = all(each.kind == "numeric" for each in self.attributes)
+        return are_numbers and not (self.class_attribute or self.tags or self.ignored)
+
     @cached_property
     def is_named(self) -> bool:
         return not are_positions(attribute.name for attribute in self.attributes)
@@ -214,7 +221,9 @@ class Encoding:
             "attributes": tuple(restore_attribute(**each) for each in schema["attributes"]),
             "scaler": scaler and restore_scaler(**scaler),
         }
-        return cls(**schema | objects)
+        encoding = cls(**schema | objects)
+        may_lack = schema.get("keys_may_lack", encoding.could_be_of_counts)
+        return replace(encoding, keys_may_lack=may_lack)
 
 
 def from_indexed(indexed: Sparse, like: Encoding | None = None) -> tuple[Sparse, Encoding]:

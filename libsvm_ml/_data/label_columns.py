@@ -12,7 +12,15 @@ import numpy as np
 
 from .._base import Array, check_label_count
 from .columns import Others, Sheet, as_words, blanks_in, warn_of_look_alikes
-from .labels import Label, Labels, from_classes, from_collections, looks_like_matrix, with_unknown
+from .labels import (
+    Label,
+    Labels,
+    from_classes,
+    from_collections,
+    looks_like_matrix,
+    refuse_measurement,
+    with_unknown,
+)
 
 _TICKS = {"x", "✓", "✔", "☑", "checked"}
 _LETTERS = {"t": 1, "y": 1, "f": 0, "n": 0}
@@ -68,7 +76,10 @@ def class_labels(sheet: Sheet, name: str, known: Labels, is_declared: bool) -> t
                 f"fractional; if these are codes, add --categorical {shlex.quote(name)}"
             )
     label_of = _labels_of(texts, known)
-    return from_classes(list(map(label_of.get, words.cells())))
+    Y, labels = from_classes(list(map(label_of.get, words.cells())))
+    if not (is_declared or known):
+        refuse_measurement(Y, labels, f"add --categorical {shlex.quote(name)}")
+    return Y, labels
 
 
 def tag_labels(rows: list[list[str] | None], name: str, known: Labels) -> tuple[Array, Labels]:

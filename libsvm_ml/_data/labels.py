@@ -24,6 +24,7 @@ from .._base import (
 Label: TypeAlias = int | str
 Labels: TypeAlias = tuple[Label, ...]
 
+_FEW_CLASSES = 30  # so many may be numbers with a row each
 _FEW_ROWS = 10  # say nothing about their labels
 
 
@@ -172,6 +173,17 @@ def warn_of_senseless(Y: Array, labels: Labels, advice: str, separators: str = "
             else "if a gap means no, write 0 or give blank_is_no"
         )
         warn(f"every row that knows the label {always[0]!r} has it; {cause}")
+
+
+def refuse_measurement(Y: Array, labels: Labels, advice: str) -> None:
+    Y, known = known_part(Y)
+    counts = Y.sum(axis=0)
+    is_spread = len(labels) > _FEW_CLASSES and np.median(counts) <= 1 and is_single_label(Y, known)
+    if is_spread and all(re.fullmatch(r"[-+0-9.,]+", str(label)) for label in labels):
+        raise ValueError(
+            f"the classes are {len(labels):,} numbers, and most have one row, so they seem to be "
+            f"a measurement, which a classifier cannot learn; if they are codes, {advice}"
+        )
 
 
 def joined_example(names: Collection[str], separators: str) -> str | None:

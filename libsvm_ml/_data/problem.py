@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._base import MAX_VALUE, Array, Matrix, as_list, is_real, warn
+from .._base import MAX_VALUE, Array, Matrix, are_positions, as_list, first_twins, is_real, warn
 from .columns import Words, column_of
 from .dataset import Dataset, Origin, training_features
 from .encoding import Encoding
@@ -23,6 +23,7 @@ from .labels import (
     is_collection,
     is_single_label,
     known_part,
+    refuse_measurement,
     warn_of_senseless,
     warn_of_unknown,
 )
@@ -67,6 +68,28 @@ class Problem:
         return np.asarray(signs * (self.known | ~self.known.any(axis=0)).T)
 
     @property
+    def is_table(self) -> bool:
+        """A frame of numbers without names is a matrix."""
+        if not isinstance(self.features, Table):
+            return False
+        has_kinds = any(each.kind != "numeric" for each in self.features.attributes)
+        return has_kinds or not are_positions(self.features.names)
+
+    @cached_property
+    def rare(self) -> int:
+        """The column of the label with the fewest rows; of equals, the last."""
+        counts = self.Y.sum(axis=0) if self.weights is None else self.weights @ self.Y
+        return len(counts) - 1 - int(counts[::-1].argmin())
+
+    @cached_property
+    def units(self) -> Array | None:
+        """Rows that no fold may part: the user's groups, or else the copies of a row."""
+        if self.groups is not None:
+            return self.groups
+        X = self.features
+        return copies_in(X.encode(X.fitted()) if isinstance(X, Table) else X, self.signs)
+
+    @property
     def numbers(self) -> tuple[int, ...]:
         """What LibSVM calls each label, and then the virtual one."""
         own = [label for label in self.labels if isinstance(label, int)]
@@ -99,6 +122,21 @@ class Problem:
         return self._encoded[weighted_key]
 
 
+def copies_in(X: Matrix, signs: Array) -> Array | None:
+    """A number for each row, which its copies share. None if there are no copies.
+
+    Equal rows whose labels differ are one pattern that was seen many times, and so are all rows
+    where each pattern is seen more often than there are patterns. New rows will repeat those.
+    """
+    rows = np.arange(X.shape[0])
+    first = first_twins(X, rows)
+    if np.count_nonzero(first == rows) ** 2 <= len(rows):
+        return None
+    disputed = first[(signs != signs[:, first]).any(axis=0)]
+    first = np.where(np.isin(first, disputed), rows, first)
+    return None if (first == rows).all() else first
+
+
 def as_problem(
     X: Any,
     y: Any = None,
@@ -106,8 +144,12 @@ def as_problem(
     sample_weight: Any = None,
     groups: Any = None,
     declared: Mapping[str, str] | None = None,
+    as_svc: bool = False,
 ) -> Problem:
-    """Check what was given to train on. `declared` has the kinds of some columns of X."""
+    """Check what was given to train on. `declared` has the kinds of some columns of X.
+
+    `as_svc` takes whatever SVC takes.
+    """
     Y, labels = labels_of(X, y)
     features, origin = training_features(X, declared or {})
     check_lengths(features, Y)
@@ -115,11 +157,13 @@ def as_problem(
         raise ValueError("no row has a label")
     labels = labels or tuple(range(Y.shape[1]))
     if not isinstance(X, Dataset):
+        if isinstance(labels[0], int) and not as_svc:
+            refuse_measurement(Y, labels, "pass them as strings")
         warn_of_senseless(Y, labels, "pass each row's tags as a list")
     Y, known = known_part(Y)
     if known is not None and (unknown := [labels[at] for at in np.flatnonzero(~known.any(axis=0))]):
         warn(f"no training row knows the label(s) {unknown[:5]}, so they are never predicted")
-    weights, unit = _in_units(as_weights(sample_weight, origin, len(Y)))
+    weights, unit = _in_units(as_weights(by_index(sample_weight, X), origin, len(Y)))
     return Problem(
         features=features,
         Y=Y,
@@ -128,7 +172,7 @@ def as_problem(
         encoding=origin.encoding,
         weights=weights,
         weight_unit=unit,
-        groups=as_groups(groups, origin, len(Y)),
+        groups=as_groups(by_index(groups, X), origin, len(Y)),
     )
 
 
@@ -156,6 +200,20 @@ def check_lengths(X: Matrix, Y: Array) -> None:
         raise ValueError(f"X has {X.shape[0]} rows, but y has {len(Y)}")
     if len(Y) == 0:
         raise ValueError("the data has no rows")
+
+
+def by_index(values: Any, X: Any) -> Any:
+    """A pandas Series in the order of the rows of a pandas X. Anything else stays as it is."""
+    if not (hasattr(values, "iloc") and hasattr(X, "iloc")) or values.index.equals(X.index):
+        return values
+    if values.index.is_unique and X.index.isin(values.index).all():
+        return values.loc[X.index]
+    if are_positions(values.index) or are_positions(X.index):
+        return values
+    raise ValueError(
+        "the index of the weights or groups does not name each row of X once; "
+        "to match them by position, pass their .to_numpy()"
+    )
 
 
 def as_weights(given: Any, origin: Origin, rows: int) -> Array | None:

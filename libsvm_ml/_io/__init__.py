@@ -14,4 +14,4 @@ from .numbers import format_vectors
 from .request import DataFile, Request, label_file_beside
 from .tables import TABLE_READERS, read_table
 from .text import TextRows, parse_text, read_text
-from .writing import check_writable, is_same_file, is_standard_output, replacing
+from .writing import check_writable, is_same_file, is_standard_output, is_stream, replacing

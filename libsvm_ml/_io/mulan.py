@@ -39,15 +39,19 @@ def read_arff(file: DataFile, request: Request) -> Dataset | None:
     ]
     check_label_count(len(names))
     label_attributes = [header.attributes[position[name]] for name in names]
-    is_class = len(names) == 1 and label_attributes[0].values is not None
+    is_bare = len(names) == 1 and request.names_one_column(names[0])
+    is_of_numbers = request.known_labels == (0, 1) or (is_bare and not request.known_labels)
+    is_class = len(names) == 1 and (label_attributes[0].values is not None or is_of_numbers)
     yes = None if is_class else _yes_codes(label_attributes)
 
     origin, row_lines = parse_rows(file.lines, header, set(ignored))
     table = origin.table
     assert table is not None
     cells = table.cells[:, [position[name] for name in names]]
-    labels: Labels = (label_attributes[0].values or ()) if is_class else tuple(names)
+    labels: Labels = (label_attributes[0].values or (0, 1)) if is_class else tuple(names)
     check_label_count(len(labels))
+    if is_class and label_attributes[0].values is None:
+        _present(cells, np.ones(1), tuple(names), row_lines)  # refuses other numbers
     if yes is None:
         Y = with_unknown(dense(cells) == np.arange(len(labels)), np.isnan(dense(cells)))
     else:
@@ -67,7 +71,13 @@ def _label_names(
 ) -> list[str]:
     given, like, known = request.labels, request.encoding, request.known_labels
     names = [attribute.name for attribute in header.attributes]
-    if given is None and like and like.is_named and known and isinstance(known[0], str):
+    if (
+        given is None
+        and like
+        and like.is_named
+        and known
+        and (like.class_attribute or isinstance(known[0], str))
+    ):
         given = [like.class_attribute] if like.class_attribute else known
         if not set(names).intersection(given):
             return []  # a file without labels can be predicted

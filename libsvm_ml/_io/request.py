@@ -38,6 +38,12 @@ class Request:
     encoding: Encoding | None = None
     known_labels: Labels = ()
 
+    def names_one_column(self, name: str) -> bool:
+        """Whether `labels` is this bare name or a count, and no list or file of labels."""
+        return isinstance(self.labels, Integral) or (
+            isinstance(self.labels, str) and self.labels == name
+        )
+
     def ignored(self, names: Collection[str]) -> tuple[str, ...]:
         """Those asked for, which must be among `names`, and those of the training data."""
         check_named(self.ignore, names, "to ignore")
@@ -98,7 +104,8 @@ def named_labels(given: Any, names: Sequence[str]) -> list[str]:
             raise ValueError(f"{given} is no label count for {len(names)} attributes")
         return list(names[:count] if count > 0 else names[count:])
     if isinstance(given, str | os.PathLike):
-        given = [given] if given in names else read_label_file(given)
+        is_file = str(given).lower().endswith(".xml") or os.path.isfile(given)  # noqa: PTH113
+        given = read_label_file(given) if is_file and given not in names else [given]
     if not isinstance(given, Iterable) or not (chosen := set(map(str, given))):
         raise ValueError(HOW_TO_NAME_LABELS)
     check_named(chosen, names, "of this file, so it cannot be a label")

@@ -93,7 +93,7 @@ def _sheet(file: DataFile, request: Request) -> Sheet | None:
     asked = {*request.ignore, *request.declared, *filter(None, [request.tags])}
     asked |= {each.name for each in like.attributes if like.is_named}
     if is_collection(request.labels) or (
-        isinstance(request.labels, str) and "." not in request.labels
+        isinstance(request.labels, str) and not request.labels.lower().endswith(".xml")
     ):
         asked |= set(name_list(request.labels))
 
@@ -247,7 +247,10 @@ def _labels(
 
 
 def _holds_classes(sheet: Sheet, name: str, request: Request) -> bool:
+    """A yes/no column does, unless it is named in a list or its blanks mean no."""
     if request.known_labels == (name,):
         return False
     flags = flags_in(sheet, name)
-    return name in request.declared or not np.isin(flags[~np.isnan(flags)], (0, 1)).all()
+    if name in request.declared or not np.isin(flags[~np.isnan(flags)], (0, 1)).all():
+        return True
+    return request.names_one_column(name) and not request.blank_is_no and bool((flags == 0).any())

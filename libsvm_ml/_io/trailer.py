@@ -14,7 +14,7 @@ from .._model import Blocks, Classifier, from_blocks
 from .._names import STRATEGIES
 from .._strategies import strategy_class, strategy_named
 
-VERSION = 3  # a model is written in the lowest version that can hold it
+VERSION = 4  # a model is written in the lowest version that can hold it
 _LATER_SCALINGS = ("robust", "ramps")
 _SWITCHES = ("blank_is_no", "tags_are_flags")
 
@@ -59,6 +59,10 @@ def trailer_of(classifier: Classifier) -> dict[str, Any]:
     ):
         trailer["version"] = 3
         trailer["schema"] |= later
+    if strategy.has_two_classes:
+        trailer |= {"version": 4, "rare": classifier.rare, "is_shifted": classifier.is_shifted}
+    if encoding.keys_may_lack != _lacks_by_default(encoding):
+        trailer["version"], trailer["schema"]["keys_may_lack"] = 4, encoding.keys_may_lack
     if (rho := strategy.extra_rho(classifier.functions.rho)) is not None:
         trailer["rho"] = rho.tolist()
     if classifier.scatter is not None:
@@ -88,6 +92,7 @@ def described_classifier(blocks: Blocks, trailer: dict[str, Any]) -> Classifier:
     min_labels = typed(trailer.get("min_labels", 0), int)
     _require(min_labels == 0 or (min_labels > 0 and strategy.has_virtual))
     own = {"labels": labels, "scatter": scatter, "min_labels": min_labels}
+    own |= {name: trailer[name] for name in ("rare", "is_shifted") if name in trailer}
     return from_blocks(blocks, strategy, replace(encoding, scaler=scaler), rho, **own)
 
 
@@ -122,7 +127,12 @@ def _encoding(fields: dict[str, Any], is_kernel: bool) -> Encoding:
     if "tags" in fields:
         named |= {key: typed(fields[key], str) for key in ("tags", "tag_separator")}
         _require(fields["tag_separator"] != "")
-    return Encoding(width, base, is_kernel=is_kernel, **named)
+    encoding = Encoding(width, base, is_kernel=is_kernel, **named)
+    return replace(encoding, keys_may_lack=fields.get("keys_may_lack", _lacks_by_default(encoding)))
+
+
+def _lacks_by_default(encoding: Encoding) -> bool:
+    return bool(encoding.attributes) and encoding.could_be_of_counts
 
 
 def _attribute_entry(attribute: AnyAttribute) -> Any:

@@ -29,6 +29,8 @@ class Classifier:
     encoding: Encoding
     scatter: tuple[float, ...] | None = None  # of a tree's classes
     min_labels: int = 0  # unless a prediction asks for another count
+    rare: int = -1  # of two classes, the one whose threshold a number moves
+    is_shifted: bool = False  # a threshold was moved
     resources: Resources = Resources()
 
     def plain(self) -> dict[str, Any]:
@@ -43,6 +45,8 @@ class Classifier:
             **self.encoding.plain(),
             "scatter": self.scatter,
             "min_labels": self.min_labels,
+            "rare": self.rare,
+            "is_shifted": self.is_shifted,
             "resources": dict(vars(self.resources)),
         }
 
@@ -66,11 +70,11 @@ class Classifier:
         )
 
     def with_threshold(self, threshold: Any) -> Classifier:
-        """With each label's value against the virtual label lower by this much."""
-        by = self.strategy.thresholds(checked_threshold(threshold), self.labels)
+        """With each label's value against the virtual label, or the other class, so much lower."""
+        by = self.strategy.thresholds(checked_threshold(threshold), self.labels, self.rare)
         if not by.any():
             return self
-        return replace(self, functions=self.functions.lowered(by, self.strategy.duels))
+        return replace(self, functions=self.functions.lowered(by), is_shifted=True)
 
     def counts(self, top_k: int | None = None, min_labels: int = AS_STORED) -> LabelCounts:
         is_stored = min_labels is AS_STORED and top_k is None
@@ -136,7 +140,7 @@ class Classifier:
 
     def choice_and_probabilities(self, X: Any, counts: LabelCounts) -> list[Array]:
         probabilities = self.probabilities(X)
-        chosen = self.strategy.probable_choice(probabilities, counts)
+        chosen = None if self.is_shifted else self.strategy.probable_choice(probabilities, counts)
         return [self.choice(X, counts) if chosen is None else chosen, probabilities]
 
     def ranking(self, X: Any, probabilities: Array | None = None) -> tuple[Array, Array]:

@@ -56,11 +56,9 @@ class DecisionFunctions:
         """Which subproblems had rows on one side at most."""
         return np.asarray(np.diff(self.coef.indptr) == 0)
 
-    def lowered(self, by: Array, first: int) -> DecisionFunctions:
-        """The trained ones from the `first` on give lower values, but the same probabilities."""
-        shift = np.zeros(len(self.rho))
-        shift[first:] = by
-        shift[self.constant] = 0
+    def lowered(self, by: Array) -> DecisionFunctions:
+        """The trained ones give lower values, but the same probabilities."""
+        shift = np.where(self.constant, 0, by)
         sigmoids = self.sigmoids
         if sigmoids is not None:
             sigmoids = np.column_stack([sigmoids[:, 0], sigmoids[:, 1] + sigmoids[:, 0] * shift])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -101,21 +102,25 @@ def _ulimit_room() -> Iterator[int]:
 
 
 def _cgroup_room(root: Path) -> Iterator[int]:
-    """What each control group above this process has left; idle page cache counts as free."""
+    """What each control group above this process has left; cached files count as free."""
     layouts = {
-        "": (["memory.max", "memory.high"], "memory.current", "inactive_file"),
-        "memory": (["memory.limit_in_bytes"], "memory.usage_in_bytes", "total_inactive_file"),
+        "": (["memory.max", "memory.high"], "memory.current", ""),
+        "memory": (["memory.limit_in_bytes"], "memory.usage_in_bytes", "total_"),
     }
     with suppress(OSError):
         for line in (root / "proc/self/cgroup").read_text().splitlines():
             _, controller, name = line.split(":", 2)
             if controller not in layouts:
                 continue
-            limits, usage, idle = layouts[controller]
+            limits, usage, prefix = layouts[controller]
             own = Path(name.lstrip("/"))
             for group, limit in product((own, *own.parents), limits):
                 folder = root / "sys/fs/cgroup" / controller / group
                 with suppress(OSError, ValueError):  # no such group, or the limit is "max"
-                    room = int((folder / limit).read_text()) - int((folder / usage).read_text())
-                    counts = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
-                    yield room + int(counts.get(idle, 0))
+                    room = int((folder / limit).read_text())
+                    with suppress(OSError):
+                        room -= int((folder / usage).read_text())
+                        stat = (folder / "memory.stat").read_text()
+                        cached = re.findall(rf"(?m)^{prefix}(?:in)?active_file (\d+)", stat)
+                        room += sum(map(int, cached))
+                    yield room

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._base import Array, as_list, check_integer, is_missing, squared_norms, warn
+from .._base import Array, as_list, check_integer, is_missing, squared_norms
 from .._data import Problem, is_collection
 from .._training import Split
 
@@ -21,7 +21,8 @@ def splits_for(problem: Problem, folds: Any, seed: int) -> list[Split]:
     if isinstance(folds, str) or not (
         isinstance(folds, Iterable | Sized) or hasattr(folds, "split")
     ):
-        return splits_of(fold_numbers(problem.Y, folds, seed, problem.groups))
+        copies = problem.units if problem.groups is None else None
+        return splits_of(fold_numbers(problem.Y, folds, seed, problem.groups, copies))
     if hasattr(folds, "split"):  # scikit-learn's, whose stratified ones want classes
         y = problem.Y.argmax(axis=1) if problem.single_label else problem.Y.astype(int)
         folds = folds.split(problem.encoded()[1], y, problem.groups)
@@ -41,7 +42,10 @@ def splits_for(problem: Problem, folds: Any, seed: int) -> list[Split]:
         )
     groups = problem.groups
     if groups is not None and any(np.isin(groups[s.test], groups[s.train]).any() for s in splits):
-        warn("these folds put rows of one group on both sides of a split")
+        raise ValueError(
+            "these folds put rows of one group on both sides of a split; give a number of "
+            "folds, or a splitter that keeps groups whole, such as GroupKFold"
+        )
     return splits
 
 
@@ -62,10 +66,15 @@ def _split(train: Any, test: Any, rows: int) -> Split:
     return split
 
 
-def fold_numbers(Y: Array, folds: Any, seed: int, groups: Array | None = None) -> Array:
+def fold_numbers(
+    Y: Array, folds: Any, seed: int, groups: Array | None, copies: Array | None
+) -> Array:
     """Each row's fold, from 0."""
     if groups is None:
-        return stratified_folds(Y, check_integer("folds", folds, 2, len(Y)), seed)
+        count, first = check_integer("folds", folds, 2, len(Y)), np.arange(len(Y))
+        first = first if copies is None else copies
+        rows, members, sizes = np.unique(first, return_inverse=True, return_counts=True)
+        return stratified_folds(Y[rows], sizes, count, seed)[members]
     members = np.unique(groups, return_inverse=True)[1]
     if check_integer("folds", folds, 2) > members.max() + 1:
         raise ValueError(f"{folds} folds need as many groups, but there are {members.max() + 1}")
@@ -107,26 +116,27 @@ def _group_folds(Y: Array, members: Array, count: int, seed: int) -> Array:
     return fold_of
 
 
-def stratified_folds(Y: Array, count: int, seed: int) -> Array:
+def stratified_folds(Y: Array, sizes: Array, count: int, seed: int) -> Array:
     """Iterative stratification (Sechidis, Tsoumakas and Vlahavas 2011) into equal folds.
 
     The rows of the rarest remaining label go, one by one, to the fold that lacks it most.
+    Each stands for `sizes` rows.
     """
     rng = np.random.default_rng(seed)
     Y = np.column_stack([Y, ~Y.any(axis=1)])
-    room = np.bincount(np.arange(len(Y)) % count)
-    wanted = np.outer(room / len(Y), Y.sum(axis=0))
+    room = np.bincount(np.arange(sizes.sum()) % count)
+    wanted = np.outer(room / sizes.sum(), sizes @ Y)
     remaining = Y.sum(axis=0)
-    fold_of = np.full(len(Y), -1)
+    fold_of, tie_break = np.full(len(Y), -1), 1e-3 / sizes.sum()
     while remaining.any():
         label = np.where(remaining > 0, remaining, len(Y) + 1).argmin()
         rows = rng.permutation(np.flatnonzero(Y[:, label] & (fold_of < 0)))
         remaining -= Y[rows].sum(axis=0)
         for row in rows:
-            preference = wanted[:, label] + (room + rng.random(count)) * (1e-3 / len(Y))
+            preference = wanted[:, label] + (room + rng.random(count)) * tie_break
             fold = fold_of[row] = np.where(room > 0, preference, -np.inf).argmax()
-            wanted[fold] -= Y[row]
-            room[fold] -= 1
+            wanted[fold] -= sizes[row] * Y[row]
+            room[fold] -= sizes[row]
     return fold_of
 
 

@@ -10,19 +10,13 @@ from .._base import Options, as_list, check_choice, check_number, is_real, numbe
 from .._data import Problem, is_collection
 from .._kernels import kernel_named
 from .._strategies import Strategy
-from .measures import Measure, measure_named, measured
-from .outcome import Conventions, Outcome
+from .measures import CLASS_MEASURES, Measure, measure_named, measured
+from .outcome import Conventions, Outcome, Truth
 
 # The options that may be lists of candidates, besides C and gamma.
 _LISTED = ("kernel", "nu", "degree", "class_weight")
+_DOMINANT = 0.9  # where one class has this share of the rows, accuracy says little
 _OWN = ("metric", "folds", "thorough", "per_pair", "C", "gamma", "min_precision", "zero_division")
-
-
-class _Default(str):
-    """Equal to the word, but known not to have been typed."""
-
-
-UNLESS_GAMMA = _Default("auto")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,8 +38,7 @@ class Goal:
         """Part the keywords of `tune` into what to search, and the options that are fixed."""
         fixed, candidates = _part_candidates(keywords)
         own = {name: fixed.pop(name) for name in _OWN if name in fixed}
-        scale = fixed.pop("scale", UNLESS_GAMMA)
-        choose_scale = scale == "auto" and (own.get("gamma") is None or scale is not UNLESS_GAMMA)
+        choose_scale = (scale := fixed.pop("scale", "auto")) == "auto"
         fixed |= {} if scale == "auto" else {"scale": scale}
         return cls(**own, choose_scale=choose_scale, candidates=candidates, fixed=fixed)
 
@@ -74,12 +67,14 @@ class Goal:
         return variants
 
     def with_metric_for(self, strategy: Strategy, problem: Problem) -> Goal:
-        usual = "accuracy" if strategy.single_label else "micro_f1"
+        counts = Truth.of(problem).count(problem.Y, 0)
+        of_classes = "macro_f1" if counts.max() >= _DOMINANT * counts.sum() else "accuracy"
+        usual = of_classes if strategy.single_label else "micro_f1"
         default = "average_precision" if strategy.only_ranks else usual
         goal = replace(self, metric=default if self.metric is None else self.metric)
-        if goal.metric == "accuracy" and not problem.single_label:
+        if goal.metric in CLASS_MEASURES and not problem.single_label:
             raise ValueError(
-                "accuracy is for single-label data; try subset_accuracy or example_accuracy"
+                f"{goal.metric} is for single-label data; try subset_accuracy or example_accuracy"
             )
         if goal.needs_sets and strategy.only_ranks:
             lacking = goal.metric if goal.measure.of_sets else "precision"
@@ -100,6 +95,13 @@ class Goal:
     @property
     def needs_sets(self) -> bool:
         return self.measure.of_sets or self.min_precision is not None
+
+    @property
+    def moves_classes(self) -> bool:
+        """Whether to choose the threshold of two classes. That would undo the user's weights."""
+        is_weighted = self.fixed.get("class_weight") and "class_weight" not in self.candidates
+        matters = (self.measure.of_sets or self.metric in CLASS_MEASURES) and not is_weighted
+        return "threshold" not in self.fixed and bool(matters or self.min_precision)
 
     @property
     def has_own_splits(self) -> bool:

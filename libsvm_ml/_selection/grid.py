@@ -20,6 +20,8 @@ ALONG_RIDGE = (0.5, 4)
 COST_STEPS = ((1, 4), (1, 0.25))
 STEPS = (*COST_STEPS, (2, 1), (0.5, 1), ALONG_RIDGE, (2, 0.25))
 _FIRST_COST = 4
+_AFFINE = ("minmax", "standard")  # which svm-scale can do
+_SLOW_DEVIATION = 10  # beyond it, LibSVM crawls on an unscaled product kernel
 _RAMPS_UP_TO = 500  # features; each becomes eight
 _WIDEST_GAMMA, _WIDEST_COST = 2**7, 2**10  # how far from their units they may go
 
@@ -30,25 +32,32 @@ class Grid:
         self._spreads: dict[Any, float] = {}
 
     def scalings(self, options: Options) -> list[str | None]:
-        """Those that would change more than the units."""
-        if not (self._goal.choose_scale and kernel_named(options.kernel).has_features):
+        """Those that could change the result."""
+        goal, problem = self._goal, self._problem
+        if not goal.choose_scale:
             return [options.scale]
-        encoding, X = self._problem.encoded()
-        X, weights = weighted_rows(encoding.without_text(X), self._problem.weights)
-        changes: dict[str | None, Any] = {None: True}
-        for name in ("minmax", "standard"):
+        if not kernel_named(options.kernel).has_features:
+            return [None]
+        encoding, X = problem.encoded()
+        X, weights = weighted_rows(encoding.without_text(X), problem.weights)
+        values, deviations = stored(X), fit_scaler(X, "standard", weights).plain()["spread"]
+        has_numbers = ((values != 0) & (values != 1)).any()
+        is_slow = options.kernel != "rbf" and deviations.max(initial=0) > _SLOW_DEVIATION
+        tried: dict[str | None, Any] = {None: not is_slow}
+        for name in () if problem.is_table or (goal.thorough and has_numbers) else _AFFINE:
             spread = fit_scaler(X, name, weights).plain()["spread"]
-            changes[name] = len(spread) and spread.max() > 2 * spread.min()
-        if self._goal.thorough and stored(X).any():
-            values, lengths = stored(X), row_lengths(X)
-            ranges = np.ptp(column_ranges(narrowed(X)[0]), axis=0)
+            # Other units alone act as another gamma or C, which matters only if those are listed.
+            tried[name] = len(spread) and (
+                spread.max() > 2 * spread.min() or (has_numbers and (goal.C or goal.gamma))
+            )
+        tried["robust"] = has_numbers
+        if goal.thorough and values.any():
+            lengths, ranges = row_lengths(X), np.ptp(column_ranges(narrowed(X)[0]), axis=0)
             # A row of signed measurements in different units has no length to speak of.
             has_mixed_units = values.min() < 0 and ranges.max() > 10 * np.median(ranges)
-            if ((values != 0) & (values != 1)).any():
-                changes |= {"robust": True, "steps": True, "ramps": len(ranges) <= _RAMPS_UP_TO}
-                changes |= {"minmax": False, "standard": False}  # robust makes them needless
-            changes["l2"] = lengths.std() > 0.02 * lengths.mean() and not has_mixed_units
-        return list(filter(changes.get, changes))
+            tried |= {"steps": has_numbers, "ramps": has_numbers and len(ranges) <= _RAMPS_UP_TO}
+            tried["l2"] = lengths.std() > 0.02 * lengths.mean() and not has_mixed_units
+        return list(filter(tried.get, tried))
 
     def listed(self, options: Options) -> tuple[list[Any] | None, list[float] | None]:
         """The gammas and the costs that are the only ones to try, if any."""

@@ -15,6 +15,7 @@ from .._data import Label, Labels, is_single_label
 from .outcome import Outcome, ratio
 
 RATES = ("precision", "recall", "f1")
+CLASS_MEASURES = ("accuracy", "balanced_accuracy", "majority_accuracy")  # of single-label data
 
 
 class Measure(NamedTuple):
@@ -64,10 +65,10 @@ def measured(outcome: Outcome, name: str) -> float:
 
 def report_of(outcome: Outcome, accuracy: bool) -> dict[str, Any]:
     """Every measure that is defined."""
-    names = ["accuracy"] * accuracy
+    names = list(CLASS_MEASURES) * accuracy
     for name, measure in MEASURES.items():
         needed = outcome.predicted if measure.of_sets else outcome.make_scores
-        if name != "accuracy" and needed is not None:
+        if name not in CLASS_MEASURES and needed is not None:
             at = name.endswith("_at")
             names += [f"{name}_{cutoff}" for cutoff in outcome.conventions.k] if at else [name]
     return {name: value for name in names if not np.isnan(value := measured(outcome, name))}
@@ -101,8 +102,11 @@ def rate_of(outcome: Outcome, rate: str, axis: int | None) -> Array:
 
 def _macro(outcome: Outcome, rate: str) -> Any:
     """A label that is known in no row is left out."""
-    known, rates = outcome.truth.known, rate_of(outcome, rate, axis=0)
-    rates = rates if known is None else rates[known.any(axis=0)]
+    truth, rates = outcome.truth, rate_of(outcome, rate, axis=0)
+    if outcome.conventions.skips_absent:
+        rates = rates[truth.count(truth.Y, 0) > 0]
+    elif truth.known is not None:
+        rates = rates[truth.known.any(axis=0)]
     return rates.mean() if len(rates) else np.nan
 
 
@@ -125,6 +129,20 @@ def accuracy(outcome: Outcome) -> Any:
     ):
         return (outcome.truth.Y == predicted).all(axis=1)
     return outcome.ranked.expected[:, 0] * (outcome.ranked.counts == 1)
+
+
+@measure_of("rankings")
+def balanced_accuracy(outcome: Outcome) -> Any:
+    """The mean recall of the classes that occur."""
+    Y, weights = outcome.truth.Y, outcome.truth.row_weights
+    right, rows = (weights * accuracy(outcome)) @ Y, weights @ Y
+    return np.mean(right[rows > 0] / rows[rows > 0]) if rows.any() else np.nan
+
+
+@measure_of("rankings")
+def majority_accuracy(outcome: Outcome) -> Any:
+    Y = outcome.truth.Y
+    return Y[:, (outcome.truth.row_weights @ Y).argmax()] & (Y.sum(axis=1) == 1)
 
 
 @measure_of("rankings", is_loss=True)

@@ -20,6 +20,7 @@ CUTOFFS = (1, 3, 5)
 class Conventions:
     k: Any = CUTOFFS
     zero_division: int = 0
+    skips_absent: bool = False  # a macro average leaves out the labels that no row has
 
     def __post_init__(self) -> None:
         check_choice("zero_division", self.zero_division, (0, 1))
@@ -45,6 +46,11 @@ class Truth:
     def __getitem__(self, rows: Any) -> Truth:
         return Truth(
             self.Y[rows], *(None if a is None else a[rows] for a in (self.known, self.weights))
+        )
+
+    def of_label(self, at: int) -> Truth:
+        return Truth(
+            self.Y[:, [at]], None if self.known is None else self.known[:, [at]], self.weights
         )
 
     @cached_property

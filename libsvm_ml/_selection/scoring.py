@@ -10,18 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from .._base import LabelCounts, Options
+from .._base import Array, LabelCounts, Options
 from .._data import Problem
-from .._strategies import Tally
+from .._strategies import Strategy, Tally
 from .._training import HeldOut, Split, Workspace, held_out
 from .goal import Goal
-from .measures import measured
-from .outcome import Conventions, Outcome, Truth
+from .measures import CLASS_MEASURES, measured
+from .outcome import Conventions, Outcome
 from .thresholds import label_offsets, precise_offset, shared_offset
 from .validation import outcome_of, rows_of
 
 _PARTS = 20
-_FEWEST_PREDICTIONS = 10  # a precision of fewer labels than this promises nothing
+_FEWEST_PREDICTIONS = 10  # the best of many thresholds gets so many right by luck
+# By so many standard errors a held-out precision should, and must, exceed the one asked for.
+_AIM, _LEAST = 2, 0.75
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,8 +33,8 @@ class Trial:
     folds: int
     score: float
     gain: float  # the score, with the sign that makes more better
-    precision: float | None = None  # where a least one is asked for
-    shortfall: float = 0.0  # from that
+    precision: float | None = None  # that is assured, where a least one is asked for
+    shortfall: float = 0.0  # from the aim, which leaves more room for error
     gains: tuple[float, ...] = ()  # on some parts of the held-out rows, to tell luck by
 
     def beats(self, other: Trial, margin: float = 0.0) -> bool:
@@ -85,57 +87,86 @@ def score(
 
 
 def _trial(options: Options, results: list[HeldOut], problem: Problem, goal: Goal) -> Trial:
-    strategy, conventions = results[0].job.strategy, Conventions(zero_division=goal.zero_division)
-    pooled = outcome_of(results, problem, conventions)
+    strategy, rows = results[0].job.strategy, rows_of(results)
+    pooled = outcome_of(results, problem, Conventions(zero_division=goal.zero_division))
+    # Copies, and two draws of the folds, repeat a row, which makes its evidence no stronger.
+    originals = rows if problem.units is None or problem.groups is not None else problem.units[rows]
+    precision = partial(
+        _assured_precision,
+        labels=[problem.rare] if strategy.has_two_classes else slice(None),
+        draws=len(rows) / len(np.unique(originals)),
+    )
+    threshold: Any = 0.0  # a given one is in the tallies already
+    is_free = "threshold" not in goal.fixed
     if strategy.has_virtual and goal.needs_sets:
-        truth, tally = pooled.truth, Tally.stacked([each.tally for each in results])
-
-        def at(threshold: Any) -> Outcome:
-            lowered = tally.lowered(np.asarray(threshold))
-            counts = LabelCounts(None, options.min_labels)
-            margins = partial(strategy.margins, lowered, counts)
-            return Outcome(truth, strategy.choice(lowered, counts), margins, conventions)
-
-        threshold: Any = 0.0  # a given one is in the tallies already
-        if "threshold" not in goal.fixed:
-            threshold = _best_threshold(at, tally, truth, goal)
-            options = replace(options, threshold=threshold)
+        tally = Tally.stacked([each.tally for each in results])
+        at = partial(_sets_at, pooled, tally, strategy, LabelCounts(None, options.min_labels))
+        if is_free:
+            threshold = _best_threshold(at, precision, goal)
+        if is_free and goal.metric == "macro_f1":
+            own = label_offsets(tally, pooled.truth, threshold)
+            helps = goal.gain(at(own)) > goal.gain(at(threshold))
+            is_precise = precision(at(own)) >= (goal.min_precision or 0)
+            threshold = own.tolist() if helps and is_precise else threshold
         pooled = at(threshold)
-    precision = None if goal.min_precision is None else _precision(pooled)
-    part_of = np.unique(rows_of(results), return_inverse=True)[1] % _PARTS
+    elif strategy.has_two_classes and goal.moves_classes:
+        leads = [strategy.first_lead(each.tally) * (-1) ** each.job.rare for each in results]
+        at = partial(_classes_at, pooled, np.concatenate(leads), problem.rare)
+        threshold = _best_threshold(at, precision, goal)
+        pooled = at(threshold)
+    part_of = np.unique(rows, return_inverse=True)[1] % _PARTS
     return Trial(
-        options=options,
+        options=replace(options, threshold=threshold) if is_free else options,
         rows=len(problem),
         folds=len(results),
         score=measured(pooled, goal.metric),
         gain=goal.gain(pooled),
-        precision=precision,
-        shortfall=max(0, (goal.min_precision or 0) - (precision or 0)),
+        precision=goal.min_precision and precision(pooled, errors=_LEAST),
+        shortfall=max(0, goal.min_precision - precision(pooled)) if goal.min_precision else 0,
         gains=tuple(goal.gain(pooled[part_of == part]) for part in np.unique(part_of)),
     )
 
 
-def _best_threshold(at: Callable[[Any], Outcome], tally: Tally, truth: Truth, goal: Goal) -> Any:
-    def judged(threshold: Any) -> tuple[float, float]:
-        outcome = at(threshold)
-        # A threshold does next to nothing to a ranking.
-        gain = goal.gain(outcome) if goal.measure.of_sets else measured(outcome, "micro_f1")
-        return gain, _precision(outcome) if goal.min_precision else 0.0
+def _sets_at(
+    pooled: Outcome, tally: Tally, strategy: Strategy, counts: LabelCounts, threshold: Any
+) -> Outcome:
+    lowered = tally.lowered(np.asarray(threshold))
+    margins = partial(strategy.margins, lowered, counts)
+    return replace(pooled, predicted=strategy.choice(lowered, counts), make_scores=margins)
+
+
+def _classes_at(pooled: Outcome, leads: Array, rare: int, threshold: float) -> Outcome:
+    """`leads` are in favour of the `rare` class."""
+    sides = np.where(np.arange(2) == rare, 1, -1)
+    scores = np.outer(leads - threshold, sides)
+    predicted = np.equal.outer(leads > threshold, sides > 0)
+    return replace(pooled, predicted=predicted, make_scores=lambda: scores)
+
+
+def _best_threshold(
+    at: Callable[[Any], Outcome], precision: Callable[[Outcome], float], goal: Goal
+) -> float:
+    def gain(threshold: float) -> float:
+        outcome = replace(at(threshold), make_scores=None)
+        if goal.measure.of_sets or goal.metric in CLASS_MEASURES:
+            return goal.gain(outcome)
+        return measured(outcome, "micro_f1")  # a threshold does next to nothing to a ranking
 
     if goal.min_precision is None:
-        shared = shared_offset(lambda offset: judged(offset)[0])
-    else:
-        shared = precise_offset(judged, goal.min_precision)
-    if goal.metric != "macro_f1":
-        return shared
-    own = label_offsets(tally, truth, shared)
-    gain, precision = judged(own)
-    helps = gain > judged(shared)[0] and precision >= (goal.min_precision or 0)
-    return own.tolist() if helps else shared
+        return shared_offset(gain)
+    return precise_offset(lambda each: (gain(each), precision(at(each))), goal.min_precision)
 
 
-def _precision(outcome: Outcome) -> float:
-    enough = min(_FEWEST_PREDICTIONS, max(1, int(outcome.truth.Y.sum()) // 2))
-    return (
-        measured(outcome, "micro_precision") if np.count_nonzero(outcome.chosen) >= enough else 0.0
-    )
+def _assured_precision(outcome: Outcome, labels: Any, draws: float, errors: float = _AIM) -> float:
+    """The lower end of Wilson's interval, so that new rows will seldom fall short of it."""
+    chosen, weights = outcome.chosen[:, labels], outcome.truth.row_weights
+    predicted, hits = chosen.sum(axis=1), (chosen & outcome.truth.Y[:, labels]).sum(axis=1)
+    enough = min(_FEWEST_PREDICTIONS * draws, outcome.truth.Y[:, labels].sum() / 2)
+    if not (total := weights @ predicted) or predicted.sum() < enough:
+        return 0.0
+    share = weights @ hits / total
+    # The labels of one row tend to be right or wrong together, so they count as fewer.
+    by_row = weights**2 @ (hits - share * predicted) ** 2 / max(share * (1 - share), 1e-12)
+    doubt = errors**2 * draws * max(by_row, weights**2 @ predicted) / total**2
+    lowest = share + doubt / 2 - (doubt * share * (1 - share) + doubt**2 / 4) ** 0.5
+    return float(max(0, lowest / (1 + doubt)))

@@ -17,6 +17,7 @@ from .._training import InfeasibleNuError, Split, encoded, make_job, workspace_f
 from .folds import sample_of, splits_for
 from .goal import Goal
 from .grid import ALONG_RIDGE, COST_STEPS, STEPS, Grid, Step
+from .outcome import Truth
 from .scoring import Trial, best_of, score
 
 if TYPE_CHECKING:
@@ -28,6 +29,8 @@ _FEW_ROWS = 500
 _MANY_CELLS = 20_000  # rows x labels; from here on, one fold is enough to climb by
 _WORTH_A_STEP = 1e-3  # of the score
 _USUAL_FITS = 6  # about what a search costs, for the progress bar
+_EACH_CLASS_COUNTS = ("macro_f1", "macro_recall", "balanced_accuracy")
+_UNEVEN = 1.5  # times the rows of another class
 _PAIR_COSTS = (0.25, 4)
 # The stand-in's rows in a plain search, in a thorough one, and for column weights.
 _PLAIN_ROWS, _THOROUGH_ROWS, _WEIGHING_ROWS = 600, 1000, 1500
@@ -59,6 +62,7 @@ def search(problem: Problem, options: Options, goal: Goal) -> tuple[Trial, list[
             workspace.progress.expect(_USUAL_FITS)
             for stage, tried, by_split, costs in candidates:
                 policy.trials += score(workspace, stage.splits, tried, by_split, costs, goal)
+            workspace.faults.clear()  # the final fit has its own
     return policy.chosen, policy.trials
 
 
@@ -99,10 +103,11 @@ class Policy:
         for options in _feasible(self._problem, goal.variants(self._given)):
             winners.append((yield from self._best_point(self._cheapened(options))))
         best = best_of(winners)
-        # 2. Weights for the columns, and for the virtual label.
+        # 2. Weights for the columns, for the virtual label, and for rare classes.
         if goal.thorough:
             best = yield from self._with_column_weights(best)
             best = yield from self._with_lighter_virtual_label(best)
+        best = yield from self._with_balanced_classes(best)
         # 3. The duels join. They have few rows, which suit a smaller gamma and a larger C.
         finalists, strategy = [best], strategy_for(self._problem, self._given.strategy).name
         if best.options.strategy != strategy:
@@ -137,16 +142,44 @@ class Policy:
         # The stand-in knows neither other kernels nor splits that the user gave.
         if options.kernel == "rbf" and not (gammas or costs or goal.has_own_splits):
             rows, count = (_THOROUGH_ROWS, 2) if goal.thorough else (_PLAIN_ROWS, 1)
-            proposals = self._stand_in(rows).proposals(centres, grid, count)
+            stand_in = self._stand_in(rows)
+            proposals = stand_in.proposals(centres, grid, count)
+            if usual := self._usual_rivals(proposals[0], centres):
+                proposals = [*stand_in.proposals(usual, grid, 1), *proposals]
             best = yield from self._first_unless_beaten(proposals)
             return (yield from self._climb(best.options, COST_STEPS))
         seen = []
         for centre in centres:
             seen.append((yield from self._try(centre)))
         centre = best_of(seen).options
+        if usual := self._usual_rivals(centre, centres):
+            rival = best_of(seen[: len(usual)]).options
+            seen = [(yield from self._first_unless_beaten([rival, centre]))]
+            centre = seen[0].options
         for gamma in gammas or [centre.gamma]:
             seen.append((yield from self._try(replace(centre, gamma=gamma), costs)))
         return (yield from self._climb(best_of(seen).options, STEPS))
+
+    def _usual_rivals(self, leader: Options, centres: list[Options]) -> list[Options]:
+        """Those that `robust` must clearly beat on a matrix, since svm-scale cannot do it."""
+        is_doubted = leader.scale == "robust" and not (
+            self._problem.is_table or self._goal.thorough
+        )
+        return [each for each in centres if is_doubted and each.scale != "robust"]
+
+    def _with_balanced_classes(self, best: Trial) -> Candidates:
+        """With a rare class, an unweighted SVM may be flat, and then no threshold helps."""
+        options, counts = best.options, Truth.of(self._problem).count(self._problem.Y, 0)
+        if (
+            self._goal.metric not in _EACH_CLASS_COUNTS
+            or not strategy_for(self._problem, options.strategy).single_label
+            or options.nu is not None
+            or "class_weight" in self._goal.fixed
+            or counts.max() < _UNEVEN * counts[counts > 0].min()
+        ):
+            return best
+        balanced = replace(options, class_weight="balanced")
+        return best_of([best, (yield from self._climb(balanced, STEPS[1::2]))])
 
     def _first_unless_beaten(self, contenders: list[Options]) -> Candidates:
         """By more than luck explains."""
@@ -197,7 +230,9 @@ class Policy:
         has_virtual = strategy_for(self._problem, options.strategy).has_virtual
         if not (is_free and has_virtual and self._goal.metric.endswith("_f1") and chance > 0.01):
             return best
-        lighter = replace(options, class_weight={"virtual": round(chance / (1 - chance), 2)})
+        # A real label may have that name, but none has the virtual label's number.
+        virtual = self._problem.numbers[-1] if "virtual" in self._problem.labels else "virtual"
+        lighter = replace(options, class_weight={virtual: round(chance / (1 - chance), 2)})
         return best_of([best, (yield from self._climb(lighter, COST_STEPS))])
 
     def _by_split(self, options: Options) -> list[Options] | None:
@@ -264,7 +299,7 @@ def _feasible(problem: Problem, variants: list[Options]) -> list[Options]:
 def _splits(problem: Problem, folds: Any, seed: int) -> list[Split]:
     if folds is not None:
         return splits_for(problem, folds, seed)
-    units = len(problem) if problem.groups is None else len(np.unique(problem.groups))
+    units = len(problem) if problem.units is None else len(np.unique(problem.units))
     if units < 2:
         raise ValueError("tuning needs at least two rows or groups, but n_samples = 1")
     if len(problem) >= _FEW_ROWS:

@@ -85,8 +85,8 @@ class StandIn:
         coef = lapack.spotrs(factor, self._targets, lower=True)[0]
         inverse = lapack.strtri(factor, lower=True, overwrite_c=True)[0]
         residuals = coef / np.einsum("ij,ij->j", inverse, inverse)[:, None]
-        if self._problem.groups is not None:
-            groups = self._problem.groups[self._rows]
+        if self._problem.units is not None:
+            groups = self._problem.units[self._rows]
             for group in np.flatnonzero(np.bincount(groups) > 1):
                 own = np.flatnonzero(groups == group)
                 block = inverse[:, own].astype(np.float64)

@@ -57,6 +57,8 @@ def precision_recall_curve(
     strategy = classifier.strategy
     tally = Tally(*classifier.decode(X, lambda t: t.lead, lambda t: t.values))
     values = tally.values if strategy.has_virtual else classifier.margins(X, counts)
+    if strategy.has_two_classes:
+        values, truth = values[:, [classifier.rare]], truth.of_label(classifier.rare % 2)
     finite = np.append(values[np.isfinite(values)], 0)
     # Few cells are positive, so the highest values need the finest steps.
     cuts, points = np.quantile(finite, 1 - np.linspace(0, 1, _CURVE_POINTS) ** 3), []

@@ -9,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from .._base import Array, LabelCounts, Options, warn
+from .._base import Array, LabelCounts, Options
 from .._data import Problem
 from .._strategies import Tally, strategy_for
 from .._training import HeldOut, Split, held_out, workspace_for
 from .folds import splits_for
-from .measures import measured, report_of
+from .measures import report_of
 from .outcome import Conventions, Outcome, Truth
 
-_TINY_FOLD, _SMALL_FOLD, _MISLEADING = 10, 100, 0.05  # rows, rows, and a difference in F1
+_TINY_FOLD = 10  # rows
+_OVER_ROWS = ("micro_", "macro_", "balanced_", "majority_")  # measures that are no mean over rows
 
 
 def rows_of(results: list[HeldOut]) -> Array:
@@ -43,7 +44,9 @@ def outcome_of(results: list[HeldOut], problem: Problem, conventions: Convention
 
 
 def tested_on(problem: Problem, options: Options, splits: list[Split]) -> list[HeldOut]:
-    with workspace_for(problem, options, "cross-validating", options.gamma == "scale") as workspace:
+    with workspace_for(
+        problem, options, "cross-validating", options.gamma in ("scale", None)
+    ) as workspace:
         workspace.progress.expect(sum(split.fits for split in splits))
         return held_out(workspace, options, splits, [options.C])[0]
 
@@ -55,7 +58,8 @@ def cross_validated(
         strategy_for(problem, options.strategy).probable_from()
     splits = splits_for(problem, folds, options.seed)
     tested = tested_on(problem, replace(options, probability=False), splits)
-    outcomes = [outcome_of([each], problem, conventions) for each in tested]
+    of_fold = replace(conventions, skips_absent=not conventions.zero_division)
+    outcomes = [outcome_of([each], problem, of_fold) for each in tested]
     # A fold of unknown labels, or of weight zero, says nothing.
     reports = [
         report_of(o, problem.single_label) if o.truth.row_weights.any() else {} for o in outcomes
@@ -65,24 +69,9 @@ def cross_validated(
         values = [report[name] for report in reports if name in report]
         summary[name] = float(np.mean(values))
         summary[f"{name}_std"] = float(np.std(values, ddof=int(len(values) > 1)))
-    pooled = outcome_of(tested, problem, conventions)
-    if len(splits) > 1 and "micro_f1" in summary:
-        _warn_of_small_folds(np.median([len(split.test) for split in splits]), summary, pooled)
-    if per_fold:
-        summary |= {"per_fold": reports, "pooled": report_of(pooled, problem.single_label)}
-    return summary
-
-
-def _warn_of_small_folds(rows: float, summary: dict[str, Any], pooled: Outcome) -> None:
-    """A label that a fold lacks has an F1 of 0 there, whatever was predicted."""
-    if rows >= _SMALL_FOLD:
-        return
-    name = max(
-        ("micro_f1", "macro_f1"), key=lambda name: abs(summary[name] - measured(pooled, name))
-    )
-    if rows < _TINY_FOLD or abs(summary[name] - measured(pooled, name)) > _MISLEADING:
-        warn(
-            f"with {rows:g} row(s) in a fold, a mean of F1 scores misleads: {name} is "
-            f"{summary[name]:.3f} as a mean, and {measured(pooled, name):.3f} pooled over all "
-            "held-out rows; use the pooled figures, from cross_validate(per_fold=True)"
-        )
+    are_tiny = np.median([len(split.test) for split in splits]) < _TINY_FOLD
+    if are_tiny or per_fold:
+        pooled = report_of(outcome_of(tested, problem, conventions), problem.single_label)
+    if are_tiny:  # there a mean of ratios says little about the ratio
+        summary |= {name: pooled[name] for name in pooled if name.startswith(_OVER_ROWS)}
+    return summary | ({"per_fold": reports, "pooled": pooled} if per_fold else {})

@@ -122,6 +122,9 @@ class Tree(OnePerClass):
         later = np.arange(self.labels)[::-1]
         return np.asarray(yes * later + np.cumsum(~yes, axis=1) - ~yes, dtype=np.float64)
 
+    def first_lead(self, tally: Tally) -> Array:
+        return tally.values[:, 0]
+
     def strengths(self, tally: Tally) -> Array:
         values = np.nan_to_num(tally.values, posinf=1, neginf=-1)
         later, earlier = np.arange(self.labels)[::-1], np.cumsum(values, axis=1) - values

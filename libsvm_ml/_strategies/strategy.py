@@ -98,16 +98,31 @@ class Strategy(ABC):
         """Whether each subproblem is two whole classes, as in stock LibSVM."""
         return self.single_label and self.duels == len(self)
 
-    def thresholds(self, threshold: Any, labels: Labels) -> Array:
-        """One for each label."""
+    @property
+    def has_two_classes(self) -> bool:
+        return self.single_label and self.labels == 2
+
+    @property
+    def has_threshold(self) -> bool:
+        return self.has_virtual or self.has_two_classes
+
+    def thresholds(self, threshold: Any, labels: Labels, rare: int) -> Array:
+        """How much each subproblem's value falls. Of two classes, a number is the `rare` one's."""
         if isinstance(threshold, dict | list):
             threshold = by_label("threshold", threshold, labels, default=0)
+        elif self.has_two_classes:
+            threshold = np.eye(2)[rare] * threshold
         values: Array = np.zeros(self.labels) + np.array(threshold, dtype=float)
-        if values.any() and not self.has_virtual:
+        if self.has_virtual:
+            return np.append(np.zeros(self.duels), values)
+        if self.has_two_classes:
+            return np.asarray((values - values[::-1])[self.first])
+        if values.any():
             raise ValueError(
-                "a threshold needs a virtual label: use calibrated or binary-relevance"
+                "a threshold needs two classes, or a virtual label: use calibrated or "
+                "binary-relevance"
             )
-        return values
+        return np.zeros(len(self))
 
     def describe(self, subproblem: int, labels: Sequence[object]) -> str:
         names = [*map(repr, labels), "the virtual label" if self.has_virtual else "the rest"]
@@ -143,6 +158,10 @@ class Strategy(ABC):
 
     def distinct_scores(self, tally: Tally) -> Array:
         return break_ties(self.scores(tally))
+
+    def first_lead(self, tally: Tally) -> Array:
+        """With two classes: the value in favour of the first, which a threshold lowers."""
+        return np.asarray((tally.values[:, 0] - tally.values[:, 1]) / 2)
 
     def strengths(self, tally: Tally) -> Array:
         """Rows x labels: values that compare between rows, though they may rank worse."""

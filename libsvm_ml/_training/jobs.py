@@ -15,6 +15,7 @@ from .._base import (
     column_moments,
     dense,
     has_names,
+    is_real,
     narrowed,
     take_columns,
     weighted_rows,
@@ -52,6 +53,7 @@ class Job:
     encoded_on: Array | None  # the weights for `encoded`, unless the problem's own serve
     order: ClassOrder
     labels: Labels  # in that order, as are:
+    rare: int  # `Problem.rare`
     signs: Array  # `Problem.signs`
     label_weights: Array | None  # and the rest's; None balances each subproblem's sides
 
@@ -82,7 +84,7 @@ def make_job(
 ) -> Job:
     """The encoding and gamma come from the split's training rows or, to `encode_once`, from all."""
     strategy = strategy_for(problem, options.strategy)
-    strategy.thresholds(options.threshold, problem.labels)
+    strategy.thresholds(options.threshold, problem.labels, problem.rare)
     if options.min_labels and not strategy.has_virtual:
         raise ValueError("a model's own min_labels needs calibrated or binary-relevance")
     if options.probability:
@@ -91,7 +93,9 @@ def make_job(
     as_all = split is None or encode_once or encodes_as_all(problem, options, split)
     encoded_on = None if as_all else weights
     encoding, X = encoded(problem, options, encoded_on)
-    gamma = _gamma(options.gamma, encoding, X, problem.weights if encode_once else weights)
+    gamma = 0.0
+    if "gamma" in kernel_named(options.kernel).parameters:
+        gamma = _gamma(options.gamma, encoding, X, problem.weights if encode_once else weights)
     kernel = kernel_named(options.kernel, gamma, options.degree, options.coef0)
     order = strategy.arrange(X, problem, weights, kernel)
     counts = row_counts(problem.Y.T, weights) if options.class_weight else np.zeros(0)
@@ -106,6 +110,7 @@ def make_job(
         encoded_on=encoded_on,
         order=order,
         labels=tuple(problem.labels[column] for column in order.columns),
+        rare=int(np.argsort(order.columns)[problem.rare]),
         signs=problem.signs if order.scatter is None else problem.signs[order.columns],
         label_weights=None if of_labels is None else of_labels[np.append(order.columns, -1)],
     )
@@ -117,17 +122,26 @@ def make_job(
 def encoded(
     problem: Problem, options: Options, weights: Array | None = None
 ) -> tuple[Encoding, Matrix]:
-    kernel = kernel_named(options.kernel)
-    if options.scale:
+    kernel, scale = kernel_named(options.kernel), _scaling(problem, options)
+    if scale:
         kernel.require_features("scaling needs features")
     if options.column_weights:
         kernel.require_features("column weights need features")
-    return problem.encoded(options.scale, kernel.ignores_shifts, weights, options.column_weights)
+    return problem.encoded(scale, kernel.ignores_shifts, weights, options.column_weights)
 
 
 def encodes_as_all(problem: Problem, options: Options, split: Split) -> bool:
     """Whether its training rows give the encoding that all rows give."""
-    return not options.scale and problem.encodes_alike(_training_weights(problem, split))
+    is_scaled = _scaling(problem, options)
+    return not is_scaled and problem.encodes_alike(_training_weights(problem, split))
+
+
+def _scaling(problem: Problem, options: Options) -> str | None:
+    """A gamma that is given as a number refers to the features as they are."""
+    if options.scale != "auto":
+        return options.scale
+    is_free = kernel_named(options.kernel).has_features and not is_real(options.gamma)
+    return "robust" if is_free and problem.is_table else None
 
 
 def _training_weights(problem: Problem, split: Split) -> Array:
@@ -142,7 +156,7 @@ def _gamma(
     gamma: float | str | None, encoding: Encoding, X: Matrix, weights: Array | None
 ) -> float:
     width = max(1, int(X.shape[1]))
-    if gamma == "scale" or (gamma is None and encoding.has_text):  # 1 / features would be tiny
+    if gamma in ("scale", None):
         X, weights = weighted_rows(X, weights)
         X, columns = narrowed(X)
         mean, variance = column_moments(X, weights)

@@ -36,12 +36,13 @@ def solve(
     sides = first.strategy.sides(first.signs, subproblems)
     if first.weights is not None:
         sides *= np.array([job.weights for job in jobs]).any(axis=0)
+    groups = problem.units if first.options.probability or first.options.pair_C else None
     parts: list[list[list[Solved]]] = [[[] for _ in costs] for _ in jobs]
     with closing(source.solvers(sides, first.settings)) as solvers:
         for run, solver in solvers:
             for job, by_cost in zip(jobs, parts, strict=True):
                 own = sides[run] if job.weights is None else sides[run] * (job.weights > 0)
-                batch = _Batch(job, problem.groups, subproblems[run], own, source, solver, faults)
+                batch = _Batch(job, groups, subproblems[run], own, source, solver, faults)
                 for C, solutions in zip(costs, by_cost, strict=True):
                     solutions.append(batch.solve(C))
     return [list(map(Solved.stacked, by_cost)) for by_cost in parts]
@@ -51,7 +52,7 @@ def warn_of_faults(faults: Counter[str]) -> None:
     if faults["capped"]:
         warn(
             f"LibSVM reached its iteration cap in {faults['capped']} subproblem(s), which are not "
-            "solved in full; scale the features (scale='minmax', --scale minmax) or lower C"
+            "solved in full; scale the features (scale='robust', --scale robust) or lower C"
         )
     if faults["heavy"]:
         warn(
@@ -145,37 +146,26 @@ class _Batch:
         return fit_sigmoid(np.nan_to_num(values[0], posinf=0, neginf=0), positive, weights)
 
     def _inner_test(self, at: int, costs: Array, folds: int) -> tuple[Array, Array, Array]:
-        """Cross-validated values as costs x observations, which are positive, and their weights.
-
-        A row that counts m times is m observations, as if it stood m times in the data.
-        """
+        """Cross-validated values as costs x rows, which rows are positive, and their weights."""
         counts, units = self._counts[at], self._units[at]
-        own = np.flatnonzero(counts)
-        are_counts = (units == 1).all() and (
-            self._weights is None or (np.abs(counts[own]) == self._weights[own]).all()
-        )
-        position = np.repeat(np.arange(len(own)), np.abs(counts[own]) if are_counts else 1)
-        rows = own[position]
-        positive, copies = counts[rows] > 0, np.sign(counts[rows]) if are_counts else counts[rows]
+        rows = np.flatnonzero(counts)
+        positive = counts[rows] > 0
         rng = np.random.default_rng([self.job.options.seed, self.subproblems[at]])
-        groups = None if self.groups is None else self.groups[rows]
+        groups = rows if self.groups is None else self.groups[rows]
         fold_of = _binary_folds(positive, groups, folds, rng)
         training = np.tile(counts, (folds, 1))
-        np.subtract.at(training, (fold_of, rows), copies)
+        training[fold_of, rows] = 0
         solved = self._solve(
             np.tile(training, (len(costs), 1)), np.repeat(costs * units, folds, axis=0)
         )
-        values = self.source.values(solved.coef, solved.rho, own).reshape(len(costs), folds, -1)
-        return values[:, fold_of, position], positive, np.abs(copies) * np.where(positive, *units)
+        values = self.source.values(solved.coef, solved.rho, rows).reshape(len(costs), folds, -1)
+        weights = np.abs(counts[rows]) * np.where(positive, *units)
+        return values[:, fold_of, np.arange(len(rows))], positive, weights
 
 
-def _binary_folds(
-    positive: Array, groups: Array | None, count: int, rng: np.random.Generator
-) -> Array:
-    """Deal out the observations, or their whole groups, so that both sides are spread evenly."""
-    members = (
-        np.arange(len(positive)) if groups is None else np.unique(groups, return_inverse=True)[1]
-    )
+def _binary_folds(positive: Array, groups: Array, count: int, rng: np.random.Generator) -> Array:
+    """Deal out whole groups of rows, so that both sides are spread evenly."""
+    members = np.unique(groups, return_inverse=True)[1]
     share = np.bincount(members, positive) / np.bincount(members) if len(members) else members
     fold_of = np.empty(len(share), dtype=int)
     fold_of[np.lexsort((rng.random(len(share)), share))] = np.arange(len(share)) % count

@@ -40,6 +40,7 @@ def fit(problem: Problem, options: Options) -> Classifier:
         encoding=replace(encoding, is_kernel=not job.kernel.has_features),
         scatter=job.order.scatter,
         min_labels=int(options.min_labels),
+        rare=job.rare,
         resources=Resources(options.n_jobs, options.memory_mb),
     ).with_threshold(options.threshold)
 
@@ -57,9 +58,8 @@ class HeldOut:
     def empty(cls, job: Job) -> HeldOut:
         assert job.split is not None
         rows, strategy = job.split.test, job.strategy
-        thresholds = strategy.thresholds(job.options.threshold, job.labels)
         wins = np.zeros((len(strategy), len(rows))) if job.options.probability else None
-        return cls(job, rows, Tally.empty(len(rows), strategy.labels).lowered(thresholds), wins)
+        return cls(job, rows, Tally.empty(len(rows), strategy.labels), wins)
 
     def add(self, subproblems: Array, tally: Tally, wins: Array | None) -> None:
         self.tally += tally
@@ -105,9 +105,12 @@ def _solve_and_count(
         assert job.split is not None
         coef, rho, *_ = Solved.stacked(by_cost)
         counter, counted = job.strategy.counter(subproblems), []
+        lower = job.strategy.thresholds(job.options.threshold, job.labels, job.rare)[subproblems]
         all_values = np.split(source.values(coef, rho, job.split.test), len(costs))
         for solved, values in zip(by_cost, all_values, strict=True):
             wins = None if solved.sigmoids is None else sigmoid(values.T, *solved.sigmoids.T).T
-            counted.append((counter.count(values, np.diff(solved.coef.indptr) == 0), wins))
+            constant = np.diff(solved.coef.indptr) == 0
+            values -= np.where(constant, 0, lower)[:, None]
+            counted.append((counter.count(values, constant), wins))
         results.append(counted)
     return results

@@ -65,6 +65,7 @@ class Workspace:
         self._sizes: dict[tuple[str, Labels], Array] = {}
         self._shares_done: dict[int, float] = {}  # of the tasks that run in this process
         self._encoding: Encoding | None = None
+        self._purpose: Any = None  # the kernel and the SVM type that the source serves
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Workspace, (self.problem, self._budget, self._many_gammas)
@@ -106,8 +107,9 @@ class Workspace:
                 self._rows = job.kernel.training_rows(X, encoding.base)
                 self._encoding = encoding
                 self._kernel_name: str = job.kernel.name
-            if self._source is None or self._source.kernel != job.kernel:
-                self._source = None
+            purpose = job.kernel, job.options.nu is None
+            if self._source is None or self._purpose != purpose:
+                self._source, self._purpose = None, purpose
                 given = self.problem.features
                 given = given.cells if isinstance(given, Table) else given
                 copy = min(self._rows.bytes_beyond(given), self._budget.nbytes / 2)

@@ -26,6 +26,14 @@ _EXAMPLES = f"""examples:
 See `{PROGRAM} COMMAND --help` for the options."""
 
 
+def _gamma(text: str) -> float | str:
+    return text if text in ("scale", "auto") else float(text)
+
+
+_GAMMA = "a number, auto for 1 / features, or scale (scale; for LibSVM text, auto)"
+_FLAGS = FLAGS | {"-g": FLAGS["-g"]._replace(convert=_gamma, help=_GAMMA)}
+
+
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{PROGRAM}: error: {message}; see `{self.prog} --help`\n")
@@ -75,8 +83,11 @@ def _adder(group: Any) -> _Add:
 
 
 def _train(parser: argparse.ArgumentParser) -> None:
-    add = _training(parser, FLAGS, _class_weight, "")
-    add("--scale", "scale the features, in prediction too", choices=SCALINGS)
+    add = _training(parser, _FLAGS, _class_weight, "")
+    scaling = (
+        "scale the features, in prediction too (auto: robust for a table, unless -g is a number)"
+    )
+    add("--scale", scaling, choices=("auto", "none", *SCALINGS))
     add(
         "--pair-c", "other Cs for each subproblem to try", "C,...", dest="pair_C", type=number_words
     )
@@ -85,7 +96,7 @@ def _train(parser: argparse.ArgumentParser) -> None:
 
 
 def _tune(parser: argparse.ArgumentParser) -> None:
-    flags = {name: flag for name, flag in FLAGS.items() if name not in ("-p", "-v")}
+    flags = {name: flag for name, flag in _FLAGS.items() if name not in ("-p", "-v")}
     for name in ("-t", "-d", "-n", "-c", "-g"):
         flag = flags[name]
         flags[name] = flag._replace(convert=several(flag.convert), metavar=f"{flag.metavar},...")
@@ -93,12 +104,20 @@ def _tune(parser: argparse.ArgumentParser) -> None:
         flags[name] = flags[name]._replace(help="the values to try (automatic)")
     flags["-v --folds"] = FLAGS["-v"]._replace(help="folds (3; below 500 rows, 5 drawn twice)")
     add = _training(parser, flags, several(_class_weight), ",...")
-    add("--scale", "use this scaling (auto; with -g, none)", choices=("auto", "none", *SCALINGS))
-    add("--metric", "any measure that evaluate prints (micro_f1, or accuracy)")
+    add("--scale", "use this scaling (auto)", choices=("auto", "none", *SCALINGS))
+    add(
+        "--metric",
+        "any measure of evaluate (micro_f1; accuracy; with a rare class, macro_f1)",
+    )
     add("--thorough", "also learn column weights, and try more scalings", action="store_true")
     add("--per-pair", "let each subproblem choose its own C", action="store_true")
     add("--plot", "draw the scores over C and gamma", "FILE.png")
-    add("--min-precision", "the least micro-precision on held-out rows", "P", type=float)
+    add(
+        "--min-precision",
+        "the least micro-precision on new rows; of two classes, the rarer one's",
+        "P",
+        type=float,
+    )
     add("--json", "print the result as JSON", action="store_true")
     _zero_division(add)
 
@@ -125,7 +144,7 @@ def _training(
     )
     add("--groups", "no fold parts the rows that are equal in this column", "COLUMN")
     _weights(add)
-    threshold = "what a value against the virtual label must exceed; one, or one for each label"
+    threshold = "what a label's value must exceed; one, or one for each label"
     add("--threshold", threshold, "T,...", type=number_words)
     add("--min-labels", "the model predicts at least N labels (0)", "N", type=int)
     add("--seed", "for all folds (0)", type=int)
@@ -201,8 +220,9 @@ def _zero_division(add: _Add) -> None:
 
 def _common(add: _Add) -> None:
     labels = (
-        "the label columns: NAME,NAME,..., a count (N: the first N, -N: the last N) or Mulan's "
-        "XML; by default the model's, an XML beside DATA, MEKA's -C, or a column named class"
+        "the column of classes, NAME; or the label columns: NAME,NAME,..., a count (N: the "
+        "first N, -N: the last N) or Mulan's XML; "
+        "by default the model's, an XML beside DATA, MEKA's -C, or a column named class"
     )
     add("--labels", labels)
     add("--tags", "the column that lists each row's labels", "COLUMN")
@@ -233,7 +253,8 @@ def label_choice(text: str | None) -> Any:
         return text
     if re.fullmatch(r"[-+]?[0-9]+", text):
         return int(text)
-    return next(csv.reader([text], skipinitialspace=True), [])
+    names = next(csv.reader([text], skipinitialspace=True), [])
+    return names[0] if len(names) == 1 else list(filter(None, names))
 
 
 def _class_weight(text: str) -> str | None:

@@ -21,8 +21,10 @@ from .._io import (
     TextRows,
     check_range_file,
     check_writable,
+    is_model_file,
     is_same_file,
     is_standard_output,
+    is_stream,
     label_file_beside,
     range_path,
 )
@@ -57,13 +59,22 @@ def check_output(path: str, arguments: Namespace, *others: FilePath) -> None:
     """Fail before any work if `path` cannot be written, or is an input or one of the `others`."""
     _check_distinct(path, arguments, others)
     check_writable(path)
+    if not is_stream(path) and is_model_file(path):
+        raise ValueError(f"{path} is a model, and would be lost; write to another file")
 
 
 def model_path(arguments: Namespace, may_scale: bool) -> str:
     if arguments.data == "-" and arguments.model is None:
         raise ValueError("with data on standard input, name the MODEL file")
     path: str = arguments.model or f"{Path(arguments.data).name}.model"
-    check_output(path, arguments)
+    _check_distinct(path, arguments, ())
+    check_writable(path)
+    holds_something = not is_stream(path) and Path(path).exists() and Path(path).stat().st_size
+    if holds_something and not is_model_file(path):
+        raise ValueError(
+            f"{path} is no model, and would be lost; the second file is the MODEL to write, "
+            "and test data goes to evaluate"
+        )
     if may_scale:
         _check_distinct(range_path(path), arguments, ())
         check_range_file(path)

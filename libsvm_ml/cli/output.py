@@ -13,6 +13,10 @@ import numpy as np
 from .._api import Tuning, is_chosen, stage_of
 from .._base import Array, format_numbers
 from .._data import NUMBER, Label, Labels, aligned_text
+from .._selection import CLASS_MEASURES, Outcome, Truth, measured
+
+_OF_CLASSES = (*CLASS_MEASURES, "macro_precision", "macro_recall", "macro_f1", "macro_auc")
+_MOST_CONFUSED = 20  # classes, whose matrix still fits a screen
 
 
 def inert(text: str) -> str:
@@ -87,7 +91,7 @@ def ranking_lines(
     ]
 
 
-def print_measures(report: dict[str, Any], as_json: bool) -> None:
+def print_measures(report: dict[str, Any], as_json: bool, of_classes: bool) -> None:
     if as_json:
         print(json.dumps(report, indent=2))
         return
@@ -99,13 +103,31 @@ def print_measures(report: dict[str, Any], as_json: bool) -> None:
                 f"+- {report[name + '_std']:.4f}" if name + "_std" in report else "",
             ]
             for name, value in report.items()
-            if name != "per_label" and not name.endswith("_std")
+            if (name in _OF_CLASSES if of_classes else not name.endswith(("per_label", "_std")))
         ]
     )
     if per_label := report.get("per_label"):
         print()
         rows = [[label_text(label), *map(_cell, row.values())] for label, row in per_label.items()]
         _print_table([["label", *next(iter(per_label.values()))], *rows])
+
+
+def print_confusion(truth: Truth, chosen: Array, labels: Labels) -> None:
+    if len(labels) <= _MOST_CONFUSED:
+        counts, names = (truth.Y.T * truth.row_weights) @ chosen, list(map(label_text, labels))
+        rows = [[name, *map("{:g}".format, row)] for name, row in zip(names, counts, strict=True)]
+        print()
+        _print_table([["true \\ predicted", *names[: chosen.shape[1]]], *rows])
+
+
+def print_baseline(truth: Truth, labels: Labels, metric: str) -> None:
+    commonest = int(truth.count(truth.Y, 0).argmax())
+    always = np.broadcast_to(np.arange(len(labels)) == commonest, truth.Y.shape)
+    outcome = Outcome(truth, always, lambda: always * 1.0, may_tie=True)
+    scores = (
+        f"{name} {measured(outcome, name):.4f}" for name in dict.fromkeys([metric, "accuracy"])
+    )
+    print(f"always answering the majority, {label_text(labels[commonest])}: {', '.join(scores)}")
 
 
 def print_search(result: Tuning) -> None:

@@ -68,8 +68,11 @@ def draw_search(result: Tuning, path: str) -> None:
     _save(figure, path)
 
 
-def draw_evaluation(curve: Array, report: dict[str, Any], path: str) -> None:
-    """Precision against recall, beside the F1 and the support of the most frequent labels."""
+def draw_evaluation(curve: Array, report: dict[str, Any], rare: Any, path: str) -> None:
+    """Precision against recall, beside the F1 and the support of the most frequent labels.
+
+    With two classes, the curve is that of the `rare` one.
+    """
     labels = sorted(report["per_label"].items(), key=lambda item: -item[1]["support"])
     shown = labels[:_MOST_BARS][::-1]
     figure = Figure(figsize=(11, max(4.5, 1.2 + 0.22 * len(shown))), dpi=150, layout="constrained")
@@ -77,11 +80,13 @@ def draw_evaluation(curve: Array, report: dict[str, Any], path: str) -> None:
     left.plot(*curve.T, label="as the threshold moves")
     if "micro_recall" in report:
         point = report["micro_recall"], report["micro_precision"]
+        if rare is not None:
+            point = report["per_label"][rare]["recall"], report["per_label"][rare]["precision"]
         name = "this model: precision {1:.3f}, recall {0:.3f}".format(*point)
         left.plot(*point, "o", color="red", label=name, clip_on=False)
-    left.set(
-        xlabel="micro-recall", ylabel="micro-precision", xlim=(0, 1), ylim=(0, 1.02), box_aspect=1
-    )
+    whose = "over all labels" if rare is None else f"of {rare}"
+    left.set_xlabel(f"recall {whose}", parse_math=False)
+    left.set(ylabel="precision", xlim=(0, 1), ylim=(0, 1.02), box_aspect=1)
     left.grid(alpha=0.3)
     left.legend(loc="lower left")
 

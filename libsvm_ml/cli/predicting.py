@@ -30,7 +30,7 @@ from .._io import (
 from .._model import Classifier, classifier_facts
 from .._selection import precision_recall_curve
 from .inputs import check_output, loaded, reports_beside, request, targets_and_rows
-from .output import prediction_lines, print_measures, ranking_lines, table_lines
+from .output import prediction_lines, print_confusion, print_measures, ranking_lines, table_lines
 
 
 def run_describe(arguments: Namespace) -> None:
@@ -61,17 +61,20 @@ def run_evaluate(arguments: Namespace) -> None:
         sample_weight=arguments.weights,
         **keywords,
     )
+    classifier = classifier_of(model)
+    counts = classifier.counts(**_counts(arguments))
+    truth, labels = weighted_truth(classifier, data, None, arguments.weights)
     if arguments.plot:
-        classifier = classifier_of(model)
-        counts = classifier.counts(**_counts(arguments))
-        truth = weighted_truth(classifier, data, None, arguments.weights)[0]
-        draw_evaluation(
-            precision_recall_curve(classifier, data, truth, counts), report, arguments.plot
-        )
+        curve = precision_recall_curve(classifier, data, truth, counts)
+        rare = classifier.labels[classifier.rare] if classifier.strategy.has_two_classes else None
+        draw_evaluation(curve, report, rare, arguments.plot)
     report = {
         name: value for name, value in report.items() if name != "per_label" or arguments.per_label
     }
-    print_measures(report, arguments.json)
+    of_classes = classifier.strategy.single_label and counts.of_ranking == 1
+    print_measures(report, arguments.json, of_classes)
+    if of_classes and not arguments.json:
+        print_confusion(truth, classifier.choice(data, counts), labels)
 
 
 def run_predict(arguments: Namespace) -> None:
@@ -197,7 +200,9 @@ def _predict_labels(arguments: Namespace, contents: Dataset | TextRows, model: M
     if table_suffix(arguments.output) == ".csv" and not arguments.as_stock:
         names = list(map(str, labels))
         if arguments.decision_values:
-            classes = [*names, "virtual"][: len(classifier.numbers)]
+            classes = [*names, "(virtual)" if "virtual" in names else "virtual"][
+                : len(classifier.numbers)
+            ]
             names, values = (
                 list(map(" vs ".join, itertools.combinations(classes, 2))),
                 model.decision_values(X),

@@ -24,11 +24,19 @@ from .._dropin import (
 )
 from .._flags import FLAGS
 from .._io import Request, TextRows, is_standard_output, naming
-from .._names import COLUMN_KINDS, KERNELS
-from .._selection import Conventions, Goal, cross_validated
+from .._names import COLUMN_KINDS, KERNELS, SCALINGS
+from .._selection import Conventions, Goal, Truth, cross_validated
+from .._strategies import strategy_for
 from .arguments import PROGRAM
 from .inputs import check_output, model_path, reports_beside, request, targets_and_rows
-from .output import option_value, print_measures, print_search, print_tree, print_tuning_json
+from .output import (
+    option_value,
+    print_baseline,
+    print_measures,
+    print_search,
+    print_tree,
+    print_tuning_json,
+)
 
 # The flag of each keyword of `train` that is not just its name.
 _FLAGS = {flag.name: name for name, flag in FLAGS.items()}
@@ -41,12 +49,12 @@ _OF_CLASSIFIERS = (
 
 def run_train(arguments: Namespace) -> None:
     folds = arguments.folds
-    path = model_path(arguments, may_scale=bool(arguments.scale)) if folds is None else ""
+    path = model_path(arguments, may_scale=arguments.scale in SCALINGS) if folds is None else ""
     if folds is not None:
         check_integer("the number of folds (-v)", folds, 2)
     if arguments.svm_type > 1:
         return _train_upstream(arguments, path)
-    problem, options, flat = _problem(arguments, Options(**keywords_of(arguments)))
+    problem, options, flat = _problem(arguments, Options(**_keywords(arguments)))
     with _cluster(arguments.scheduler):
         if folds is None:
             model = Model(train_classifier(problem, options))
@@ -58,15 +66,18 @@ def run_train(arguments: Namespace) -> None:
             print_cross_validation(problem, options, folds, flat)
         else:
             conventions = Conventions(arguments.at, arguments.zero_division)
-            print_measures(cross_validated(problem, options, folds, conventions), arguments.json)
+            report = cross_validated(problem, options, folds, conventions)
+            print_measures(
+                report, arguments.json, strategy_for(problem, options.strategy).single_label
+            )
 
 
 def run_tune(arguments: Namespace) -> None:
     if arguments.svm_type > 1:
         raise ValueError("tune is for classification (-s 0 and -s 1)")
     names = ("metric", "folds", "thorough", "per_pair", "min_precision", "zero_division")
-    keywords = keywords_of(arguments) | {name: getattr(arguments, name) for name in names}
-    goal = Goal.from_keywords(keywords | ({"scale": None} if arguments.scale == "none" else {}))
+    keywords = _keywords(arguments) | {name: getattr(arguments, name) for name in names}
+    goal = Goal.from_keywords(keywords)
     path = model_path(arguments, may_scale=goal.choose_scale or bool(goal.fixed.get("scale")))
     if arguments.plot:
         from .plot import check_format, draw_search
@@ -89,14 +100,22 @@ def run_tune(arguments: Namespace) -> None:
         _report_reading(problem, arguments)
         if not arguments.quiet:
             print_search(result)
+            if classifier_of(result.model).strategy.single_label:
+                print_baseline(Truth.of(problem), problem.labels, result.metric)
         _report(result.model, path, arguments)
         print(command)
+
+
+def _keywords(arguments: Namespace) -> dict[str, Any]:
+    return keywords_of(arguments) | ({"scale": None} if arguments.scale == "none" else {})
 
 
 def _train_upstream(arguments: Namespace, path: str) -> None:
     for name in _OF_CLASSIFIERS:
         if getattr(arguments, name):
             raise ValueError(f"{_flag(name)} applies to classification (-s 0 and -s 1)")
+    if isinstance(arguments.gamma, str):
+        raise ValueError(f"-g {arguments.gamma} applies to classification (-s 0 and -s 1)")
     ours = Options(seed=arguments.seed or 0, n_jobs=arguments.n_jobs)
     arguments.quiet |= bool(path and is_standard_output(path))
     param = parameter_of(arguments)
@@ -124,12 +143,15 @@ def _problem(arguments: Namespace, options: Options) -> tuple[Problem, Options, 
     contents = read_file(arguments.data, request(arguments))
     flat = False
     if isinstance(contents, TextRows):
+        if not arguments.gamma:
+            options = replace(options, gamma="auto")
         flat = contents.is_flat and not contents.declared and gives_classes(options.strategy)
         if flat:
             whole = whole_labels([labels[0] for labels in contents.targets])
             contents = replace(contents, targets=[(label,) for label in whole])
             largest_index = max(1, contents.indexed.shape[1] - 1)
-            options = replace(options, gamma=options.gamma or 1 / largest_index)
+            if options.gamma == "auto":
+                options = replace(options, gamma=1 / largest_index)
     contents = as_dataset(contents, arguments.data, Request())
     with naming(arguments.data):
         data = as_problem(contents, sample_weight=arguments.weights, groups=arguments.groups)
@@ -147,6 +169,8 @@ def _train_line(params: dict[str, Any], problem: Problem, arguments: Namespace, 
         elif isinstance(value, dict):
             for label, weight in value.items():
                 words += [f"-w{problem.numbers[-1] if label == 'virtual' else label}", str(weight)]
+        elif name == "scale" and value is None:
+            words += ["--scale", "none"] * problem.is_table
         elif value is not None and name not in ("kernel", "progress"):
             words += [_flag(name), option_value(value)]
     given = {name: getattr(arguments, name) for name in ("labels", "tags", "groups", "weights")}

@@ -35,8 +35,10 @@ from .._data import (
     Problem,
     Sheet,
     are_records,
+    are_texts,
     as_problem,
     as_weights,
+    by_index,
     column_of,
     declared_kinds,
     distinct_labels,
@@ -111,7 +113,7 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose class, or whole set of labels, is right."""
         predicted = self.predict(X)
-        weights = as_weights(sample_weight, Origin(), len(predicted))
+        weights = as_weights(by_index(sample_weight, X), Origin(), len(predicted))
         if not self.multilabel_:
             return float(accuracy_score(y, predicted, sample_weight=weights))
         outcome = chosen_outcome(classifier_of(self.model_), predicted > 0, *labels_of(X, y))
@@ -181,7 +183,7 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
                 self.class_weight, self.classes_.tolist(), labels
             )
         return as_problem(
-            X, y, sample_weight=sample_weight, groups=groups, declared=self._declared
+            X, y, sample_weight=sample_weight, groups=groups, declared=self._declared, as_svc=True
         ), keywords
 
     def _keywords(self) -> dict[str, Any]:
@@ -212,7 +214,7 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
 
     def _validated(self, X: Any, reset: bool) -> Any:
         """A table goes to the model as it is, which matches its columns by name."""
-        is_named = is_frame(X) or are_records(X)
+        is_named = is_frame(X) or are_records(X) or are_texts(X)
         if is_named and (reset or classifier_of(self.model_).encoding.attributes):
             return validate_data(self, X, skip_check_array=True) if reset else X
         if self._declared and not sparse.issparse(X):  # by their positions

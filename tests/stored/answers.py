@@ -14,6 +14,7 @@ TICKETS = V1.parents[1] / "cases/tickets.csv"
 ORDERS = V1.with_name("1484f52") / "orders.csv"
 REVIEWS = V1.with_name("41715c1") / "reviews.csv"
 LATER_REVIEWS = REVIEWS.with_name("later.csv")  # with spellings that the training rows lack
+AS_THEN = {"gamma": "auto", "scale": None, "tol": 1e-9}  # the changelog's step
 ROWS = np.array([[0.3, 1.1, -0.4], [-1.5, 0.2, 1.0], [0.9, 2.0, 0.1], [-2.0, -1.0, 0.0]])
 
 
@@ -31,8 +32,8 @@ def of_dataset(data):
     X = data.X.toarray() if sparse.issparse(data.X) else data.X
     answers = {"X": X, "Y": data.Y, "labels": data.labels, "form": type(data.X).__name__}
     # Folds fill gaps from the cells behind X, so this needs all that a Dataset holds.
-    report = ml.cross_validate(data, folds=np.arange(len(X)) % 2, C=10, tol=1e-9)
-    values = ml.train(data, tol=1e-9).decision_values(data)
+    report = ml.cross_validate(data, folds=np.arange(len(X)) % 2, C=10, **AS_THEN)
+    values = ml.train(data, **AS_THEN).decision_values(data)
     return answers | {"ranking_loss": report["ranking_loss"], "decision_values": values}
 
 

@@ -45,7 +45,7 @@ def test_the_tree_equals_a_walk_from_node_to_node(seed, kernel, flag, form):
 def test_in_a_tree_the_rest_has_the_mean_weight_of_its_rows():
     X, y = multiclass(rows=90, labels=(1, 2, 3))
     first, _, last = ml.train(X, y, strategy="tree").labels
-    model = ml.train(X, y, strategy="tree", class_weight={last: 5}, tol=1e-8)
+    model = ml.train(X, y, strategy="tree", class_weight={last: 5}, gamma="auto", tol=1e-8)
     expected = binary_values(X, y == first, y != first, TEST, "-w-1 3 -e 1e-8")
     assert_allclose(model.decision_values(TEST)[:, 0], expected, atol=1e-5)
 

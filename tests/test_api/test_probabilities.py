@@ -39,7 +39,7 @@ def test_coupled_probabilities_are_near_upstreams():
     order = np.argsort(y, kind="stable")
     theirs = upstream.svm_train(y[order], X[order], "-q -b 1")
     expected = np.array(upstream.svm_predict([], X, theirs, "-q -b 1")[2])
-    p = ml.train(X, y, probability=True).predict_proba(X)
+    p = ml.train(X, y, gamma="auto", probability=True).predict_proba(X)
     assert_allclose(p.sum(axis=1), 1)
     assert np.abs(p - expected).mean() < 0.02  # the folds differ
 

@@ -193,7 +193,7 @@ def test_balanced_weights_equal_scikit_learns():
     X, Y = multilabel()
     model = ml.train(X, Y, strategy="binary-relevance", class_weight="balanced", tol=1e-8)
     for label, margins in zip(Y.T, model.scores(X).T, strict=True):
-        svc = SVC(gamma="auto", class_weight="balanced", tol=1e-8).fit(X, label)
+        svc = SVC(class_weight="balanced", tol=1e-8).fit(X, label)
         assert_allclose(margins, svc.decision_function(X), atol=1e-5)
 
 

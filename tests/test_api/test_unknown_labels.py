@@ -89,8 +89,9 @@ def test_tune_and_cross_validate_take_them():
 @pytest.mark.parametrize("strategy", ["pairwise", "one-vs-rest", "tree"])
 def test_a_row_of_unknown_class_is_left_out(strategy):
     X, y = multiclass(labels=("oak", "ash", "elm"))
-    model = ml.train(X, [None] * 9 + y[9:].tolist(), strategy=strategy)
-    assert_allclose(model.scores(X), ml.train(X[9:], y[9:], strategy=strategy).scores(X), atol=1e-2)
+    options = {"strategy": strategy, "gamma": 0.25}
+    model = ml.train(X, [None] * 9 + y[9:].tolist(), **options)
+    assert_allclose(model.scores(X), ml.train(X[9:], y[9:], **options).scores(X), atol=1e-2)
     assert ml.evaluate(model, X, [None] * 9 + y[9:].tolist()) == pytest.approx(
         ml.evaluate(model, X[9:], y[9:])
     )

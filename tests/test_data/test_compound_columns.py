@@ -274,7 +274,7 @@ def test_fasttext_that_is_no_utf8_is_refused():
 def test_the_estimators_take_the_kinds():
     frame = tickets()
     X, Y = frame.drop(columns="tags"), MultiLabelBinarizer().fit_transform(frame.tags)
-    expected = ml.train(dataset(frame), C=4).margins(frame)
+    expected = ml.train(dataset(frame), C=4, scale=None).margins(frame)
     assert_array_equal(clone(MultilabelSVC(C=4, **KINDS)).fit(X, Y).decision_function(X), expected)
     cells = X[["body", "amount"]].to_numpy()
     by_position = MultilabelSVC(text=[0]).fit(cells, Y).decision_function(cells)

@@ -91,7 +91,7 @@ def test_label_lists_in_any_container(form):
 def test_columns_are_matched_by_name_and_an_array_by_position(names):
     X, Y = multilabel()
     frame = pd.DataFrame(X, columns=names)
-    ml.train(frame, Y).save("model")
+    ml.train(frame, Y, scale=None).save("model")
     model = ml.load_model("model")
     assert_allclose(model.scores(frame[names[::-1]]), ml.train(X, Y).scores(X))
     assert_array_equal(model.scores(X), model.scores(frame))
@@ -100,7 +100,7 @@ def test_columns_are_matched_by_name_and_an_array_by_position(names):
 def test_a_frame_without_names_goes_by_position():
     X, Y = multilabel()
     named, bare = pd.DataFrame(X, columns=list("vwxyz")), pd.DataFrame(X)
-    assert_array_equal(ml.train(named, Y).scores(bare), ml.train(bare, Y).scores(named))
+    assert_array_equal(ml.train(named, Y, scale=None).scores(bare), ml.train(bare, Y).scores(named))
 
 
 @pytest.mark.parametrize("labels", [list("dcba"), [3, 0, 2, 1], [40, 30, 20, 10]])

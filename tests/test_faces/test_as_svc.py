@@ -127,7 +127,7 @@ def test_metadata_routing():
         for estimator in (
             MulticlassSVC(gamma=0.2),
             SVC(gamma=0.2),
-            TunedSVC(C=1, gamma=0.2).set_fit_request(groups=True),
+            TunedSVC(C=1, gamma=0.2, scale=None).set_fit_request(groups=True),
         ):
             estimator.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
             scores.append(
@@ -153,7 +153,9 @@ def test_decision_values_on_the_command_line(cli):
     X, Y = multilabel()
     run(PROGRAMS / "libsvm-ml-train", "-c", 2, write_svm("data", X, Y))
     run(PROGRAMS / "libsvm-ml-predict", "--decision-values", "data", "data.model", "out")
-    assert_allclose(np.loadtxt("out"), ml.train(X, Y, C=2).decision_values(X), atol=1e-9)
+    assert_allclose(
+        np.loadtxt("out"), ml.train(X, Y, C=2, gamma="auto").decision_values(X), atol=1e-9
+    )
     cli("predict", "--decision-values", "data", "data.model", "out.csv")
     assert_array_equal(
         pd.read_csv("out.csv", float_precision="round_trip")["4 vs virtual"],

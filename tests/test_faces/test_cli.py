@@ -79,7 +79,9 @@ def test_multilabel_cross_validation_has_mean_and_spread(cli):
     X, Y = multilabel()
     write_svm("data", X, Y)
     report = json.loads(cli("train", "-v", 3, "--scale", "minmax", "--seed", 2, "--json", "data"))
-    assert report == pytest.approx(ml.cross_validate(X, Y, folds=3, scale="minmax", seed=2))
+    assert report == pytest.approx(
+        ml.cross_validate(X, Y, folds=3, scale="minmax", gamma="auto", seed=2)
+    )
     assert "+-" in cli("train", "-v", 3, "data")
 
 
@@ -190,7 +192,7 @@ sys.exit(libsvm_ml.cli.main(["train", {str(BASE)!r}]))
 def test_ctrl_c_during_the_progress_bar_leaves_the_old_model():
     rng = np.random.default_rng(0)  # noise at a huge scale: one solve takes minutes
     write_svm("data", rng.normal(size=(2000, 3)) * 1e3, rng.integers(0, 2, 2000))
-    write("model", "old")
+    write("model", "svm_type old")
     screen, terminal = pty.openpty()
     command = [sys.executable, "-m", "libsvm_ml", "train", "-t", "0", "-c", "1e4", "data", "model"]
     with subprocess.Popen(
@@ -213,4 +215,4 @@ def test_ctrl_c_during_the_progress_bar_leaves_the_old_model():
     assert b"interrupted" in shown
     assert b"Traceback" not in shown
     assert sorted(path.name for path in Path().iterdir()) == ["data", "model"]
-    assert read_text("model") == "old"
+    assert read_text("model") == "svm_type old"

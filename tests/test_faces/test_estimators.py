@@ -83,7 +83,7 @@ def test_named_labels_and_weights():
 def test_cross_validation_slices_a_precomputed_kernel():
     X, y = multiclass()
     given = cross_val_predict(MulticlassSVC(kernel="precomputed"), rbf_kernel(X), y)
-    assert_array_equal(given, cross_val_predict(MulticlassSVC(), X, y))
+    assert_array_equal(given, cross_val_predict(MulticlassSVC(gamma="auto"), X, y))
 
 
 @pytest.mark.parametrize("strategy", MULTILABEL)

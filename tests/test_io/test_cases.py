@@ -77,7 +77,7 @@ def test_an_unseen_feature(train):
     with pytest.raises(ValueError, match="3 features, but the model has 2"):
         model.predict([[2, -2, 1]])
 
-    rbf = train("base.svm", kernel="rbf")
+    rbf = train("base.svm", kernel="rbf", gamma=0.5)
     far = rbf.decision_values([[1e3, 1e3]])
     wide = rbf.decision_values(read("wide-test.svm", like=rbf).X)
     assert_allclose(wide - far, (rbf.decision_values([[2, -2]]) - far) * np.exp(-0.5), atol=1e-12)

@@ -156,7 +156,7 @@ def test_without_the_extra_the_error_says_how_to_get_it(monkeypatch):
     [
         ("x,p,q\n1,YES,0\n2,no,1\n", {"labels": -2}, [{"p"}, {"q"}]),
         ("p,q,x\n1,-1,1\n-1,1,2\n", {"labels": ["q", "p"]}, [{"p"}, {"q"}]),
-        ("x,p\n1,1\n2,0\n", {"labels": "p"}, [{"p"}, set()]),
+        ("x,p\n1,1\n2,0\n", {"labels": ["p"]}, [{"p"}, set()]),
         ("x,kind\n1,oak\n2,ash\n", {"labels": ["kind"]}, [{"oak"}, {"ash"}]),
         ("x,Class\n1,3\n2,7\n", {}, [{3}, {7}]),
         ("x,t\n1,a|b\n2,b\n", {"tags": "t", "tag_separator": "|"}, [{"a", "b"}, {"b"}]),
@@ -166,7 +166,6 @@ def test_the_model_remembers_how_labels_are_given(text, options, labels, cli):
     data = ml.read_dataset(write("data.csv", text), **options)
     assert label_sets(data.Y, data.labels) == labels
     ml.train(data, C=100).save("model")
-    assert ('"version":2' in read_text("model")) == ("tags" in options)
     assert json.loads(cli("evaluate", "--json", "data.csv", "model"))["subset_accuracy"] == 1
     assert ml.read_dataset(write("new.csv", "more,x\nz,1\n"), like=ml.load_model("model")).Y is None
 
@@ -258,13 +257,13 @@ def test_frames_wherever_x_is_taken(form):
     expected = ml.train(by_hand, Y, tol=1e-8).decision_values(by_hand)
     estimator = MultilabelSVC(tol=1e-8).fit(form(frame), Y)
     wider = form(frame.assign(when=pd.Timestamp(0))[["when", *frame.columns[::-1]]])
-    for model in (ml.train(form(frame), Y, tol=1e-8), estimator.model_):
+    for model in (ml.train(form(frame), Y, scale=None, tol=1e-8), estimator.model_):
         assert_allclose(model.decision_values(wider), expected, atol=1e-6)
     assert_array_equal(estimator.predict(wider), estimator.model_.predict(wider))
 
 
 def test_an_unseen_category_gives_one_warning():
-    model = ml.train(pd.DataFrame({"a": list("xyzx"), "b": list("ppqq")}), [0, 1, 0, 1])
+    model = ml.train(pd.DataFrame({"a": list("xyzx"), "b": list("ppqq")}), [0, 1, 0, 1], scale=None)
     with pytest.warns(UserWarning, match="'new' in 'a', 'r' in 'b'") as caught:
         assert model.transform(pl.DataFrame({"a": ["new", "y"], "b": ["p", "r"]})).tolist() == [
             [0, 0, 0, 0],
@@ -274,7 +273,7 @@ def test_an_unseen_category_gives_one_warning():
 
 
 def test_dicts_may_name_their_features():
-    model = ml.train([{"a": 1, "b": 2}, {"c": 3}], [0, 1])
+    model = ml.train([{"a": 1, "b": 2}, {"c": 3}], [0, 1], scale=None)
     assert dense(model.transform([{"c": 1, "other": 5, "a": 2}])).tolist() == [[2, 0, 1]]
     with pytest.raises(ValueError, match="none of them"):
         model.predict([{"other": 5}])

@@ -95,5 +95,6 @@ def test_a_containers_limit_bounds_the_default_budget(group, folder, names, tmp_
     home.mkdir(parents=True)
     write(home / names[0], f"{10**9}\n")
     write(home / names[1], f"{7 * 10**8}\n")
-    write(home / "memory.stat", f"{names[2]} {10**8}\n")
-    assert available_memory(tmp_path) == 4 * 10**8
+    assert available_memory(tmp_path) == 3 * 10**8
+    write(home / "memory.stat", f"{names[2]} {10**8}\n{names[2].replace('in', '')} {2 * 10**8}\n")
+    assert available_memory(tmp_path) == 6 * 10**8

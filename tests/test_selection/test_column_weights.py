@@ -142,7 +142,7 @@ def test_importances_are_squared_gradients_times_variances(kernel):
 
 @pytest.mark.parametrize("scale", [None, "steps", "ramps"])
 def test_each_label_has_its_own_column(scale):
-    model = ml.train(*table(), scale=scale, C=4)
+    model = ml.train(*table(), scale=scale, gamma="auto", C=4)
     assert [next(iter(model.importances(label))) for label in ("big", "red")] == ["size", "colour"]
     assert set(list(model.importances())[:2]) == {"size", "colour"}
     assert sum(model.importances().values()) == pytest.approx(1)

@@ -2,7 +2,6 @@
 
 import json
 import pickle
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -90,7 +89,8 @@ def test_tune_and_cross_validate_take_them(folds):
     splits = folds if isinstance(folds, list) else list(folds.split(X))
     right = [ml.train(X[a], y[a], gamma=0.2).predict(X[b]) == y[b] for a, b in splits]
     assert (
-        ml.tune(X, y, folds=folds, C=1, gamma=0.2, tol=1e-3).score == np.concatenate(right).mean()
+        ml.tune(X, y, folds=folds, C=1, gamma=0.2, scale=None, tol=1e-3).score
+        == np.concatenate(right).mean()
     )
     report = ml.cross_validate(X, y, folds=iter(splits), gamma=0.2, per_fold=True)
     assert [each["accuracy"] for each in report["per_fold"]] == [each.mean() for each in right]
@@ -100,9 +100,7 @@ def test_tune_and_cross_validate_take_them(folds):
 def test_a_stratified_splitter_gets_the_classes():
     X, y = multiclass()
     result = ml.cross_predict(X, y, folds=model_selection.StratifiedKFold(4))
-    assert_array_equal(
-        result.predicted, model_selection.cross_val_predict(SVC(gamma="auto"), X, y, cv=4)
-    )
+    assert_array_equal(result.predicted, model_selection.cross_val_predict(SVC(), X, y, cv=4))
 
 
 @pytest.mark.parametrize(
@@ -126,6 +124,7 @@ def test_inner_folds_respect_the_groups():
     rng = np.random.default_rng(0)
     groups = np.arange(300) // 5
     X, y = rng.normal(size=(60, 8))[groups], rng.integers(0, 2, 60)[groups]
+    X += rng.normal(0, 1e-3, X.shape)  # exact copies would stay together anyway
     options = {"C": 10, "gamma": 0.3, "probability": True, "folds": groups % 2}
     leaky, honest = (
         ml.tune(X, y, groups=each, **options).model.predict_proba(X) for each in (None, groups)
@@ -134,15 +133,12 @@ def test_inner_folds_respect_the_groups():
     assert honest[np.arange(300), y].mean() < 0.8
 
 
-def test_small_folds_point_to_the_pooled_figure():
+def test_tiny_folds_give_the_pooled_figure():
     X, Y = multilabel()
-    with pytest.warns(UserWarning, match="mean of F1 scores misleads.*pooled"):
-        report = ml.cross_validate(X, Y, folds=60, per_fold=True)
+    report = ml.cross_validate(X, Y, folds=60, per_fold=True)
     result = ml.cross_predict(X, Y, folds=60)
     assert report["pooled"] == pytest.approx(ml.measure(Y, result.predicted, result.margins))
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        ml.cross_validate(*multilabel(rows=300))
+    assert report["macro_f1"] == report["pooled"]["macro_f1"]
 
 
 def test_groups_on_the_command_line(cli):
@@ -156,4 +152,6 @@ def test_groups_on_the_command_line(cli):
     report = json.loads(
         cli("train", "-v", 3, "--json", "--labels", -5, "--groups", "who", "data.csv")
     )
-    assert report == pytest.approx(ml.cross_validate(X, Y, folds=3, groups=frame["who"]))
+    assert report == pytest.approx(
+        ml.cross_validate(X, Y, folds=3, groups=frame["who"], scale="robust")
+    )

@@ -83,7 +83,8 @@ def test_tune_takes_zero_division():
     X, Y = multilabel()
     Y[:, 0] = False
     low, high = (
-        ml.tune(X, Y, metric="macro_f1", C=1, gamma=0.1, zero_division=z).score for z in (0, 1)
+        ml.tune(X, Y, metric="macro_f1", C=1, gamma=0.1, scale=None, zero_division=z).score
+        for z in (0, 1)
     )
     assert high == pytest.approx(low + 0.25)
 

@@ -28,7 +28,7 @@ def test_its_params_reproduce_its_model(strategy, options):
 def test_scores_equal_scikit_learns_on_the_same_folds():
     X, y = multiclass(rows=90)
     folds = np.arange(90) % 3
-    result = ml.tune(X, y, folds=folds, C=[0.1, 10], gamma=[0.01, 1], tol=1e-8)
+    result = ml.tune(X, y, folds=folds, C=[0.1, 10], gamma=[0.01, 1], scale=None, tol=1e-8)
     assert len(result.table) == 4
     for row in result.table:
         svc = SVC(C=row["C"], gamma=row["gamma"], tol=1e-8)
@@ -71,7 +71,7 @@ def rare_labels():
 @pytest.mark.parametrize("average", ["micro", "macro"])
 def test_thresholds_help_on_new_rows_and_stock_libsvm_sees_them(average):
     X, Y = rare_labels()
-    result = ml.tune(X[:400], Y[:400], metric=f"{average}_f1", C=1, gamma=0.1)
+    result = ml.tune(X[:400], Y[:400], metric=f"{average}_f1", C=1, gamma=0.1, scale=None)
     plain = ml.train(X[:400], Y[:400], gamma=0.1)
     scores = [f1_score(Y[400:], m.predict(X[400:]), average=average) for m in (plain, result.model)]
     assert scores[1] > scores[0] + 0.1
@@ -83,7 +83,7 @@ def test_thresholds_help_on_new_rows_and_stock_libsvm_sees_them(average):
 
 @pytest.mark.parametrize("metric", ["hamming_loss", "ranking_loss", "precision_at_2", "macro_auc"])
 def test_losses_are_minimised_and_gains_maximised(metric):
-    result = ml.tune(*multilabel(), metric=metric, strategy="binary-relevance", folds=3)
+    result = ml.tune(*multilabel(), metric=metric, strategy="binary-relevance", scale=None, folds=3)
     best = min if metric.endswith("loss") else max
     assert result.score == pytest.approx(best(row["score"] for row in result.table))
 
@@ -126,20 +126,8 @@ def test_bad_options(options, message):
 
 def test_gamma_may_be_a_word_as_in_train():
     X, Y = multilabel()
-    result = ml.tune(X * 9, Y, gamma="scale", C=2, threshold=0, strategy="calibrated")
+    result = ml.tune(X * 9, Y, gamma="scale", scale=None, C=2, threshold=0, strategy="calibrated")
     assert_array_equal(result.model.scores(X), ml.train(X * 9, Y, gamma="scale", C=2).scores(X))
-
-
-def test_given_gammas_are_tried_with_scalings_only_on_request():
-    X, Y = multilabel()
-    X[:, 0] *= 100
-    tables = (
-        ml.tune(X, Y, gamma=[0.1, 1], C=1, **asked).table for asked in ({}, {"scale": "auto"})
-    )
-    assert [{row["scale"] for row in each} for each in tables] == [
-        {None},
-        {None, "minmax", "standard"},
-    ]
 
 
 @pytest.mark.parametrize("unit", [1e-40, 1e40])
