@@ -25,27 +25,27 @@ __all__ = [
 ]
 
 if _TYPE_CHECKING:
-    from ._api import (
-        Model,
-        assign_folds,
-        cross_predict,
-        cross_validate,
-        evaluate,
-        load_model,
-        measure,
-        read_dataset,
-        train,
-        tune,
-    )
-    from ._data import Dataset
+    from ._api.evaluation import assign_folds, cross_predict, cross_validate, evaluate, measure
+    from ._api.model import Model, load_model
+    from ._api.reading import read_dataset
+    from ._api.training import train, tune
+    from ._data.dataset import Dataset
 else:
+    _HOMES = {
+        "._api.training": "train tune",
+        "._api.model": "Model load_model",
+        "._api.reading": "read_dataset",
+        "._api.evaluation": "assign_folds cross_predict cross_validate evaluate measure",
+        "._data.dataset": "Dataset",
+    }
+
     # NumPy and SciPy take half a second to import, so they load on first use.
     def __getattr__(name: str) -> object:
-        if name not in __all__:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        part = _import_module("._data" if name == "Dataset" else "._api", __name__)
-        globals()[name] = getattr(part, name)
-        return globals()[name]
+        for home, names in _HOMES.items():
+            if name in names.split():
+                globals()[name] = getattr(_import_module(home, __name__), name)
+                return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]
@@ -55,11 +55,13 @@ def _restore(kind: str, version: int, state: dict[str, _Any]) -> object:
     """Every pickle calls this, so it stays here under this name."""
     _compat.check_pickle_version(version)
     if kind == "TrainedModel":
-        from ._dropin import restore_trained_model
+        from ._dropin.objects import restore_trained_model
 
         return restore_trained_model(**state)
-    from ._api import OutOfFold, Tuning, restore_model
-    from ._data import restore_dataset
+    from ._api.evaluation import OutOfFold
+    from ._api.model import restore_model
+    from ._api.training import Tuning
+    from ._data.dataset import restore_dataset
 
     makers: dict[str, _Any] = {
         "Dataset": restore_dataset,

@@ -12,7 +12,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-PICKLE_VERSION = 2
+PICKLE_VERSION = 3
 
 
 def reduced(kind: str, **state: Any) -> tuple[Any, ...]:
@@ -77,28 +77,28 @@ def _trained_model(classifier: Any, blocks: Any, _: None, kernel_rows: Any) -> A
     return _restored("TrainedModel", {**state, "kernel_rows": kernel_rows})
 
 
-# For each module, what its names now mean: a stand-in, or the part that has the name today.
+# For each module, what its names now mean: a stand-in, or the module that has the name today.
 _MODULES: dict[str, dict[str, Any]] = {
     "_svm_objects": {
         "TrainedModel": _trained_model,
-        "svm_parameter": "_dropin",
-        "svm_problem": "_dropin",
+        "svm_parameter": "_dropin.objects",
+        "svm_problem": "_dropin.objects",
     },
     "blocks": {"Blocks": _Record},
     "classifier": {"Classifier": _Record},
-    "data": {"Dataset": "_data"},
+    "data": {"Dataset": "_data.dataset"},
     "decomposition": {"plan_for": lambda name, labels: name},
-    "evaluation": {"cross_validate": "_api", "evaluate": "_api"},
+    "evaluation": {"cross_validate": "_api.evaluation", "evaluate": "_api.evaluation"},
     "features": {"Schema": _Record},
     "kernels": {"Kernel": _Record},
     "machines": {"Machines": _Record},
-    "model": {"Model": "_api", "load_model": "_api"},
-    "reading": {"read_dataset": "_api"},
+    "model": {"Model": "_api.model", "load_model": "_api.model"},
+    "reading": {"read_dataset": "_api.reading"},
     "resources": {"Resources": _Record},
     "scaling": {"Scaler": _Record},
     "table": {"Attribute": _Record, "Table": _Record},
-    "training": {"train": "_api"},
-    "tuning": {"Tuning": "_api", "tune": "_api"},
+    "training": {"train": "_api.training"},
+    "tuning": {"Tuning": "_api.training", "tune": "_api.training"},
 }
 
 

@@ -8,7 +8,18 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple, NoReturn
 
-from ._names import KERNELS, STRATEGIES
+from ._core.utils.names import KERNELS, STRATEGIES
+
+SCALINGS = ("minmax", "maxabs", "standard", "steps", "l2", "robust", "ramps")
+
+
+# What a user can declare a column to be.
+COLUMN_KINDS = {
+    "categorical": "a column of categories, whatever it looks like",
+    "numeric": "a column of numbers, in which any other cell is a gap",
+    "text": "a column of free text",
+    "multivalued": "a column with several categories in a cell, spelled as tags are",
+}
 
 
 def joined(words: Sequence[str]) -> list[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,43 +23,48 @@ from libsvm.svmutil import (
 )
 from scipy import sparse
 
-from ._api import chosen_outcome, train_classifier
-from ._base import Array, Options, Sparse, as_list, check_integer, column_names, warn
-from ._data import (
-    Dataset,
-    Origin,
+from ._api.evaluation import chosen_outcome
+from ._api.model import Model, classifier_of, encoding_of, features_of, load_any, with_changes
+from ._api.training import trained
+from ._core.prediction import Classifier
+from ._core.utils.arrays import Array, Sparse
+from ._core.utils.files import FilePath, reading
+from ._core.utils.options import as_list, check_integer, column_names, warn
+from ._data.dataset import Dataset, Origin
+from ._data.encoding import from_indexed
+from ._data.labels import (
     as_indicator,
-    as_problem,
     from_collections,
-    from_indexed,
     is_collection,
     label_lists,
     looks_like_matrix,
 )
-from ._dropin import (
-    TrainedModel,
+from ._data.libsvm_text import parse_text
+from ._data.problem import Recipe, as_problem
+from ._dropin.conventions import (
     accuracy_line,
+    as_upstream,
+    predict_upstream,
+    print_cross_validation,
+    train_upstream,
+    whole_labels,
+)
+from ._dropin.objects import (
+    TrainedModel,
     as_dicts,
     as_parameter,
     as_trained,
-    as_upstream,
-    classifier_in,
     flags_of,
     is_flat,
     keywords_of,
-    predict_upstream,
-    print_cross_validation,
+    model_in,
     read_problem,
     read_rows,
     save_trained,
     svm_parameter,
     svm_problem,
-    train_upstream,
-    whole_labels,
 )
-from ._io import FilePath, load_file, parse_text, reading
-from ._model import Classifier
-from ._selection import measured
+from ._tuning.measures import measured
 
 __all__ = [
     "PRINT_STRING_FUN",
@@ -157,12 +161,12 @@ def svm_predict(y: Any, x: Any, m: Any, options: str = "") -> tuple[Any, Any, An
     """
     model = as_trained(m)
     probabilities, quiet = _predict_flags(options)
-    classifier = classifier_in(model)
-    if classifier is None:
+    if (own := model_in(model)) is None:
         indexed = read_rows(x, model.param.kernel_type == kernel_names.PRECOMPUTED)[0]
         return predict_upstream(y, indexed, model, options)
 
-    X, info = _rows(classifier, x), print_null if quiet else print
+    classifier, X = classifier_of(own), _rows(own, x)
+    info = print_null if quiet else print
     if not probabilities:
         if classifier.functions.sigmoids is not None:
             info("Model supports probability estimates, but disabled in predicton.")  # sic
@@ -186,24 +190,22 @@ def svm_predict(y: Any, x: Any, m: Any, options: str = "") -> tuple[Any, Any, An
 
 def svm_predict_values(model: Any, x: Any) -> list[float]:
     """One row's decision values, in LibSVM's order of pairs."""
-    classifier = classifier_in(model)
-    if classifier is None:
+    if (own := model_in(model)) is None:
         return list(svm_predict([], [x], model, "-q")[2][0])
-    return list(classifier.pair_values(_rows(classifier, [x]))[0].tolist())
+    return list(classifier_of(own).pair_values(_rows(own, [x]))[0].tolist())
 
 
 def svm_predict_votevector(model: Any, x: Any) -> list[float]:
     """One row's votes for each class, the virtual label's last."""
-    classifier = classifier_in(model)
-    if classifier is None:
+    if (own := model_in(model)) is None:
         raise ValueError("only a classifier has votes")
-    return list(classifier.votes(_rows(classifier, [x]))[0].tolist())
+    return list(classifier_of(own).votes(_rows(own, [x]))[0].tolist())
 
 
 def svm_load_model(model_file_name: FilePath) -> Any:
     """A model of any type. A file that cannot be read raises an error."""
-    blocks, classifier = load_file(model_file_name)
-    return TrainedModel(classifier, blocks)
+    blocks, model = load_any(model_file_name)
+    return TrainedModel(model, blocks)
 
 
 def svm_save_model(model_file_name: FilePath, model: Any) -> None:
@@ -215,12 +217,12 @@ def _trained(
     data: Dataset, param: Any, indexed: Sparse, width: int, flat: bool, **changes: Any
 ) -> Any:
     param.gamma = param.gamma or 1 / max(1, width)
-    problem, options = as_upstream(as_problem(data), Options(**keywords_of(flags_of(param))), flat)
+    problem, options = as_upstream(as_problem(data), Recipe(**keywords_of(flags_of(param))), flat)
     if param.cross_validation:
         return print_cross_validation(problem, options, param.nr_fold, flat)
-    classifier = replace(train_classifier(problem, options), **changes)
-    kernel_rows = indexed if classifier.encoding.is_kernel else None
-    return TrainedModel(classifier, param=param, kernel_rows=kernel_rows)
+    model = with_changes(trained(problem, options), **changes)
+    kernel_rows = indexed if encoding_of(model).is_kernel else None
+    return TrainedModel(model, param=param, kernel_rows=kernel_rows)
 
 
 def _collections(y: Any) -> list[Any]:
@@ -240,9 +242,9 @@ def _indicator(y: Any) -> tuple[Array, Any]:
     return from_collections(_collections(rows))
 
 
-def _rows(classifier: Classifier, x: Any) -> Sparse:
-    indexed = read_rows(x, classifier.encoding.is_kernel)[0]
-    return from_indexed(indexed, classifier.encoding)[0]
+def _rows(model: Model, x: Any) -> Sparse:
+    encoding = encoding_of(model)
+    return features_of(model, from_indexed(read_rows(x, encoding.is_kernel)[0], encoding)[0])
 
 
 def _set_measures(classifier: Classifier, y: Any, chosen: Array) -> tuple[float, float, float]:

@@ -46,7 +46,7 @@ def problem(name):
 
 def ours(name, strategy):
     """Seconds to fit, to predict, and the share of the fit that the cores spend in LibSVM."""
-    from libsvm_ml._libsvm import trainer as _libsvm
+    from libsvm_ml._core import libsvm as _libsvm
 
     X, Y, test, C, gamma = problem(name)
     inside, solve, runs = [], _libsvm._train, []

@@ -2,18 +2,29 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .._base import AS_STORED, Array, check_choice
 from .._compat import reduced
-from .._data import Label, Labels, as_prose
-from .._io import FilePath, load_file, save_classifier
-from .._model import Classifier, classifier_facts, importances
+from .._core.merger import Blocks
+from .._core.prediction import Classifier
+from .._core.saving import load_file, saving, trusting_trailer
+from .._core.utils.arrays import Array, Matrix
+from .._core.utils.files import FilePath, is_stream, naming, replacing
+from .._core.utils.options import Label, Labels
+from .._data.dataset import features_for
+from .._data.description import as_prose
+from .._data.encoding import Encoding
+from .description import importances, model_facts
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,6 +35,7 @@ class Model:
     K classes: k + 1 where the strategy has a virtual label, which comes last, and else k.
     """
 
+    _encoding: Encoding
     _classifier: Classifier
 
     @property
@@ -43,29 +55,31 @@ class Model:
 
     def decision_values(self, X: Any) -> Array:
         """Rows x pairs (0,1), (0,2), ..., (1,2), ...; a positive value favours the first."""
-        return self._classifier.pair_values(X)
+        return self._classifier.pair_values(features_of(self, X))
 
     def votes(self, X: Any) -> Array:
         """Rows x K. A decision value of zero is half a vote for each side."""
-        return self._classifier.votes(X)
+        return self._classifier.votes(features_of(self, X))
 
     def scores(self, X: Any) -> Array:
         """Rows x k. Larger is better, and no two in a row are equal."""
-        return self._classifier.decode(X, self._classifier.strategy.distinct_scores)[0]
+        return self._classifier.decode(
+            features_of(self, X), self._classifier.strategy.distinct_scores
+        )[0]
 
     def margins(self, X: Any) -> Array:
         """Rows x k, in the order of `scores`, but they also compare between rows.
 
         For label sets they are positive exactly where `predict` says yes.
         """
-        return self._classifier.margins(X, self._classifier.counts())
+        return self._classifier.margins(features_of(self, X), self._classifier.counts())
 
     def predict(
         self,
         X: Any,
         *,
         top_k: int | None = None,
-        min_labels: int = AS_STORED,
+        min_labels: int | None = None,
         decoder: str = "vote",
     ) -> Array:
         """A boolean matrix of rows x k or, from a single-label model, one label for each row.
@@ -74,28 +88,23 @@ class Model:
         many, in place of the model's own number. More than one label always comes as a matrix.
         `decoder="dag"` makes a pairwise single-label model decide by k - 1 duels, not by votes.
         """
-        classifier, counts = self._classifier, self._classifier.counts(top_k, min_labels)
-        check_choice("decoder", decoder, ("vote", "dag"))
-        if classifier.strategy.single_label and top_k is None and counts.of_ranking == 1:
-            return np.array(self.labels)[classifier.best_column(X, decoder)]
-        if decoder == "dag":
-            raise ValueError("the dag decoder gives the one label of a single-label pairwise model")
-        return classifier.choice(X, counts)
+        counts = self._classifier.counts(top_k, min_labels)
+        return self._classifier.predict(features_of(self, X), counts, decoder)
 
     def predict_proba(self, X: Any) -> Array:
         """Rows x k: each label's own probability if there is a virtual label, else coupled ones."""
-        return self._classifier.probabilities(X)
+        return self._classifier.probabilities(features_of(self, X))
 
     def shift_threshold(self, by: Any) -> Model:
         """A new model with thresholds higher by a number, one a label, or {label: number}.
 
         With two classes, a number is the rarer class's: a positive one makes it rarer still.
         """
-        return Model(self._classifier.with_threshold(by))
+        return replace(self, _classifier=self._classifier.with_threshold(by))
 
     def transform(self, X: Any) -> Any:
         """The features as stock LibSVM must get them: encoded, filled in and scaled."""
-        X = self._classifier.features(X)
+        X = features_of(self, X)
         return (sparse.csr_matrix(X) if sparse.issparse(X) else X).astype(np.float64)
 
     def importances(
@@ -106,25 +115,51 @@ class Model:
         A column without a name goes by its position. With `column`, the name of a text column,
         the shares are those of its words. Where the answer is constant, the result is empty.
         """
-        return importances(self._classifier, label, column)
+        return importances(self._encoding, self._classifier, label, column)
 
     def describe(self) -> str:
         """For people: its options, its size, its labels, and how it reads each column."""
-        return as_prose(classifier_facts(self._classifier))
+        return as_prose(model_facts(self._encoding, self._classifier))
 
     def save(self, path: FilePath) -> None:
         """Write a file that stock LibSVM loads; with scaling, also `path` + ".range"."""
-        save_classifier(path, self._classifier)
+        ranges = None if is_stream(path) else self._encoding.range_file()
+        if ranges:
+            check_range_file(path)
+        with (
+            dropping_ranges(path, unless=ranges),
+            saving(path, self._classifier, self._encoding.trailer()),
+        ):
+            if ranges:
+                with replacing(range_path(path)) as stream:
+                    stream.write(ranges)
+        if ranges:
+            logging.getLogger("libsvm_ml").warning(
+                "wrote %s too: for stock LibSVM, scale the input with `svm-scale -r` and this file",
+                range_path(path),
+            )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return reduced("Model", classifier=self._classifier.plain())
+        return reduced("Model", classifier=plain_model(self))
 
     def __repr__(self) -> str:
         return f"<Model: {self._classifier.summary()}>"
 
 
+def plain_model(model: Model) -> dict[str, Any]:
+    return model._classifier.plain() | model._encoding.plain()
+
+
 def restore_model(classifier: dict[str, Any]) -> Model:
-    return Model(Classifier.from_plain(classifier))
+    state = dict(classifier)
+    encoding = Encoding.from_plain(state.pop("schema"), state.pop("scaler"))
+    return Model(encoding, Classifier.from_plain(state | {"base": encoding.base}))
+
+
+def model_of(classifier: Classifier, encoding: Encoding | None = None) -> Model:
+    """Without an encoding, as of a stock file, it takes the features as they come."""
+    encoding = encoding or Encoding(None, classifier.base)
+    return Model(replace(encoding, is_kernel=not classifier.kernel.has_features), classifier)
 
 
 def classifier_of(model: Any) -> Classifier:
@@ -135,14 +170,66 @@ def classifier_of(model: Any) -> Classifier:
     raise ValueError(f"expected a model, got {type(model).__name__}")
 
 
+def encoding_of(model: Model) -> Encoding:
+    return model._encoding
+
+
+def with_changes(model: Model, **fields: Any) -> Model:
+    """To those of its classifier."""
+    return replace(model, _classifier=replace(model._classifier, **fields))
+
+
+def features_of(model: Model, X: Any) -> Matrix:
+    """What the model's classifier takes."""
+    return model._encoding.apply(features_for(X, model._encoding))
+
+
 def load_model(path: FilePath, *, strategy: str | None = None) -> Model:
     """Read any C-SVC or nu-SVC LibSVM model.
 
     A file without our trailer is a stock single-label model, unless `strategy` says otherwise.
     """
-    blocks, classifier = load_file(path, strategy)
-    if classifier is None:
+    blocks, model = load_any(path, strategy)
+    if model is None:
         raise ValueError(
             f"{path}: {blocks.svm_type} is no classifier; use svmutil.svm_load_model for it"
         )
-    return Model(classifier)
+    return model
+
+
+def load_any(path: FilePath, strategy: str | None = None) -> tuple[Blocks, Model | None]:
+    """A regression or one-class model has only its blocks."""
+    blocks, classifier, trailer = load_file(path, strategy)
+    with naming(path), trusting_trailer():
+        encoding = Encoding.from_trailer(trailer) if trailer else None
+    return blocks, None if classifier is None else model_of(classifier, encoding)
+
+
+def range_path(path: FilePath) -> Path:
+    return Path(f"{os.fspath(path)}.range")
+
+
+def check_range_file(path: FilePath) -> None:
+    """Fail if something else has the name of this model's range file."""
+    other = range_path(path)
+    if other.is_file():
+        with other.open("rb") as stream:
+            if stream.read(6) == b"x\n0 1\n":
+                return
+    if other.exists():
+        raise FileExistsError(
+            f"{other} is no range file of ours, and a scaled model needs its name"
+        )
+
+
+@contextmanager
+def dropping_ranges(path: FilePath, unless: Any = None) -> Iterator[None]:
+    """Once the block has replaced a model, that model's own range file would mislead."""
+    is_stale = False
+    if not (unless or is_stream(path)) and range_path(path).is_file():
+        with suppress(ValueError, OSError):
+            ranges = load_model(path)._encoding.range_file()
+            is_stale = ranges == range_path(path).read_text(encoding="ascii")
+    yield
+    if is_stale:
+        range_path(path).unlink()

@@ -2,34 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any
 
-from .._base import check_choice
-from .._data import Dataset, declared_kinds, name_list, origin_of
-from .._io import DataFile, FilePath, Request, TextRows, naming, read_arff, read_table, read_text
-from .model import Model, classifier_of
-
-Reader = TypeVar("Reader", bound=Callable[..., Any])
-
-
-def _source_is_path(reader: Reader) -> Reader:
-    """The first argument need not be a path, so it may also be called `source`."""
-
-    @wraps(reader)
-    def read(*arguments: Any, **keywords: Any) -> Any:
-        source = [keywords.pop("source")] if "source" in keywords else []
-        return reader(*source, *arguments, **keywords)
-
-    return cast(Reader, read)
+from .._core.utils.files import FilePath, naming
+from .._core.utils.options import check_choice
+from .._data.arff import read_arff
+from .._data.dataset import Dataset, origin_of
+from .._data.kinds import declared_kinds, name_list
+from .._data.libsvm_text import TextRows, read_text
+from .._data.request import DataFile, Request
+from .._data.tables import read_table
+from .model import Model, encoding_of
 
 
-@_source_is_path
 def read_dataset(
-    path: Any,
+    source: Any,
     *,
     labels: FilePath | Sequence[str] | int | None = None,
     tags: str | None = None,
@@ -73,7 +63,7 @@ def read_dataset(
         declared=declared,
         blank_is_no=bool(blank_is_no),
     )
-    return as_dataset(read_file(path, request), path, request)
+    return as_dataset(read_file(source, request), source, request)
 
 
 def request_for(like: Dataset | Model | None, ignore: Sequence[str], **options: Any) -> Request:
@@ -81,7 +71,7 @@ def request_for(like: Dataset | Model | None, ignore: Sequence[str], **options: 
     if like is None:
         return request
     if isinstance(like, Model):
-        encoding = classifier_of(like).encoding
+        encoding = encoding_of(like)
     elif isinstance(like, Dataset):
         encoding = origin_of(like).encoding
     else:

@@ -9,14 +9,15 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .._base import Options, warn
 from .._compat import reduced
-from .._data import Problem, as_problem
-from .._model import Classifier
-from .._selection import Goal, search
-from .._strategies import strategy_for
-from .._training import fit
-from .model import Model
+from .._core.algorithm import fit
+from .._core.jobs import TrainingSet
+from .._core.prediction import Classifier
+from .._core.utils.options import warn
+from .._data.problem import Problem, Recipe, as_problem
+from .._tuning.goal import Goal
+from .._tuning.search import search
+from .model import Model, model_of
 
 
 def train(
@@ -71,24 +72,25 @@ def train(
     keywords = {
         name: value for name, value in locals().items() if name not in ("X", "y", "sample_weight")
     }
-    options = Options.from_keywords({**keywords.pop("unknown"), **keywords})
-    return Model(train_classifier(as_problem(X, y, sample_weight=sample_weight), options))
+    options = Recipe.from_keywords({**keywords.pop("unknown"), **keywords})
+    return trained(as_problem(X, y, sample_weight=sample_weight), options)
 
 
-def train_classifier(problem: Problem, options: Options) -> Classifier:
-    classifier = fit(problem, options)
-    if classifier.strategy.has_virtual and _predicts_nothing(classifier, problem):
+def trained(problem: Problem, options: Recipe) -> Model:
+    data = problem.training_set(options)
+    classifier = fit(data, options)
+    if classifier.strategy.has_virtual and _predicts_nothing(classifier, data):
         warn(
             "the model predicts no label for any of its training rows; C and gamma do not suit "
             "this data, and `tune` (libsvm-ml tune) will find values that do"
         )
-    return classifier
+    return model_of(classifier, problem.encoded(options)[0])
 
 
-def _predicts_nothing(classifier: Classifier, problem: Problem) -> bool:
+def _predicts_nothing(classifier: Classifier, data: TrainingSet) -> bool:
     # A few rows settle it for all but the models in question.
-    likely = np.argsort(-problem.Y.sum(axis=1), kind="stable")[:16]
-    parts = problem.features[likely], problem.features
+    likely = np.argsort(-data.signs.sum(axis=0), kind="stable")[:16]
+    parts = data.X[likely], data.X
     return not any(classifier.choice(rows, classifier.counts()).any() for rows in parts)
 
 
@@ -155,11 +157,11 @@ def tune(
     keywords = keywords.pop("options") | keywords
     problem = as_problem(X, y, sample_weight=sample_weight, groups=groups)
     goal = Goal.from_keywords(keywords)
-    return tuned(problem, Options.from_keywords(goal.fixed), goal)
+    return tuned(problem, Recipe.from_keywords(goal.fixed), goal)
 
 
-def tuned(problem: Problem, options: Options, goal: Goal) -> Tuning:
-    strategy = strategy_for(problem, options.strategy)
+def tuned(problem: Problem, options: Recipe, goal: Goal) -> Tuning:
+    strategy = problem.strategy(options.strategy)
     goal = goal.with_metric_for(strategy, problem)
     if options.probability:
         strategy.probable_from()
@@ -179,7 +181,7 @@ def tuned(problem: Problem, options: Options, goal: Goal) -> Tuning:
     chosen |= {"gamma": best.options.gamma is not None, "threshold": strategy.has_threshold}
     names = [*filter(chosen.get, chosen), *varied]
     params = goal.fixed | {name: getattr(best.options, name) for name in names}
-    model = Model(fit(problem, replace(options, **params)))
+    model = trained(problem, replace(options, **params))
     return Tuning(model, params, [trial.row(varied) for trial in trials], goal.metric, best.score)
 
 

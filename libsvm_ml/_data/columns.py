@@ -8,16 +8,18 @@ from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from importlib import import_module
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._base import Array, as_list, column_names, is_missing, is_real, most_common, warn
+from .._core.utils.arrays import Array
+from .._core.utils.numbers import NUMBER
+from .._core.utils.options import as_list, column_names, is_missing, is_real, most_common, warn
 
 # What stands for a gap among numbers. Among names only the first two do: NA may be Namibia.
 GAPS = ("", "?", "na", "n/a", "#n/a", "nan", "null", "<na>")
 _YES_NO = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,3 +188,14 @@ def _series_column(series: Any, as_text: bool, is_categorical: bool) -> Column:
     if is_categorical or name.startswith("categorical"):
         return Words.of(cells, sorted({cell for cell in cells if not is_missing(cell)}))
     return column_of(cells, as_text)
+
+
+def from_extra(module: str) -> Any:
+    """A module of the `tables` extra."""
+    try:
+        return import_module(module)
+    except ImportError:
+        package = module.partition(".")[0]
+        raise ImportError(
+            f'this needs {package}, from the `tables` extra, as in pip install ".[tables]"'
+        ) from None

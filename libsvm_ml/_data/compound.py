@@ -13,18 +13,18 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
-from .._base import (
+from .._core.utils.arrays import (
     Array,
     Matrix,
     Sparse,
     ascending,
     csr,
     entry_rows,
-    from_extra,
     side_by_side,
     squared_norms,
     starts_of,
 )
+from .columns import from_extra
 
 _PIECE_LENGTHS = (2, 5)  # in characters
 _ROWS_FOR_A_PIECE = 2

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._base import Array, Matrix, as_list, csr, is_missing, starts_of, stored
 from .._compat import reduced
+from .._core.utils.arrays import Array, Matrix, csr, dense, starts_of, stored, to_indexed
+from .._core.utils.options import Labels, as_list, is_missing
 from .columns import Sheet, Words, column_of, frame_sheet, is_frame
 from .description import as_prose, encoding_facts, label_facts, table_facts
 from .encoding import Encoding, from_indexed
 from .kinds import Refusal, check_named, check_refusals, decided_table, table_like
-from .labels import Labels
-from .matrices import as_matrix, indexed_rows, to_indexed
+from .matrices import as_matrix, indexed_rows
 from .table import Attribute, Table
 
 
@@ -45,36 +45,27 @@ class Origin:
         return replace(self, encoding=encoding, table=table, ignored=ignored, weights=weights)
 
 
-@dataclass(eq=False, repr=False)
 class Dataset:
     """What `read_dataset` returns.
 
-    `X` is an array or a CSR matrix, `Y` a boolean matrix of rows x labels (masked where a label
-    is unknown, and None if all are), and `labels` the integer or name of each column of `Y`.
-    A table's `X` is derived from its columns when first asked for. If it is then set or edited,
-    the Dataset means that matrix.
+    `X` is a read-only array or CSR matrix, `Y` a boolean matrix of rows x labels (masked where a
+    label is unknown, and None if all are), and `labels` the integer or name of each column of `Y`.
+    To train on other features, pass them with `Y`.
     """
 
-    X: Matrix
-    Y: Any
-    labels: Labels
-    _origin: Origin = Origin()
+    def __init__(self, X: Matrix, Y: Any, labels: Labels, _origin: Origin | None = None) -> None:
+        self.Y, self.labels, self._X = Y, labels, None
+        if _origin is None or _origin.table is None:
+            matrix, encoding = _unnamed(X)
+            self._X, _origin = _read_only(matrix), _origin or Origin(encoding)
+        self._origin = _origin
 
-    def __post_init__(self) -> None:
-        if self.X is None and self._origin.table:
-            del self.X
-
-    def __getattr__(self, name: str) -> Any:
-        if name != "X":
-            raise AttributeError(f"'Dataset' object has no attribute {name!r}")
-        table = self._origin.table
-        assert table is not None
-        X = self._origin.encoding.unscaled(table)
-        # Where the cells are X already, an edit may reach numbers, but not the codes of categories.
-        is_shared = np.may_share_memory(stored(X), stored(table.cells))
-        X = X.copy() if is_shared and any(each.values for each in table.attributes) else X
-        self.X = sparse.csr_matrix(X) if sparse.issparse(X) else X  # upstream refuses csr_array
-        return self.X
+    @property
+    def X(self) -> Matrix:
+        """A table's is derived from its columns when first asked for."""
+        if self._X is None:
+            self._X = _read_only(self._origin.encoding.unscaled(self._origin.table))
+        return self._X
 
     def __len__(self) -> int:
         return _shape(self)[0]
@@ -128,39 +119,28 @@ def restore_dataset(
 ) -> Dataset:
     encoding = Encoding.from_plain(schema)
     table = table and Table.from_plain(table).matching(encoding.attributes)
+    if X is not None and table and not np.array_equal(dense(X), dense(encoding.unscaled(table))):
+        table = None  # the first release kept both, and X could be edited
     return Dataset(X, Y, labels, Origin(encoding, table, **origin))
 
 
 def origin_of(data: Any) -> Origin:
-    """What still holds of it. It has a table only if X is what that table gives."""
-    if not isinstance(data, Dataset):
-        return Origin()
-    origin, (rows, width) = data._origin, _shape(data)
-    if "X" not in vars(data) or (origin.table and _is_derived(data.X, origin)):
-        return origin
-    encoding = origin.encoding
-    if encoding.attributes and width != encoding.width:
-        encoding = Encoding()
-    encoding = replace(encoding, width=width)
-    if origin.table and rows != origin.table.shape[0]:
-        return Origin(encoding)
-    return replace(origin, encoding=encoding, table=None)
+    return data._origin if isinstance(data, Dataset) else Origin()
 
 
 def _shape(data: Dataset) -> tuple[int, int]:
-    if "X" not in vars(data) and (table := data._origin.table):
+    if table := data._origin.table:
         return table.shape[0], data._origin.encoding.width or 0
-    shape = np.shape(data.X)
-    rows, width = shape if len(shape) == 2 else _unnamed(data.X)[0].shape
-    return rows, width
+    return data.X.shape[0], data.X.shape[1]
 
 
-def _is_derived(X: Any, origin: Origin) -> bool:
-    assert origin.table is not None
-    derived = origin.table.encode(origin.encoding.attributes)
-    if np.shape(X) != derived.shape or sparse.issparse(X) != sparse.issparse(derived):
-        return False
-    return not (X != derived).nnz if sparse.issparse(X) else np.array_equal(X, derived)
+def _read_only(X: Matrix) -> Matrix:
+    """A view, so that the owner's array stays as it is."""
+    view = stored(X).view()
+    view.flags.writeable = False
+    if not sparse.issparse(X):
+        return view
+    return sparse.csr_matrix((view, X.indices, X.indptr), X.shape)  # upstream refuses csr_array
 
 
 def training_features(X: Any, declared: Mapping[str, str]) -> tuple[Table | Matrix, Origin]:
@@ -192,8 +172,6 @@ def features_for(X: Any, encoding: Encoding) -> Table | Matrix:
         X, own = X.X, origin.encoding
         if not own.attributes and own.base != encoding.base:
             return from_indexed(to_indexed(X, own.base), encoding)[0]
-        if encoding.shares_names([each.name for each in own.attributes]):
-            _check_same_columns(own, encoding)
     elif table:
         if any(each.kind != "numeric" for each in table.attributes):
             raise ValueError("X has categories, but the model's features have no names")
@@ -203,14 +181,6 @@ def features_for(X: Any, encoding: Encoding) -> Table | Matrix:
     if is_exact and encoding.width not in (None, matrix.shape[1]):
         raise ValueError(f"X has {matrix.shape[1]} features, but the model has {encoding.width}")
     return matrix
-
-
-def _check_same_columns(own: Encoding, other: Encoding) -> None:
-    if own.feature_names() != other.feature_names():
-        raise ValueError(
-            "this Dataset's X was edited, and has other columns than the model; "
-            "read it with like= before you edit it"
-        )
 
 
 def _table_of(X: Any, like: Encoding | None, declared: Mapping[str, str]) -> Table | None:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._base import Array, dense
+from .._core.utils.arrays import Array, dense
+from .._core.utils.options import Labels
 from .encoding import Encoding
-from .labels import Labels
 from .table import Table
 
 _COMMONEST = 3

@@ -10,19 +10,18 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._base import (
+from .._core.utils.arrays import (
     Array,
     Matrix,
     Sparse,
-    are_positions,
     column_moments,
     csr,
     narrowed,
     side_by_side,
     starts_of,
-    warn,
     weighted_rows,
 )
+from .._core.utils.options import are_positions, warn
 from .compound import Text
 from .kinds import check_named
 from .matrices import as_matrix
@@ -183,12 +182,6 @@ class Encoding:
     def describing(self, attributes: tuple[AnyAttribute, ...]) -> Encoding:
         return replace(self, attributes=attributes, width=sum(each.width for each in attributes))
 
-    @property
-    def could_be_of_counts(self) -> bool:
-        """Whether sparse dicts could have given it, which formats before version 4 do not say."""
-        are_numbers = all(each.kind == "numeric" for each in self.attributes)
-        return are_numbers and not (self.class_attribute or self.tags or self.ignored)
-
     @cached_property
     def is_named(self) -> bool:
         return not are_positions(attribute.name for attribute in self.attributes)
@@ -203,11 +196,6 @@ class Encoding:
         """Of the columns before scaling."""
         return [name for attribute in self.attributes for name in attribute.feature_names()]
 
-    @property
-    def vector_base(self) -> int:
-        """LibSVM's feature index for column 0 of a support vector."""
-        return 0 if self.is_kernel else self.base
-
     def plain(self) -> dict[str, Any]:
         """The keys `schema` and `scaler` of a pickle."""
         schema = {each.name: getattr(self, each.name) for each in fields(self)}
@@ -219,11 +207,43 @@ class Encoding:
     def from_plain(cls, schema: dict[str, Any], scaler: dict[str, Any] | None = None) -> Encoding:
         objects: dict[str, Any] = {
             "attributes": tuple(restore_attribute(**each) for each in schema["attributes"]),
+            "factors": dict(schema.get("factors", ())),
+            "ignored": tuple(schema["ignored"]),
             "scaler": scaler and restore_scaler(**scaler),
         }
         encoding = cls(**schema | objects)
-        may_lack = schema.get("keys_may_lack", encoding.could_be_of_counts)
-        return replace(encoding, keys_may_lack=may_lack)
+        # Earlier releases do not say whether sparse dicts trained them, but this rules it out.
+        are_numbers = all(each.kind == "numeric" for each in encoding.attributes)
+        may_lack = are_numbers and not (
+            encoding.class_attribute or encoding.tags or encoding.ignored
+        )
+        return replace(encoding, keys_may_lack=schema.get("keys_may_lack", may_lack))
+
+    def trailer(self) -> dict[str, Any]:
+        """The keys `schema` and `scaling` of a model file."""
+        schema, scaler = self.plain().values()
+        for each in schema["attributes"]:
+            each.pop("contents", None)
+        scaling = scaler and {name: np.asarray(each).tolist() for name, each in scaler.items()}
+        return {"schema": schema | {"factors": sorted(self.factors.items())}, "scaling": scaling}
+
+    @classmethod
+    def from_trailer(cls, trailer: dict[str, Any]) -> Encoding:
+        """Before version 4, a number or a category was a list, and the lenient ones stood apart."""
+        schema = dict(trailer["schema"])
+        lenient, keys = schema.pop("lenient", ()), ("name", "values", "fill", "is_lenient")
+        schema["attributes"] = [
+            each
+            if isinstance(each, dict)
+            else dict(zip(keys, [*each, each[0] in lenient], strict=True))
+            for each in schema["attributes"]
+        ]
+        return cls.from_plain(schema, trailer["scaling"])
+
+    def range_file(self) -> str | None:
+        """What `svm-scale -r` needs to do the same, if it can."""
+        is_plain = not (self.factors or self.has_text)
+        return self.scaler.range_file(self.base) if self.scaler and is_plain else None
 
 
 def from_indexed(indexed: Sparse, like: Encoding | None = None) -> tuple[Sparse, Encoding]:

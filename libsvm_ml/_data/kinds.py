@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base import MAX_VALUE, Array, is_missing, slices, warn
+from .._core.utils.arrays import Array, slices
+from .._core.utils.options import MAX_VALUE, is_missing, warn
 from .columns import GAPS, Others, Sheet, Words, as_words, warn_of_look_alikes
 from .compound import COMPOUNDS, Compound, Multivalued, Text, Vector
 from .labels import is_collection, joined_example

@@ -10,11 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from .._base import Array, check_label_count
+from .._core.utils.arrays import Array
+from .._core.utils.options import Label, Labels, check_label_count
 from .columns import Others, Sheet, as_words, blanks_in, warn_of_look_alikes
 from .labels import (
-    Label,
-    Labels,
     from_classes,
     from_collections,
     looks_like_matrix,

@@ -5,14 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence, Sized
 from itertools import chain, compress
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .._base import (
+from .._core.utils.arrays import Array
+from .._core.utils.options import (
     MAX_LABEL_NUMBER,
-    Array,
+    Label,
+    Labels,
     as_list,
     check_label_count,
     column_names,
@@ -20,9 +22,6 @@ from .._base import (
     is_real,
     warn,
 )
-
-Label: TypeAlias = int | str
-Labels: TypeAlias = tuple[Label, ...]
 
 _FEW_CLASSES = 30  # so many may be numbers with a row each
 _FEW_ROWS = 10  # say nothing about their labels

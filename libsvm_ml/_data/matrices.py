@@ -9,17 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._base import (
-    MAX_INDEX,
-    MAX_VALUE,
-    Matrix,
-    Sparse,
-    csr,
-    entry_rows,
-    is_real,
-    starts_of,
-    stored,
-)
+from .._core.utils.arrays import Matrix, Sparse, csr, entry_rows, starts_of, stored
+from .._core.utils.options import MAX_INDEX, MAX_VALUE, is_real
 
 
 def as_matrix(X: Any) -> Matrix:
@@ -44,12 +35,6 @@ def indexed_rows(rows: Sequence[Mapping[Any, Any]]) -> Sparse:
     matrix.sort_indices()
     check_values(matrix)
     return matrix
-
-
-def to_indexed(X: Matrix, base: int) -> Sparse:
-    """With column j as LibSVM's feature j."""
-    X = sparse.csr_array(X)
-    return csr(X.data, X.indices.astype(np.int64) + base, X.indptr, X.shape[1] + base)
 
 
 def check_values(X: Matrix) -> None:

@@ -5,19 +5,34 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .._base import MAX_VALUE, Array, Matrix, are_positions, as_list, first_twins, is_real, warn
+from .._core.decomposition import Strategy, strategy_named
+from .._core.jobs import TrainingSet
+from .._core.kernel_functions import kernel_named
+from .._core.utils.arrays import Array, Matrix, common_unit, first_twins
+from .._core.utils.options import (
+    MAX_VALUE,
+    Labels,
+    Options,
+    are_positions,
+    as_list,
+    check_choice,
+    check_number,
+    is_real,
+    plain_values,
+    warn,
+)
+from .._flags import SCALINGS
 from .columns import Words, column_of
 from .dataset import Dataset, Origin, training_features
 from .encoding import Encoding
 from .labels import (
-    Labels,
     as_indicator,
     distinct_labels,
     is_collection,
@@ -29,12 +44,43 @@ from .labels import (
 )
 from .table import Table
 
-# Weights count as multiples of one unit up to this sum, for each row or in all.
-_MULTIPLES_PER_ROW, _MULTIPLES = 16, 20_000
+
+@dataclass(frozen=True)
+class Recipe(Options):
+    """All options of `train`: those of the SVM, and those of the encoding."""
+
+    scale: str | None = "auto"
+    column_weights: Any = None
+
+    @classmethod
+    def from_keywords(cls, keywords: Mapping[str, Any]) -> Recipe:
+        known = [each.name for each in fields(cls) if each.name not in ("shrinking", "cache_size")]
+        for name in keywords:
+            check_choice("option", name, known)
+        return cls(**keywords)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("scale", self.scale, (None, "auto", *SCALINGS))
+        if (weights := plain_values("column_weights", self.column_weights)) is None:
+            return
+        if not isinstance(weights, dict):
+            raise ValueError("column_weights must map a column's name, or position, to a number")
+        for name, weight in weights.items():
+            if check_number(f"the weight of column {name!r}", weight) < 0:
+                raise ValueError(
+                    f"the weight of column {name!r} must not be negative, got {weight}"
+                )
+        object.__setattr__(self, "column_weights", {k: float(v) for k, v in weights.items()})
+
+
+UNSCALED = Recipe(scale=None)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Problem:
+    """Features as the user gave them. A `Recipe` makes them the core's `TrainingSet`."""
+
     features: Table | Matrix
     Y: Array  # boolean, rows x labels
     known: Array | None = None  # the cells of Y, if not all; the others are False there
@@ -76,12 +122,6 @@ class Problem:
         return has_kinds or not are_positions(self.features.names)
 
     @cached_property
-    def rare(self) -> int:
-        """The column of the label with the fewest rows; of equals, the last."""
-        counts = self.Y.sum(axis=0) if self.weights is None else self.weights @ self.Y
-        return len(counts) - 1 - int(counts[::-1].argmin())
-
-    @cached_property
     def units(self) -> Array | None:
         """Rows that no fold may part: the user's groups, or else the copies of a row."""
         if self.groups is not None:
@@ -89,24 +129,47 @@ class Problem:
         X = self.features
         return copies_in(X.encode(X.fitted()) if isinstance(X, Table) else X, self.signs)
 
-    @property
-    def numbers(self) -> tuple[int, ...]:
-        """What LibSVM calls each label, and then the virtual one."""
-        own = [label for label in self.labels if isinstance(label, int)]
-        return (*own, max(own) + 1) if own else tuple(range(1, len(self.labels) + 2))
+    def strategy(self, name: str | None) -> Strategy:
+        return strategy_named(name, len(self.labels), self.single_label)
 
-    def encodes_alike(self, weights: Array) -> bool:
-        """Whether the rows by these weights give the categories and stand-ins of all rows."""
-        return not isinstance(self.features, Table) or self.features.fits_alike(weights)
+    def scaling(self, recipe: Recipe) -> str | None:
+        """A gamma that is given as a number refers to the features as they are."""
+        if recipe.scale != "auto":
+            return recipe.scale
+        is_free = kernel_named(recipe.kernel).has_features and not is_real(recipe.gamma)
+        return "robust" if is_free and self.is_table else None
+
+    def encodes_as_all(self, recipe: Recipe, weights: Array) -> bool:
+        """Whether the rows by these weights give the encoding that all rows give."""
+        is_alike = not isinstance(self.features, Table) or self.features.fits_alike(weights)
+        return is_alike and not self.scaling(recipe)
+
+    def training_set(self, recipe: Recipe, weights: Array | None = None) -> TrainingSet:
+        """With the encoding that the rows by these weights give."""
+        groups = self.units if recipe.probability or recipe.pair_C else None
+        encoding, X = self.encoded(recipe, weights)
+        return TrainingSet(
+            X=X,
+            signs=self.signs,
+            labels=self.labels,
+            single_label=self.single_label,
+            weights=self.weights,
+            weight_unit=self.weight_unit,
+            groups=groups,
+            base=encoding.base,
+            shift=encoding.spared,
+        )
 
     def encoded(
-        self,
-        scale: str | None = None,
-        keep_zeros: bool = True,
-        weights: Array | None = None,
-        column_weights: Mapping[Any, float] | None = None,
+        self, recipe: Recipe = UNSCALED, weights: Array | None = None
     ) -> tuple[Encoding, Matrix]:
         """`Encoding.fit` on the rows by these weights, or by their own. The last result is kept."""
+        kernel, scale = kernel_named(recipe.kernel), self.scaling(recipe)
+        keep_zeros, column_weights = kernel.ignores_shifts, recipe.column_weights
+        if scale or column_weights:
+            kernel.require_features(
+                "scaling needs features" if scale else "column weights need features"
+            )
         key = scale, keep_zeros or not scale, None if weights is None else weights.tobytes()
         if key not in self._encoded:
             self._encoded.clear()
@@ -236,15 +299,6 @@ def as_weights(given: Any, origin: Origin, rows: int) -> Array | None:
             "all weights are zero; sample_weight must contain at least one non-zero number"
         )
     return None if (weights == 1).all() else weights
-
-
-def common_unit(weights: Array) -> float | None:
-    """The largest of which these positive weights are whole multiples, unless it takes too many."""
-    distinct, most = np.unique(weights), max(_MULTIPLES_PER_ROW * len(weights), _MULTIPLES)
-    parts = np.arange(1, int(most * distinct[0] / weights.sum() + 1e-9) + 1)
-    multiples = parts[:, None] * distinct / distinct[0]
-    are_whole = np.isclose(multiples, np.rint(multiples), rtol=1e-10, atol=0).all(axis=1)
-    return float(distinct[0] / parts[are_whole][0]) if are_whole.any() else None
 
 
 def _in_units(weights: Array | None) -> tuple[Array | None, float]:

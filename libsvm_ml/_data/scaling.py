@@ -10,8 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
-from .._base import (
-    MAX_INDEX,
+from .._core.utils.arrays import (
     Array,
     Matrix,
     Sparse,
@@ -61,10 +60,6 @@ class Scaler(ABC):
         """What `svm-scale -r` needs to do the same, if it can."""
         return None
 
-    def is_possible(self) -> bool:
-        """Whether a fit could have given these arrays."""
-        return True
-
     def plain(self) -> dict[str, Any]:
         return {"kind": self.kind, **vars(self)}
 
@@ -99,16 +94,11 @@ class Affine(Scaler):
         rows = zip(*(format_numbers(column.tolist()) for column in columns), strict=True)
         return "x\n0 1\n" + "".join(" ".join(row) + "\n" for row in rows)
 
-    def is_possible(self) -> bool:
-        fit_together = len(self.columns) == len(self.offset) == len(self.spread)
-        return fit_together and _ascend(self.columns, by=1) and bool((self.spread > 0).all())
-
 
 class _Piecewise(Scaler):
     """Each feature is cut into pieces, and piece j, a new feature, belongs to columns[j]."""
 
     columns: Array
-    dtype: ClassVar[type]
 
     @abstractmethod
     def _of(self, values: Array, pieces: Array | slice) -> Array:
@@ -125,7 +115,7 @@ class _Piecewise(Scaler):
             starts = starts_of(np.bincount(position, minlength=len(used)))
             parts = [self._of_entries(X[part], starts) for part in slices(X.shape[0], 4096)]
             return sparse.vstack(parts, format="csr") if parts else sparse.csr_array((0, width))
-        pieces: Array = np.empty((len(X), width), dtype=self.dtype)
+        pieces: Array = np.empty((len(X), width))
         for part in slices(len(X), max(1, 2**17 // max(1, width))):
             pieces[part] = self._of(X[part][:, position], slice(None))
         return pieces
@@ -134,11 +124,8 @@ class _Piecewise(Scaler):
         counts = np.diff(starts)[X.indices]
         ends = starts_of(counts)
         pieces = np.repeat(starts[X.indices] - ends[:-1], counts) + np.arange(ends[-1])
-        values: Array = self._of(np.repeat(X.data, counts), pieces).astype(self.dtype)
+        values: Array = self._of(np.repeat(X.data, counts), pieces).astype(np.float64)
         return keep_entries(csr(values, pieces, ends[X.indptr], len(self.columns)), values != 0)
-
-    def is_possible(self) -> bool:
-        return len(set(map(len, vars(self).values()))) == 1 and _ascend(self.columns, by=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,7 +137,6 @@ class Steps(_Piecewise):
     """
 
     kind = "steps"
-    dtype = np.uint8  # so that a row's steps take less room than its features
     columns: Array
     cuts: Array
 
@@ -164,7 +150,6 @@ class Ramps(_Piecewise):
     """Ramp j rises by height[j] as feature columns[j] goes from low[j] to high[j]: smooth steps."""
 
     kind = "ramps"
-    dtype = np.float64
     columns: Array
     low: Array
     high: Array
@@ -174,9 +159,6 @@ class Ramps(_Piecewise):
         low, high = self.low[pieces], self.high[pieces]
         risen = np.clip(values, low, high) - np.clip(0, low, high)
         return np.asarray(risen / (high - low) * self.height[pieces])
-
-    def is_possible(self) -> bool:
-        return super().is_possible() and bool((self.low < self.high).all())
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,10 +180,6 @@ class Robust(Scaler):
             return np.asarray((own - zero) * self.height[at])
 
         return _by_feature(scaled, take_columns(X, self.columns)[0], self.columns, X.shape[1])
-
-    def is_possible(self) -> bool:
-        fit_together = len(set(map(len, vars(self).values()))) == 1
-        return fit_together and _ascend(self.columns, by=1) and bool((self.spread > 0).all())
 
 
 def _clipped(distance: Array, spread: Array | float) -> Array:
@@ -345,10 +323,6 @@ def _fit_robust(X: Matrix, weights: Array | None) -> Robust:
     return Robust(columns.astype(np.int64), *others)
 
 
-def _ascend(columns: Array, by: int) -> bool:
-    return bool((np.diff(columns, prepend=-by, append=MAX_INDEX + by) >= by).all())
-
-
 def fit_scaler(X: Matrix, name: str, weights: Array | None = None) -> Scaler:
     """`weights` are those of the rows, and positive."""
     fits: dict[str, Callable[[Matrix, Array | None], Scaler]] = {
@@ -363,13 +337,9 @@ def fit_scaler(X: Matrix, name: str, weights: Array | None = None) -> Scaler:
     return fits[name](X, weights)
 
 
-def restore_scaler(kind: str, **arrays: Array) -> Scaler:
+def restore_scaler(kind: str = "affine", **lists: Any) -> Scaler:
     """The reverse of `Scaler.plain`."""
     kinds: dict[str, Any] = {each.kind: each for each in (Affine, Robust, Steps, Ramps, UnitLength)}
-    columns = arrays.get("columns", np.zeros(0))
-    if (columns % 1 == 0).all() and (np.abs(columns) <= MAX_INDEX).all():
-        whole = {"columns": columns.astype(np.int64)} if "columns" in arrays else {}
-        scaler: Scaler = kinds[kind](**arrays | whole)
-        if scaler.is_possible():
-            return scaler
-    raise ValueError("its trailer has an impossible scaling")
+    types = {"columns": np.int64}
+    scaler: Scaler = kinds[kind](**{k: np.array(v, types.get(k, float)) for k, v in lists.items()})
+    return scaler

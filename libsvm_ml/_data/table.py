@@ -11,7 +11,17 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from .._base import Array, Matrix, csr, dense, format_numbers, side_by_side, starts_of, stored, warn
+from .._core.utils.arrays import (
+    Array,
+    Matrix,
+    csr,
+    dense,
+    format_numbers,
+    side_by_side,
+    starts_of,
+    stored,
+)
+from .._core.utils.options import warn
 from .compound import COMPOUNDS, Compound, Multivalued
 
 _YES = {"1", "+1", "1.0", "true", "t", "yes", "y"}
@@ -75,7 +85,11 @@ AnyAttribute: TypeAlias = Attribute | Compound
 
 def restore_attribute(kind: str | None = None, **state: Any) -> AnyAttribute:
     """The reverse of their `plain`."""
-    return Attribute(**state) if kind is None else COMPOUNDS[kind](**state)
+    if kind is None:
+        values = state.pop("values")
+        return Attribute(values=values and tuple(values), **state)
+    compound: Compound = COMPOUNDS[kind](**state)
+    return compound
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,8 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from .._base import MAX_VALUE, Array, as_list, is_missing, is_real
-from .columns import GAPS, NUMBER, Others, Sheet, Words, as_text, as_words
+from .._core.utils.arrays import Array
+from .._core.utils.numbers import NUMBER
+from .._core.utils.options import MAX_VALUE, as_list, is_missing, is_real
+from .columns import GAPS, Others, Sheet, Words, as_text, as_words
 from .labels import is_collection
 
 # Round brackets also stand around plain names, as in "(none)".

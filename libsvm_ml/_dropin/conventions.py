@@ -1,19 +1,34 @@
-"""Training by LibSVM's own conventions, which `svmutil` and the command line both keep."""
+"""Training by LibSVM's own conventions. Regression and one-class models are upstream's own."""
 
 from __future__ import annotations
 
 import math
+import os
+import threading
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+from libsvm import svmutil as upstream
+from scipy import sparse
 
-from .._base import Array, Options, is_missing, warn
-from .._data import Problem
-from .._selection import Conventions, cross_validated, measured, outcome_of, splits_of, tested_on
-from .._strategies import strategy_class, strategy_for
+from .._core.decomposition import strategy_class
+from .._core.jobs import numbers_of
+from .._core.kernel_functions import serial_numbers
+from .._core.libsvm import copy_parameter, kernel_of, seed_libsvm, set_openmp_threads
+from .._core.utils.arrays import Array, Sparse, dense
+from .._core.utils.options import MAX_VALUE, check_number, is_missing, warn
+from .._core.utils.workers import Resources, thread_map
+from .._data.problem import Problem, Recipe
+from .._tuning.folds import splits_of
+from .._tuning.measures import Conventions, measured
+from .._tuning.validation import cross_validated, outcome_of, tested_on
+from .objects import as_dicts
+
+_RAND = threading.Lock()  # LibSVM draws its folds from C's one generator
 
 
 def whole_labels(y: Sequence[Any]) -> list[Any]:
@@ -26,11 +41,11 @@ def whole_labels(y: Sequence[Any]) -> list[Any]:
     return cut
 
 
-def as_upstream(problem: Problem, options: Options, flat: bool) -> tuple[Problem, Options]:
+def as_upstream(problem: Problem, options: Recipe, flat: bool) -> tuple[Problem, Recipe]:
     """A weight for an absent label only warns, and flat labels take upstream's very steps."""
-    strategy = strategy_for(problem, options.strategy)
+    strategy = problem.strategy(options.strategy)
     if isinstance(options.class_weight, Mapping):
-        known = {*problem.numbers[: strategy.classes], *problem.labels}
+        known = {*numbers_of(problem.labels)[: strategy.classes], *problem.labels}
         for label in options.class_weight.keys() - known:
             warn(f"class label {label} specified in weight is not found")
         weights = {label: w for label, w in options.class_weight.items() if label in known}
@@ -59,7 +74,7 @@ def _in_libsvm_order(problem: Problem) -> Problem:
     )
 
 
-def print_cross_validation(problem: Problem, options: Options, folds: int, flat: bool) -> float:
+def print_cross_validation(problem: Problem, options: Recipe, folds: int, flat: bool) -> float:
     """svm-train's line for -v, and its percentage.
 
     For multilabel data it counts whole sets, and for a ranker how often its best label is right.
@@ -73,7 +88,7 @@ def print_cross_validation(problem: Problem, options: Options, folds: int, flat:
     return accuracy
 
 
-def _accuracy_on_libsvm_folds(data: Problem, options: Options, folds: int) -> float:
+def _accuracy_on_libsvm_folds(data: Problem, options: Recipe, folds: int) -> float:
     if len(data.Y) < 2:
         raise ValueError("cross-validation needs at least two rows")
     if folds > len(data.Y):
@@ -115,3 +130,60 @@ def _glibc_rand(seed: int) -> Iterator[int]:
         discard -= 1
         if discard < 0:
             yield state[-1] >> 1
+
+
+def train_upstream(
+    y: Any, indexed: Sparse, width: int, param: Any, *, seed: int = 0, n_jobs: int | None = None
+) -> Any:
+    """Regression and one-class training, after the checks that LibSVM leaves out."""
+    try:
+        targets = np.asarray(y, dtype=np.float64)
+    except (TypeError, ValueError):
+        targets = np.full(1, np.nan)
+    if targets.ndim != 1 or not (np.abs(targets) <= MAX_VALUE).all():
+        raise ValueError("regression and one-class problems need one finite number in each row")
+    if len(targets) != indexed.shape[0] or not len(targets):
+        raise ValueError(f"x has {indexed.shape[0]} rows, and y has {len(targets)}")
+    for name in ("gamma", "coef0", "cache_size", "eps", "C", "nu", "p"):
+        check_number(name, getattr(param, name))
+    rows = sparse.csr_matrix(indexed, copy=True)
+    if not kernel_of(param).has_features:
+        serial_numbers(indexed, 0)
+        rows = dense(indexed)
+    problem = upstream.svm_problem(targets, rows, isKernel=True)  # which keeps the indices
+    problem.n = width
+
+    def train() -> Any:
+        with _RAND:
+            seed_libsvm(seed)
+            return upstream.svm_train(problem, copy_parameter(param))
+
+    model = _off_main_thread(train, n_jobs)
+    if not np.isfinite(model if param.cross_validation else model.rho[0]):
+        raise ValueError("LibSVM found no finite solution; lower nu (-n), or scale the features")
+    return model
+
+
+def predict_upstream(
+    y: Any, indexed: Sparse, model: Any, options: str, n_jobs: int | None = None
+) -> tuple[Any, Any, Any]:
+    rows: Any
+    if not kernel_of(model.param).has_features:
+        needed = max((model.SV[at][0].value for at in range(model.l)), default=0)
+        if needed >= indexed.shape[1] or indexed.shape[1] > 2 * indexed.nnz + needed + 1:
+            raise ValueError(f"each row must list its {needed:g} or more kernel values")
+        rows = dense(indexed)
+    else:
+        rows = as_dicts(indexed)
+    return tuple(_off_main_thread(partial(upstream.svm_predict, y, rows, model, options), n_jobs))
+
+
+def _off_main_thread(function: Callable[[], Any], n_jobs: int | None) -> Any:
+    """On one core unless asked: OpenMP stalls on a busy machine, and sums in a varying order."""
+
+    def run(_: None) -> Any:
+        if n_jobs is not None or "OMP_NUM_THREADS" not in os.environ:
+            set_openmp_threads(Resources(n_jobs or 1).threads())
+        return function()
+
+    return dict(thread_map(run, [None], 1))[0]

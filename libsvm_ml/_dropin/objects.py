@@ -1,21 +1,38 @@
-"""The problems, parameters, rows and labels that upstream takes and gives."""
+"""The problems, parameters, rows and models that upstream takes and gives."""
 
 from __future__ import annotations
 
 from argparse import Namespace
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from libsvm import svmutil as upstream
 from scipy import sparse
 
-from .._base import Array, Options, Sparse, check_integer, column_names
-from .._data import as_matrix, indexed_rows, is_collection, to_indexed
+from .._api.model import Model, classifier_of, dropping_ranges, model_of, plain_model, restore_model
+from .._compat import reduced
+from .._core.libsvm import (
+    copy_parameter,
+    from_node_arrays,
+    from_problem,
+    from_struct,
+    is_node_array,
+    set_weights,
+    to_struct,
+)
+from .._core.merger import Blocks
+from .._core.stock_format import format_stock, stock_classifier, to_blocks
+from .._core.utils.arrays import Array, Sparse, to_indexed
+from .._core.utils.files import FilePath, replacing
+from .._core.utils.names import CLASSIFIER_TYPES, KERNELS
+from .._core.utils.options import check_integer, column_names
+from .._data.labels import is_collection
+from .._data.matrices import as_matrix, indexed_rows
+from .._data.problem import Recipe
 from .._flags import FLAGS, parse_flags
-from .._libsvm import copy_parameter, from_node_arrays, from_problem, is_node_array, set_weights
-from .._names import KERNELS
 
 
 class svm_problem(upstream.svm_problem):  # type: ignore[misc]
@@ -87,7 +104,7 @@ def flags_of(param: Any) -> Namespace:
 
 def keywords_of(flags: Namespace) -> dict[str, Any]:
     """The options of `train` that they set."""
-    keywords = {each.name: getattr(flags, each.name, None) for each in fields(Options)}
+    keywords = {each.name: getattr(flags, each.name, None) for each in fields(Recipe)}
     keywords["nu"] = (0.5 if flags.nu is None else flags.nu) if flags.svm_type else None
     keywords["progress"] = False if flags.quiet else None
     if flags.label_weights and keywords["class_weight"]:
@@ -150,3 +167,80 @@ def largest_index(indexed: Sparse) -> int:
     """LibSVM's default gamma is one over this."""
     indices: Array = indexed.indices[indexed.data != 0]
     return int(indices.max(initial=0))
+
+
+class TrainedModel:
+    """Stands in for upstream's svm_model: it has the same fields and methods, to be read.
+
+    The C struct is built when first needed, because its coefficients are dense.
+    """
+
+    def __init__(
+        self,
+        model: Model | None,
+        blocks: Blocks | None = None,
+        *,
+        param: Any = None,
+        kernel_rows: Sparse | None = None,
+    ) -> None:
+        self._model, self._stored_blocks = model, blocks
+        self._param, self._kernel_rows = param, kernel_rows
+
+    @property
+    def _blocks(self) -> Blocks:
+        if self._stored_blocks is not None:
+            return self._stored_blocks
+        return to_blocks(classifier_of(self._model))
+
+    @cached_property
+    def _as_parameter_(self) -> Any:
+        blocks = self._blocks
+        if self._kernel_rows is not None and blocks.training_rows is not None:
+            # Fresh from training, upstream's support vectors are whole rows of the kernel.
+            blocks = replace(blocks, vectors=self._kernel_rows, vector_of=blocks.training_rows)
+        return to_struct(blocks, self._param)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._as_parameter_.contents, name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        model, blocks = self._model, self._stored_blocks
+        plain = {
+            "classifier": model and plain_model(model),
+            "blocks": blocks and blocks.plain(),
+        }
+        return reduced("TrainedModel", kernel_rows=self._kernel_rows, **plain)
+
+
+def restore_trained_model(classifier: Any, blocks: Any, kernel_rows: Sparse | None) -> TrainedModel:
+    return TrainedModel(
+        classifier and restore_model(classifier),
+        blocks and Blocks.from_plain(blocks),
+        kernel_rows=kernel_rows,
+    )
+
+
+def model_in(model: Any) -> Model | None:
+    """None for a regression or one-class model."""
+    return as_trained(model)._model
+
+
+def save_trained(path: FilePath, given: Any) -> None:
+    model = as_trained(given)
+    if model._model is not None:
+        return model._model.save(path)
+    with dropping_ranges(path), replacing(path) as stream:
+        stream.writelines(line + "\n" for line in format_stock(model._blocks))
+
+
+def as_trained(model: Any) -> TrainedModel:
+    if isinstance(model, TrainedModel):
+        return model
+    if not isinstance(model, upstream.svm_model):
+        classifier_of(model)  # refuses anything else
+        return TrainedModel(model)
+    blocks = from_struct(model)
+    is_classifier = blocks.svm_type in CLASSIFIER_TYPES
+    return TrainedModel(model_of(stock_classifier(blocks)) if is_classifier else None, blocks)

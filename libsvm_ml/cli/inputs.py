@@ -6,31 +6,28 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterable
 from contextlib import nullcontext, redirect_stdout
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .._api import Model, request_for
-from .._base import check_resources
-from .._data import Dataset, declared_kinds
-from .._io import (
+from .._api.model import Model, check_range_file, range_path, with_changes
+from .._api.reading import request_for
+from .._core.saving import is_model_file
+from .._core.utils.files import (
     FilePath,
-    Request,
-    TextRows,
-    check_range_file,
     check_writable,
-    is_model_file,
     is_same_file,
     is_standard_output,
     is_stream,
-    label_file_beside,
-    range_path,
 )
-from .._model import Classifier
-from .._names import COLUMN_KINDS
-from .._runtime import Resources
+from .._core.utils.options import check_resources
+from .._core.utils.workers import Resources
+from .._data.dataset import Dataset
+from .._data.kinds import declared_kinds
+from .._data.libsvm_text import TextRows
+from .._data.request import Request, label_file_beside
+from .._flags import COLUMN_KINDS
 from .arguments import label_choice
 
 
@@ -49,10 +46,10 @@ def request(arguments: Namespace, like: Model | None = None) -> Request:
     )
 
 
-def loaded(arguments: Namespace, model: Classifier) -> Model:
+def loaded(arguments: Namespace, model: Model) -> Model:
     check_resources(arguments.n_jobs, arguments.memory_mb)
-    model = model.with_threshold(getattr(arguments, "shift_threshold", None) or 0)
-    return Model(replace(model, resources=Resources(arguments.n_jobs, arguments.memory_mb)))
+    model = model.shift_threshold(getattr(arguments, "shift_threshold", None) or 0)
+    return with_changes(model, resources=Resources(arguments.n_jobs, arguments.memory_mb))
 
 
 def check_output(path: str, arguments: Namespace, *others: FilePath) -> None:

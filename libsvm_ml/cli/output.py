@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from .._api import Tuning, is_chosen, stage_of
-from .._base import Array, format_numbers
-from .._data import NUMBER, Label, Labels, aligned_text
-from .._selection import CLASS_MEASURES, Outcome, Truth, measured
+from .._api.training import Tuning, is_chosen, stage_of
+from .._core.utils.arrays import Array, format_numbers
+from .._core.utils.numbers import NUMBER
+from .._core.utils.options import Label, Labels
+from .._data.description import aligned_text
+from .._tuning.measures import CLASS_MEASURES, Outcome, Truth, measured
 
 _OF_CLASSES = (*CLASS_MEASURES, "macro_precision", "macro_recall", "macro_f1", "macro_auc")
 _MOST_CONFUSED = 20  # classes, whose matrix still fits a screen

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .._api import Tuning, is_chosen, stage_of
-from .._base import Array
-from .._io import replacing
-from .._selection import measure_named
+from .._api.training import Tuning, is_chosen, stage_of
+from .._core.utils.arrays import Array
+from .._core.utils.files import replacing
+from .._tuning.measures import measure_named
 from .output import varied_in
 
 try:

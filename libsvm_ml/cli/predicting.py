@@ -13,29 +13,40 @@ from typing import Any
 
 import numpy as np
 
-from .._api import Model, as_dataset, classifier_of, evaluate, load_model, read_file, weighted_truth
-from .._base import Array, LabelCounts, dense, format_numbers
-from .._data import Dataset, as_prose, dataset_facts, label_lists, origin_of, to_indexed
-from .._dropin import TrainedModel, accuracy_line, predict_upstream
-from .._io import (
-    TABLE_READERS,
-    TextRows,
-    format_vectors,
-    is_model_file,
-    load_file,
+from .._api.description import model_facts
+from .._api.evaluation import evaluate, weighted_truth
+from .._api.model import (
+    Model,
+    classifier_of,
+    encoding_of,
+    features_of,
+    load_any,
+    load_model,
     range_path,
-    replacing,
-    table_suffix,
 )
-from .._model import Classifier, classifier_facts
-from .._selection import precision_recall_curve
+from .._api.reading import as_dataset, read_file
+from .._core.prediction import Classifier
+from .._core.saving import is_model_file
+from .._core.utils.arrays import Array, dense, format_numbers, to_indexed
+from .._core.utils.files import replacing, table_suffix
+from .._core.utils.numbers import format_vectors
+from .._core.utils.options import LabelCounts
+from .._data.dataset import Dataset, dataset_facts, origin_of
+from .._data.description import as_prose
+from .._data.labels import label_lists
+from .._data.libsvm_text import TextRows
+from .._data.tables import TABLE_READERS
+from .._dropin.conventions import accuracy_line, predict_upstream
+from .._dropin.objects import TrainedModel
+from .._tuning.scoring import precision_recall_curve
 from .inputs import check_output, loaded, reports_beside, request, targets_and_rows
 from .output import prediction_lines, print_confusion, print_measures, ranking_lines, table_lines
 
 
 def run_describe(arguments: Namespace) -> None:
     if is_model_file(arguments.data):
-        facts = classifier_facts(classifier_of(load_model(arguments.data)))
+        model = load_model(arguments.data)
+        facts = model_facts(encoding_of(model), classifier_of(model))
     else:
         wanted = request(arguments)
         facts = dataset_facts(as_dataset(read_file(arguments.data, wanted), arguments.data, wanted))
@@ -61,11 +72,11 @@ def run_evaluate(arguments: Namespace) -> None:
         sample_weight=arguments.weights,
         **keywords,
     )
-    classifier = classifier_of(model)
+    classifier, X = classifier_of(model), features_of(model, data)
     counts = classifier.counts(**_counts(arguments))
     truth, labels = weighted_truth(classifier, data, None, arguments.weights)
     if arguments.plot:
-        curve = precision_recall_curve(classifier, data, truth, counts)
+        curve = precision_recall_curve(classifier, X, truth, counts)
         rare = classifier.labels[classifier.rare] if classifier.strategy.has_two_classes else None
         draw_evaluation(curve, report, rare, arguments.plot)
     report = {
@@ -74,7 +85,7 @@ def run_evaluate(arguments: Namespace) -> None:
     of_classes = classifier.strategy.single_label and counts.of_ranking == 1
     print_measures(report, arguments.json, of_classes)
     if of_classes and not arguments.json:
-        print_confusion(truth, classifier.choice(data, counts), labels)
+        print_confusion(truth, classifier.choice(X, counts), labels)
 
 
 def run_predict(arguments: Namespace) -> None:
@@ -84,8 +95,8 @@ def run_predict(arguments: Namespace) -> None:
         raise ValueError(
             "--decision-values takes the place of -b 1 and --ranking; give one of them"
         )
-    blocks, classifier = load_file(arguments.model, arguments.strategy)
-    model = None if classifier is None else loaded(arguments, classifier)
+    blocks, model = load_any(arguments.model, arguments.strategy)
+    model = model and loaded(arguments, model)
     contents = read_file(arguments.data, request(arguments, model))
     with redirect_stdout(io.StringIO()) as report:
         if model is None:
@@ -103,12 +114,12 @@ def run_transform(arguments: Namespace) -> None:
         read_file(arguments.data, request(arguments, model)),
     )
     if isinstance(contents, TextRows):
-        X, heads = contents.features(classifier.encoding)[0], contents.targets
+        X, heads = contents.features(encoding_of(model))[0], contents.targets
     else:
         X, heads = contents, _label_numbers(contents, classifier)
-    X = to_indexed(model.transform(X), classifier.encoding.base)
+    X = to_indexed(model.transform(X), encoding_of(model).base)
     vectors = format_vectors(X)
-    if classifier.encoding.is_kernel:  # LibSVM finds these values by their position
+    if encoding_of(model).is_kernel:  # LibSVM finds these values by their position
         rows = enumerate(dense(X)[:, 1:].tolist(), 1)
         vectors = [
             " ".join(f"{j}:{v!r}" for j, v in enumerate([serial, *row])) for serial, row in rows
@@ -141,8 +152,7 @@ def _counts(arguments: Namespace) -> dict[str, Any]:
 
 
 def _model(arguments: Namespace) -> Model:
-    model = load_model(arguments.model, strategy=arguments.strategy)
-    return loaded(arguments, classifier_of(model))
+    return loaded(arguments, load_model(arguments.model, strategy=arguments.strategy))
 
 
 def _check_output(arguments: Namespace) -> None:
@@ -170,7 +180,7 @@ def _predict_labels(arguments: Namespace, contents: Dataset | TextRows, model: M
     truth: Any = None
     ignored: dict[str, Array] = {}
     if isinstance(contents, TextRows):
-        X = contents.features(classifier.encoding)[0]
+        X = contents.features(encoding_of(model))[0]
         truth = contents.targets if isinstance(labels[0], int) else None
     else:
         X, ignored = contents, origin_of(contents).ignored
@@ -178,14 +188,14 @@ def _predict_labels(arguments: Namespace, contents: Dataset | TextRows, model: M
         if is_known and type(labels[0]) is type(contents.labels[0]):
             truth = label_lists(contents.Y, contents.labels)
 
-    counts = _counts(arguments)
+    X, counts = features_of(model, X), _counts(arguments)
     probabilities = None
     if arguments.probability:
         if arguments.decoder == "dag":
             raise ValueError("with -b 1 the probabilities choose the label, so drop --decoder dag")
         chosen, probabilities = classifier.choice_and_probabilities(X, classifier.counts(**counts))
     else:
-        chosen = model.predict(X, decoder=arguments.decoder, **counts)
+        chosen = classifier.predict(X, classifier.counts(**counts), arguments.decoder)
     predicted = label_lists(chosen, labels) if chosen.ndim == 2 else chosen[:, None].tolist()
 
     if not arguments.quiet:
@@ -205,7 +215,7 @@ def _predict_labels(arguments: Namespace, contents: Dataset | TextRows, model: M
             ]
             names, values = (
                 list(map(" vs ".join, itertools.combinations(classes, 2))),
-                model.decision_values(X),
+                classifier.pair_values(X),
             )
         else:
             values = (
@@ -214,9 +224,9 @@ def _predict_labels(arguments: Namespace, contents: Dataset | TextRows, model: M
                 else probabilities
             )
         columns = dict(zip(names, values.T, strict=True))
-        return table_lines(ignored, labels, predicted, columns, classifier.encoding.tag_separator)
+        return table_lines(ignored, labels, predicted, columns, encoding_of(model).tag_separator)
     if arguments.decision_values:
-        return [" ".join(format_numbers(row)) for row in model.decision_values(X).tolist()]
+        return [" ".join(format_numbers(row)) for row in classifier.pair_values(X).tolist()]
     return prediction_lines(labels, predicted, probabilities)
 
 

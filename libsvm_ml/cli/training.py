@@ -9,24 +9,29 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from .._api import Model, as_dataset, classifier_of, read_file, train_classifier, tuned
-from .._base import Options, check_integer
-from .._data import Problem, as_problem, kinds_line
-from .._dropin import (
+from .._api.model import Model, classifier_of
+from .._api.reading import as_dataset, read_file
+from .._api.training import trained, tuned
+from .._core.jobs import numbers_of
+from .._core.utils.files import is_standard_output, naming
+from .._core.utils.names import KERNELS
+from .._core.utils.options import check_integer
+from .._data.description import kinds_line
+from .._data.libsvm_text import TextRows
+from .._data.problem import Problem, Recipe, as_problem
+from .._data.request import Request
+from .._dropin.conventions import (
     as_upstream,
     gives_classes,
-    keywords_of,
-    parameter_of,
     print_cross_validation,
-    save_trained,
     train_upstream,
     whole_labels,
 )
-from .._flags import FLAGS
-from .._io import Request, TextRows, is_standard_output, naming
-from .._names import COLUMN_KINDS, KERNELS, SCALINGS
-from .._selection import Conventions, Goal, Truth, cross_validated
-from .._strategies import strategy_for
+from .._dropin.objects import keywords_of, parameter_of, save_trained
+from .._flags import COLUMN_KINDS, FLAGS, SCALINGS
+from .._tuning.goal import Goal
+from .._tuning.measures import Conventions, Truth
+from .._tuning.validation import cross_validated
 from .arguments import PROGRAM
 from .inputs import check_output, model_path, reports_beside, request, targets_and_rows
 from .output import (
@@ -54,10 +59,10 @@ def run_train(arguments: Namespace) -> None:
         check_integer("the number of folds (-v)", folds, 2)
     if arguments.svm_type > 1:
         return _train_upstream(arguments, path)
-    problem, options, flat = _problem(arguments, Options(**_keywords(arguments)))
+    problem, options, flat = _problem(arguments, Recipe(**_keywords(arguments)))
     with _cluster(arguments.scheduler):
         if folds is None:
-            model = Model(train_classifier(problem, options))
+            model = trained(problem, options)
             model.save(path)
             with reports_beside(path):
                 _report_reading(problem, arguments)
@@ -67,9 +72,7 @@ def run_train(arguments: Namespace) -> None:
         else:
             conventions = Conventions(arguments.at, arguments.zero_division)
             report = cross_validated(problem, options, folds, conventions)
-            print_measures(
-                report, arguments.json, strategy_for(problem, options.strategy).single_label
-            )
+            print_measures(report, arguments.json, problem.strategy(options.strategy).single_label)
 
 
 def run_tune(arguments: Namespace) -> None:
@@ -84,7 +87,7 @@ def run_tune(arguments: Namespace) -> None:
 
         check_format(arguments.plot)
         check_output(arguments.plot, arguments, path)
-    problem, options, _ = _problem(arguments, Options(**goal.fixed))
+    problem, options, _ = _problem(arguments, Recipe(**goal.fixed))
     if options.class_weight:
         goal = replace(goal, fixed=goal.fixed | {"class_weight": options.class_weight})
     with _cluster(arguments.scheduler):
@@ -116,7 +119,7 @@ def _train_upstream(arguments: Namespace, path: str) -> None:
             raise ValueError(f"{_flag(name)} applies to classification (-s 0 and -s 1)")
     if isinstance(arguments.gamma, str):
         raise ValueError(f"-g {arguments.gamma} applies to classification (-s 0 and -s 1)")
-    ours = Options(seed=arguments.seed or 0, n_jobs=arguments.n_jobs)
+    ours = Recipe(seed=arguments.seed or 0, n_jobs=arguments.n_jobs)
     arguments.quiet |= bool(path and is_standard_output(path))
     param = parameter_of(arguments)
     y, indexed = targets_and_rows(read_file(arguments.data, request(arguments)))
@@ -138,7 +141,7 @@ def _report(model: Model, path: str, arguments: Namespace) -> None:
             print_tree(model.scatter_ratios)
 
 
-def _problem(arguments: Namespace, options: Options) -> tuple[Problem, Options, bool]:
+def _problem(arguments: Namespace, options: Recipe) -> tuple[Problem, Recipe, bool]:
     """Also whether this is a job that svm-train could do, and is to be done its way."""
     contents = read_file(arguments.data, request(arguments))
     flat = False
@@ -168,7 +171,10 @@ def _train_line(params: dict[str, Any], problem: Problem, arguments: Namespace, 
             words += [f"--column-weight={column}={by!r}" for column, by in (value or {}).items()]
         elif isinstance(value, dict):
             for label, weight in value.items():
-                words += [f"-w{problem.numbers[-1] if label == 'virtual' else label}", str(weight)]
+                words += [
+                    f"-w{numbers_of(problem.labels)[-1] if label == 'virtual' else label}",
+                    str(weight),
+                ]
         elif name == "scale" and value is None:
             words += ["--scale", "none"] * problem.is_table
         elif value is not None and name not in ("kernel", "progress"):

@@ -9,10 +9,12 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from .._api import classifier_of
-from .._base import Array, Matrix, dense, narrowed, take_columns
-from .._data import Problem
-from .._model import Classifier, to_blocks
+from .._api.model import classifier_of, encoding_of
+from .._core.prediction import Classifier
+from .._core.stock_format import to_blocks
+from .._core.utils.arrays import Array, Matrix, dense, narrowed, take_columns
+from .._data.encoding import Encoding
+from .._data.problem import Problem
 
 
 class SupportAttributes:
@@ -36,7 +38,7 @@ class SupportAttributes:
             return np.empty((0, 0))
         if self._vectors is not None:
             return self._in_form(self._vectors)
-        if classifier.encoding.scaler:
+        if self._encoding.scaler:
             raise AttributeError("the first release kept only scaled support vectors; fit again")
         functions = classifier.functions
         return self._in_form(functions.vectors[functions.vector_of[self.support_]])
@@ -66,7 +68,7 @@ class SupportAttributes:
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The columns of `coef_` and `support_vectors_`, where categories have several."""
-        encoding = self._classifier.encoding
+        encoding = self._encoding
         names = encoding.feature_names() or input_features
         if names is None:
             names = [f"x{at}" for at in range(encoding.width or 0)]
@@ -77,16 +79,21 @@ class SupportAttributes:
         check_is_fitted(self, "model_")
         return classifier_of(self.model_)
 
+    @property
+    def _encoding(self) -> Encoding:
+        check_is_fitted(self, "model_")
+        return encoding_of(self.model_)
+
     def _keep_vectors(self, problem: Problem) -> None:
         self._vectors = None
-        if (encoding := self._classifier.encoding).scaler or encoding.factors:
+        if (encoding := self._encoding).scaler or encoding.factors:
             self._vectors = encoding.unscaled(problem.features[self.support_])
 
     def _linear(self) -> tuple[Array, Array]:
         classifier = self._classifier
         if not classifier.kernel.is_linear:
             raise AttributeError("coef_ is only available when using a linear kernel")
-        return linear_functions(classifier, support_of(classifier), classifier.encoding.width or 0)
+        return linear_functions(classifier, self._encoding)
 
     def _in_form(self, matrix: Matrix) -> Matrix:
         """Sparse after a fit on sparse rows, as in SVC."""
@@ -121,12 +128,12 @@ def support_of(classifier: Classifier) -> Support:
     return Support(rows, np.diff(dual_coef.indptr), dense(dual_coef), own, 1)
 
 
-def linear_functions(classifier: Classifier, support: Support, width: int) -> tuple[Array, Array]:
+def linear_functions(classifier: Classifier, encoding: Encoding) -> tuple[Array, Array]:
     """Slopes and intercepts over the features before scaling."""
-    functions, encoding = classifier.functions, classifier.encoding
+    functions, support = classifier.functions, support_of(classifier)
     coef, rows = narrowed(functions.coef[support.subproblems])
     vectors = functions.vectors[functions.vector_of[rows]]
-    slopes = dense(take_columns(coef @ vectors, np.arange(width))[0]) * support.sign
+    slopes = dense(take_columns(coef @ vectors, np.arange(encoding.width or 0))[0]) * support.sign
     intercepts = -functions.rho[support.subproblems] * support.sign
     slopes = encoding.times(encoding.factors, slopes)
     if encoding.scaler is None:

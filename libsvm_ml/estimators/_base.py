@@ -16,11 +16,15 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_or_1d, validate_data
 
-from .._api import Model, chosen_outcome, classifier_of
-from .._base import (
-    AS_STORED,
-    Array,
+from .._api.evaluation import chosen_outcome
+from .._api.model import Model, encoding_of, features_of
+from .._compat import PICKLE_VERSION, check_pickle_version
+from .._core.kernel_functions import Precomputed
+from .._core.ranking import pair_index
+from .._core.utils.arrays import Array
+from .._core.utils.options import (
     LabelCounts,
+    Labels,
     as_list,
     check_choice,
     has_names,
@@ -28,34 +32,19 @@ from .._base import (
     plain_values,
     warn,
 )
-from .._compat import PICKLE_VERSION, check_pickle_version
-from .._data import (
-    Labels,
-    Origin,
-    Problem,
-    Sheet,
-    are_records,
-    are_texts,
-    as_problem,
-    as_weights,
-    by_index,
-    column_of,
-    declared_kinds,
-    distinct_labels,
-    is_collection,
-    is_frame,
-    labels_of,
-)
-from .._kernels import Precomputed
-from .._names import COLUMN_KINDS
-from .._selection import measured
-from .._strategies import pair_index
+from .._data.columns import Sheet, column_of, is_frame
+from .._data.dataset import Origin, are_records, are_texts
+from .._data.kinds import declared_kinds
+from .._data.labels import distinct_labels, is_collection
+from .._data.problem import Problem, as_problem, as_weights, by_index, labels_of
+from .._flags import COLUMN_KINDS
+from .._tuning.measures import measured
 from ._attributes import SupportAttributes
 
 # Arguments that training does not take, and their values in an estimator that lacks them.
 _OWN_ARGUMENTS = {
     "top_k": None,
-    "min_labels": AS_STORED,
+    "min_labels": None,
     "decoder": "vote",
     "random_state": None,
     "verbose": False,
@@ -71,7 +60,7 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
     def predict(self, X: Any) -> Array:
         if self._own("break_ties") and self._own("decision_function_shape") == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        X, classifier = self._checked(X), classifier_of(self.model_)
+        X, classifier = self._checked(X), self._classifier
         if self.multilabel_:
             return classifier.choice(X, self._counts).astype(int)
         if self._own("break_ties") and len(self.classes_) > 2:
@@ -82,16 +71,16 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
 
     def decision_function(self, X: Any) -> Array:
         """For labels, positive exactly where they are predicted. For classes, as SVC's."""
-        X, classifier = self._checked(X), classifier_of(self.model_)
+        X, classifier = self._checked(X), self._classifier
         is_binary = len(self.classes_) == 2 and not self.multilabel_
         if is_binary and classifier.strategy.has_virtual:
-            return np.asarray(np.diff(self.model_.margins(X))[:, 0])
+            return np.asarray(np.diff(classifier.margins(X, classifier.counts()))[:, 0])
         if is_binary or self._own("decision_function_shape") == "ovo":
             first, second = (self._columns[each] for each in np.triu_indices(len(self._columns), 1))
             pairs = pair_index(
                 np.minimum(first, second), np.maximum(first, second), classifier.strategy.classes
             )
-            values: Array = self.model_.decision_values(X)[:, pairs] * np.sign(second - first)
+            values: Array = classifier.pair_values(X)[:, pairs] * np.sign(second - first)
             return -values[:, 0] if is_binary else values
         if self.multilabel_:
             return classifier.margins(X, self._counts)
@@ -100,7 +89,7 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
     @available_if(lambda self: self.probability)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array:
         X = self._checked(X)
-        probabilities = self.model_.predict_proba(X)[:, self._columns]
+        probabilities = self._classifier.probabilities(X)[:, self._columns]
         if not self.multilabel_:
             probabilities /= probabilities.sum(axis=1, keepdims=True)
         return np.asarray(probabilities)
@@ -116,7 +105,7 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
         weights = as_weights(by_index(sample_weight, X), Origin(), len(predicted))
         if not self.multilabel_:
             return float(accuracy_score(y, predicted, sample_weight=weights))
-        outcome = chosen_outcome(classifier_of(self.model_), predicted > 0, *labels_of(X, y))
+        outcome = chosen_outcome(self._classifier, predicted > 0, *labels_of(X, y))
         weighted = replace(outcome, truth=replace(outcome.truth, weights=weights))
         return measured(weighted, "subset_accuracy")
 
@@ -142,7 +131,7 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
 
     def _class_values(self, X: Any) -> Array:
         """SVC's own, in which a tie of votes goes to the larger sum of values."""
-        classifier = classifier_of(self.model_)
+        classifier = self._classifier
         strategy = classifier.strategy
         return classifier.decode(
             X, strategy.strengths if strategy.is_one_against_one else strategy.margins
@@ -157,7 +146,7 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
 
     @property
     def _counts(self) -> LabelCounts:
-        return classifier_of(self.model_).counts(self._own("top_k"), self._own("min_labels"))
+        return self._classifier.counts(self._own("top_k"), self._own("min_labels"))
 
     @property
     def _declared(self) -> dict[str, str]:
@@ -210,12 +199,12 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
 
     def _checked(self, X: Any) -> Any:
         check_is_fitted(self, "model_")
-        return self._validated(X, reset=False)
+        return features_of(self.model_, self._validated(X, reset=False))
 
     def _validated(self, X: Any, reset: bool) -> Any:
         """A table goes to the model as it is, which matches its columns by name."""
         is_named = is_frame(X) or are_records(X) or are_texts(X)
-        if is_named and (reset or classifier_of(self.model_).encoding.attributes):
+        if is_named and (reset or encoding_of(self.model_).attributes):
             return validate_data(self, X, skip_check_array=True) if reset else X
         if self._declared and not sparse.issparse(X):  # by their positions
             cells = validate_data(self, X, dtype=object, ensure_all_finite=False, reset=reset)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from .._api import Model, Tuning, is_chosen, train_classifier, tuned
-from .._base import Options
-from .._selection import Goal, measure_named
-from .._strategies import strategy_for
+from .._api.training import Tuning, is_chosen, trained, tuned
+from .._data.problem import Recipe
+from .._tuning.goal import Goal
+from .._tuning.measures import measure_named
 from ._base import BaseSVC
 
 
@@ -23,9 +23,9 @@ class _Trained(BaseSVC):
             )
         problem, keywords = self._prepared(X, y, sample_weight)
         del keywords["max_iter"]
-        if strategy_for(problem, Options(**keywords).strategy).has_virtual:
-            keywords["min_labels"] = int(self._own("min_labels"))
-        return self._fitted(Model(train_classifier(problem, Options(**keywords))), problem)
+        if problem.strategy(Recipe(**keywords).strategy).has_virtual:
+            keywords["min_labels"] = self._own("min_labels") or 0
+        return self._fitted(trained(problem, Recipe(**keywords)), problem)
 
 
 class MultilabelSVC(_Trained):
@@ -178,7 +178,7 @@ class TunedSVC(BaseSVC):
         }
         always = {"folds": given.pop("cv", None), "progress": self.progress, "scale": self.scale}
         goal = Goal.from_keywords(always | given)
-        result = tuned(problem, Options.from_keywords(goal.fixed), goal)
+        result = tuned(problem, Recipe.from_keywords(goal.fixed), goal)
         self.best_params_ = {
             name: value for name, value in result.params.items() if name != "progress"
         }

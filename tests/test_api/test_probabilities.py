@@ -6,7 +6,7 @@ from scipy.optimize import minimize
 from support import multiclass, multilabel
 
 import libsvm_ml as ml
-from libsvm_ml._strategies import fit_sigmoid
+from libsvm_ml._core.ranking import fit_sigmoid
 
 
 @pytest.mark.parametrize("seed", range(5))

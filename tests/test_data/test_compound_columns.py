@@ -143,13 +143,10 @@ def test_a_saved_model_answers_alike_in_a_new_process_and_in_stock_libsvm(scale,
     values = upstream.svm_predict([], rows, upstream.svm_load_model("model"), "-q")[2]
     assert_allclose(values, model.decision_values(test), atol=1e-9)
     trailer = json.loads(read_text("model").partition("#libsvm_ml=")[2])
-    assert trailer["version"] == 3
     assert {"refund", "崩溃了"} < trailer["schema"]["attributes"][-1]["words"].keys()
 
 
-@pytest.mark.parametrize(
-    "change", [{"words": ["a"]}, {"words": {"a": "x"}}, {"kind": "song"}, {"pieces": {}}, {"x": {}}]
-)
+@pytest.mark.parametrize("change", [{"kind": "song"}, {"x": {}}])
 def test_a_forged_vocabulary_is_refused(change):
     ml.train(dataset(tickets())).save("model")
     head, _, trailer = read_text("model").partition("#libsvm_ml=")

@@ -1,7 +1,6 @@
 """A container never changes the meaning."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from support import CASES, KERNELS, label_sets, multiclass, multilabel
+from support import KERNELS, label_sets, multiclass, multilabel
 
 import libsvm_ml as ml
 
@@ -173,9 +172,3 @@ def test_dense_and_sparse_rows_give_one_model(kernel, scale):
     options = {"kernel": kernel, "scale": scale, "gamma": "scale", "C": 0.3, "tol": 1e-9}
     values = [ml.train(x, Y, **options).decision_values(x) for x in (X, sparse.csr_array(X))]
     assert_allclose(*values, atol=1e-4)
-
-
-def test_a_dataset_made_by_hand_gives_a_model_that_loads():
-    data = ml.read_dataset(CASES / "sparse.arff")
-    ml.train(replace(data, X=data.X[:, :1], labels=np.array(data.labels))).save("model")
-    assert ml.load_model("model").labels == data.labels

@@ -61,7 +61,6 @@ def test_stock_libsvm_gives_our_values_on_transformed_rows(scale, kernel, form):
     options = {"kernel": kernel, "gamma": "scale", "tol": 1e-9}
     trained = ml.train(form(X[:40]), Y[:40], scale=scale, **options)
     trained.save("model")
-    assert '"version":2' in read_text("model")
     assert not Path("model.range").exists()
     model, stock = ml.load_model("model"), upstream.svm_load_model("model")
     rows = model.transform(form(X))

@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn import metrics
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.metrics import f1_score
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV, cross_val_predict
 from sklearn.multiclass import OneVsRestClassifier
@@ -17,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
-from support import MULTILABEL, awkward, label_sets, multiclass, multilabel
+from support import MULTILABEL, awkward, label_sets, multiclass, multilabel, run_python
 
 import libsvm_ml as ml
 from libsvm_ml.estimators import MulticlassSVC, MultilabelSVC, TunedSVC
@@ -204,3 +205,54 @@ def test_a_frames_columns_are_matched_by_name():
     frame = pd.DataFrame(X)
     estimator = MultilabelSVC().fit(frame, Y)
     assert_array_equal(estimator.predict(frame[[4, 3, 2, 1, 0]]), estimator.predict(X))
+
+
+def test_an_estimators_saved_model_keeps_min_labels():
+    X, Y = multilabel()
+    estimator = MultilabelSVC(min_labels=1).fit(X, Y)
+    estimator.model_.save("model")
+    assert not ml.train(X, Y).predict(X).any(axis=1).all()
+    assert_array_equal(ml.load_model("model").predict(X), estimator.predict(X))
+
+
+def test_an_estimator_trains_what_train_trains():
+    X, Y = multilabel()
+    weights = 1 + np.arange(60) % 4
+    assert_array_equal(
+        MultilabelSVC(probability=True).fit(X, Y, sample_weight=weights).predict_proba(X),
+        ml.train(X, Y, probability=True, sample_weight=weights).predict_proba(X),
+    )
+
+
+def test_tuned_svc_tries_scalings_beside_given_gammas():
+    X, y = multiclass()
+    X, options = X * [1, 1000, 1, 1], {"gamma": [0.1, 1], "scale": "auto"}
+    chosen = TunedSVC(**options).fit(X, y).best_params_["scale"]
+    assert chosen and chosen == ml.tune(X, y, **options).params["scale"]
+
+
+@pytest.mark.parametrize("options", [{}, {"thorough": True}, {"per_pair": True}, {"nu": 0.2}])
+@pytest.mark.parametrize("seed", range(2))
+def test_rank_one_is_the_choice(options, seed):
+    search = TunedSVC(folds=3, **options).fit(*multilabel(seed))
+    (best,) = np.flatnonzero(search.cv_results_["rank_test_score"] == 1)
+    assert search.cv_results_["params"][best] == search.best_params_
+    assert search.cv_results_["mean_test_score"][best] == search.best_score_
+
+
+def test_the_classes_of_two_labels_are_plain_arrays():
+    X, Y = multilabel(labels=2)
+    estimator = MultilabelSVC().fit(X, pd.DataFrame(Y, columns=["p", "q"]))
+    taken = estimator.classes_[0][Y[:, 0] * 1]
+    assert f1_score(taken, taken) == 1
+    assert estimator.model_.labels == ("p", "q")
+
+
+def test_the_estimators_name_their_extra():
+    code = """
+import sys
+sys.modules["sklearn"] = None
+try: import libsvm_ml.estimators
+except ImportError as error: print(error)
+"""
+    assert "`sklearn` extra" in run_python(code)

@@ -12,8 +12,7 @@ from sklearn.datasets import dump_svmlight_file
 from support import contents, dense, multilabel, write
 
 import libsvm_ml as ml
-from libsvm_ml._data import NUMBER
-from libsvm_ml._io.numbers import Shapes
+from libsvm_ml._core.utils.numbers import NUMBER, Shapes
 
 CLEAN = "1,3 1:0.5 3:-2\n2 2:100\n 1:1\n"
 

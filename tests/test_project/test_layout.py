@@ -1,21 +1,12 @@
-"""The rules of the package's layout that import-linter cannot express."""
+"""The method runs without the table layer's libraries. import-linter checks the layers."""
 
-import ast
-from importlib.util import resolve_name
-
-import pytest
-from support import ROOT, read_text
-
-PACKAGE = ROOT / "libsvm_ml"
-MODULES = sorted(PACKAGE.rglob("*.py"))
+from support import run_python
 
 
-@pytest.mark.parametrize("path", MODULES, ids=lambda path: str(path.relative_to(PACKAGE)))
-def test_another_part_is_reached_through_its_init_and_its_public_names(path):
-    package = ".".join(path.parent.relative_to(ROOT).parts)
-    own_part = path.relative_to(PACKAGE).parts[0]
-    for node in ast.walk(ast.parse(read_text(path))):
-        if isinstance(node, ast.ImportFrom) and node.level and node.module:
-            _, part, *inside = resolve_name("." * node.level + node.module, package).split(".")
-            assert part == own_part or not inside
-            assert not any(alias.name.startswith("_") for alias in node.names)
+def test_training_on_arrays_imports_neither_arrow_nor_scikit_learn():
+    code = """
+import sys, numpy as np, libsvm_ml as ml
+ml.train(np.eye(4), np.eye(4)[:, :3]).predict(np.eye(4))
+print({"pyarrow", "sklearn", "pandas"} & set(sys.modules))
+"""
+    assert run_python(code) == "set()\n"

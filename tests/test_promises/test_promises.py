@@ -22,11 +22,11 @@ OF_SVC = (
     "decision_function_shape='ovr', break_ties=False, max_iter=-1, categorical=None, numeric=None, text=None, multivalued=None, column_weights=None"
 )
 SIGNATURES = {
-    "read_dataset": "path, *, labels=None, like=None, ignore=(), tags=None, tag_separator=';', categorical=(), numeric=(), text=(), multivalued=(), blank_is_no=False",
+    "read_dataset": "source, *, labels=None, like=None, ignore=(), tags=None, tag_separator=';', categorical=(), numeric=(), text=(), multivalued=(), blank_is_no=False",
     "train": f"X, y=None, *, strategy=None, {SVM}, scale='auto', threshold=0.0, progress=None, sample_weight=None, min_labels=0, column_weights=None",
     "load_model": "path, *, strategy=None",
     "evaluate": "model, X, y=None, *, k=(1, 3, 5), zero_division=0, per_label=False, "
-    "top_k=None, min_labels=0, sample_weight=None",
+    "top_k=None, min_labels=None, sample_weight=None",
     "cross_validate": "X, y=None, *, folds=5, seed=0, k=(1, 3, 5), zero_division=0, "
     "groups=None, sample_weight=None, per_fold=False, **options",
     "tune": "X, y=None, *, metric=None, folds=None, seed=0, per_pair=False, C=None, gamma=None, "
@@ -44,7 +44,7 @@ SIGNATURES = {
     "Model.votes": "self, X",
     "Model.scores": "self, X",
     "Model.margins": "self, X",
-    "Model.predict": "self, X, *, top_k=None, min_labels=0, decoder='vote'",
+    "Model.predict": "self, X, *, top_k=None, min_labels=None, decoder='vote'",
     "Model.predict_proba": "self, X",
     "Model.transform": "self, X",
     "Model.importances": "self, label=None, *, column=None",

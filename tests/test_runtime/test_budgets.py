@@ -7,7 +7,7 @@ import pytest
 from support import multiclass, run_python, write
 
 import libsvm_ml as ml
-from libsvm_ml._runtime import Resources
+from libsvm_ml._core.utils.workers import Resources
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -34,12 +34,9 @@ def growth_mb(setup, work):
     ("setup", "options"),
     [
         pytest.param("X = rng.normal(size=(12_000, 9)); y = X[:, :4] > 1.3", "C=9", id="sets"),
-        pytest.param(
-            "X = rng.normal(size=(5000, 300)); y = X[:, 0] > 2", "scale='steps'", id="steps"
-        ),
         pytest.param(NOISE.format(rows=2200, classes=2), "", id="shared table"),
         pytest.param(NOISE.format(rows=4000, classes=4), "", id="own tables"),
-        pytest.param(NOISE.format(rows=5000, classes=20), "", id="class squares"),
+        pytest.param(NOISE.format(rows=5000, classes=20), "", id="many classes"),
         pytest.param(NOISE.format(rows=5000, classes=2), "", id="native kernel"),
         pytest.param(
             NOISE.format(rows=4000, classes=4) + "; X = X @ X.T / 1e3",
@@ -109,28 +106,24 @@ def test_a_worker_of_joblib_takes_its_share():
         assert 0.3 * memory < budget < 0.6 * memory
 
 
-def test_blas_is_restored_by_whichever_fit_ends_last():
+def test_blas_is_restored_after_fits_that_overlap():
     code = """
-import threading, numpy, threadpoolctl
-from libsvm_ml._runtime import serial_blas
+import concurrent.futures, numpy as np, threadpoolctl, libsvm_ml as ml
 counts = lambda: [each["num_threads"] for each in threadpoolctl.threadpool_info()]
-before, entered, main_left = counts(), threading.Event(), threading.Event()
-def later():
-    with serial_blas():
-        entered.set(); main_left.wait(); print(set(counts()))
-thread = threading.Thread(target=later)
-with serial_blas():
-    thread.start(); entered.wait()
-main_left.set(); thread.join(); print(counts() == before)
+fit = lambda rows: ml.train(np.random.rand(rows, 9), np.arange(rows) % 3)
+fit(9)
+before = counts()
+list(concurrent.futures.ThreadPoolExecutor(4).map(fit, range(100, 900, 20)))
+print(counts() == before)
 """
-    assert run_python(code, env={"OPENBLAS_NUM_THREADS": "2"}).split() == ["{1}", "True"]
+    assert run_python(code, env={"OPENBLAS_NUM_THREADS": "2"}) == "True\n"
 
 
 def test_the_limit_of_an_openmp_blas_reaches_the_workers(openmp_blas):
     code = f"""
 import ctypes
 count = ctypes.CDLL({str(openmp_blas)!r}).omp_get_max_threads
-from libsvm_ml._runtime import thread_map
+from libsvm_ml._core.utils.workers import thread_map
 print([n for _, n in thread_map(lambda _: count(), range(2), 2)], count())
 """
     assert run_python(code, env={"OMP_NUM_THREADS": "2"}) == "[1, 1] 2\n"

@@ -7,7 +7,7 @@ import pytest
 from support import read_text, run_python, write
 
 import libsvm_ml as ml
-from libsvm_ml._runtime.resources import available_memory
+from libsvm_ml._core.utils.workers import available_memory
 
 CAPPED = """
 import resource, scipy.io, joblib, libsvm_ml.cli.training

@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import STRATEGIES, multilabel, problem_for, read_text, run_python, write_svm
 
 import libsvm_ml as ml
-from libsvm_ml._runtime import Resources
+from libsvm_ml._core.utils.workers import Resources
 
 
 def saved(model, name="model"):

@@ -155,3 +155,11 @@ def test_groups_on_the_command_line(cli):
     assert report == pytest.approx(
         ml.cross_validate(X, Y, folds=3, groups=frame["who"], scale="robust")
     )
+
+
+def test_the_params_and_the_groups_give_the_same_probabilities():
+    X, Y = multilabel()
+    groups = np.arange(60) // 3
+    first = ml.tune(X, Y, groups=groups, probability=True)
+    again = ml.tune(X, Y, groups=groups, **first.params)
+    assert_allclose(again.model.predict_proba(X), first.model.predict_proba(X))

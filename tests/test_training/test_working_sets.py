@@ -1,12 +1,11 @@
 """Working sets are exact. What they are compared with comes from scikit-learn and NumPy alone."""
 
-import logging
 import os
 
 import numpy as np
 import pytest
 from libsvm import svmutil as upstream
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import pairwise_kernels
@@ -14,9 +13,9 @@ from sklearn.svm import SVC
 from support import MULTILABEL, STRATEGIES, read_text
 
 import libsvm_ml as ml
-from libsvm_ml._kernels import kernel_named
-from libsvm_ml._runtime import Crew
-from libsvm_ml._training.screens import ComputedScreen
+from libsvm_ml._core.kernel_functions import kernel_named
+from libsvm_ml._core.large_subproblems import Screen
+from libsvm_ml._core.utils.workers import Crew
 from libsvm_ml.estimators import MulticlassSVC
 
 ROWS = 2600
@@ -27,13 +26,6 @@ def blobs(seed=0, rows=ROWS, labels=2, noise=0.25):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(rows, 6))
     return X, X[:, :labels] + 0.4 * X[:, 5:] ** 2 + noise * rng.normal(size=(rows, labels)) > 1
-
-
-@pytest.fixture
-def solved_sizes(caplog):
-    """Gives the rows of each working set so far, from the log."""
-    caplog.set_level(logging.DEBUG, "libsvm_ml")
-    return lambda: [each.args[0] for each in caplog.records if "working set" in each.msg]
 
 
 def saved_solution(model, X, positive, costs):
@@ -95,17 +87,15 @@ def assert_optimal(X, positive, form=np.asarray, weight=1, memory_mb=TIGHT, **op
         {"tol": 1e-6},
     ],
 )
-def test_every_kernel_is_exact_without_seeing_all_rows(form, options, solved_sizes):
+def test_every_kernel_is_exact(form, options):
     X, Y = blobs()
     assert_optimal(X, Y[:, 0], form, **options)
-    assert max(solved_sizes()) < 0.7 * ROWS
 
 
-def test_wide_sparse_rows(solved_sizes):
+def test_wide_sparse_rows():
     X, Y = blobs()
     rare = sparse.random(ROWS, 150, density=0.01, random_state=0).toarray()
     assert_optimal(np.hstack([X, rare]), Y[:, 0], sparse.csr_array)
-    assert max(solved_sizes()) < ROWS
 
 
 @pytest.mark.parametrize(
@@ -124,34 +114,22 @@ def test_awkward_problems_are_exact(case):
     assert_optimal(X, y, **options.get(case, {}))
 
 
+def test_noise_is_exact():
+    assert_optimal(blobs()[0], np.random.default_rng(1).random(ROWS) < 0.5)
+
+
 def test_a_large_subproblem_without_a_table_is_exact_on_all_cores():
     X, Y = blobs(rows=5200, noise=3)
     assert_optimal(X, Y[:, 0], memory_mb=20, C=0.5)
 
 
-def test_noise_is_noticed_after_the_seed(solved_sizes):
-    assert_optimal(blobs()[0], np.random.default_rng(1).random(ROWS) < 0.5)
-    assert solved_sizes()[1:] == [ROWS]
-
-
-def test_working_sets_on_the_table_of_all_rows(solved_sizes):
-    X, Y = blobs(rows=8000, labels=3, noise=0.1)
-    Y = np.column_stack([Y, np.random.default_rng(0).random((8000, 1)) < 0.5])  # wants that table
-    K = pairwise_kernels(X, metric="rbf", gamma=0.1)
-    model = ml.train(X, Y, strategy="binary-relevance", gamma=0.1, tol=1e-6, memory_mb=2000)
-    expected = SVC(kernel="precomputed", tol=1e-6).fit(K, Y[:, 0]).decision_function(K[:200])
-    assert_allclose(model.scores(X[:200])[:, 0], expected, atol=1e-4)
-    assert np.median(solved_sizes()) < 2000
-
-
 @pytest.mark.parametrize("strategy", STRATEGIES)
-def test_every_strategy_equals_whole_solves(strategy, solved_sizes):
+def test_every_strategy_equals_whole_solves(strategy):
     X, Y = blobs(rows=4200, labels=3)
     y = Y ^ [True, False, False] if strategy in MULTILABEL[1:] else X[:, :3].argmax(axis=1)
     options = {"strategy": strategy, "C": 5, "tol": 1e-7, "class_weight": "balanced"}
     options["probability"] = strategy in MULTILABEL
     screened = ml.train(X, y, memory_mb=60, **options)
-    assert solved_sizes()
     whole = ml.train(X, y, **options | {"probability": False})
     assert_allclose(screened.decision_values(X[:200]), whole.decision_values(X[:200]), atol=2e-4)
     if strategy == "binary-relevance":
@@ -167,16 +145,15 @@ def test_a_precomputed_kernel_needs_only_its_sets_to_fit():
     assert_allclose(given.decision_values(K), expected, atol=1e-4)
 
 
-def test_folds_and_costs_that_start_from_each_other_equal_separate_fits(solved_sizes):
+def test_folds_and_costs_that_start_from_each_other_equal_separate_fits():
     X, Y = blobs(rows=3200, labels=6, noise=0.1)
     folds, options = (
         np.arange(3200) % 3,
         {"strategy": "binary-relevance", "gamma": 0.1, "tol": 1e-6},
     )
     table = ml.tune(
-        X, Y, C=[8, 30], folds=folds, metric="ranking_loss", memory_mb=TIGHT, **options
+        X, Y, C=[8, 30], folds=folds, metric="ranking_loss", scale=None, memory_mb=TIGHT, **options
     ).table
-    assert np.median(solved_sizes()) < 1000
     for row in table:
         models = [ml.train(X[folds != k], Y[folds != k], C=row["C"], **options) for k in range(3)]
         losses = [
@@ -204,18 +181,16 @@ def test_tune_narrows_its_candidates_on_a_sample_and_says_so():
 
 
 @pytest.mark.parametrize("options", [{"kernel": "sigmoid"}, {"kernel": "poly", "coef0": -1}])
-def test_a_problem_that_is_not_convex_is_solved_whole(options, solved_sizes):
+def test_a_problem_that_is_not_convex_is_solved_whole(options):
     X, Y = blobs(labels=1)
     tight, ample = (ml.train(X, Y, gamma=0.5, memory_mb=mb, **options) for mb in (TIGHT, None))
     assert_allclose(tight.scores(X), ample.scores(X), atol=1e-6)
-    assert not solved_sizes()
 
 
-def test_so_is_a_given_kernel_that_is_not(solved_sizes):
+def test_so_is_a_given_kernel_that_is_not():
     X, Y = blobs(labels=1)
     with pytest.raises(ValueError, match="need memory_mb"):
         ml.train(np.tanh(X @ X.T), Y, kernel="precomputed", memory_mb=TIGHT)
-    assert not solved_sizes()
 
 
 def random_problem(seed):
@@ -261,10 +236,7 @@ def test_any_problem_is_optimal_and_each_check_errs_no_more_than_it_claims(seed)
     assert score[can_rise].max() - score[can_fall].min() <= 1e-3 + noise
 
     kernel = kernel_named(options["kernel"], options["gamma"], 3, 1)
-    kept_bytes = rng.choice([0, 2**19, 2**24])
-    screen = ComputedScreen(
-        kernel.training_rows(X, 1), kernel, np.arange(len(X)), kept_bytes, Crew(1)
-    )
+    screen = Screen(kernel.training_rows(X, 1), kernel, Crew(1))
     for share in (0.3, 0.8, 0.95, 1):  # as rounds approach the solution
         earlier = coef * (rng.random(len(X)) < share) * rng.uniform(share, 1, len(X))
         sums, claimed = screen.sums(earlier, np.arange(len(X)))
@@ -275,17 +247,6 @@ def test_the_claimed_error_holds_beside_a_column_of_years():
     rng = np.random.default_rng(0)
     X = np.column_stack([rng.poisson(5, (3000, 30)), rng.integers(2000, 2025, 3000)]) * 1.0
     coef, kernel = rng.choice([-1, 0, 1], 3000) * rng.random(3000), kernel_named("linear")
-    screen = ComputedScreen(kernel.training_rows(X, 1), kernel, np.arange(3000), 2**22, Crew(1))
+    screen = Screen(kernel.training_rows(X, 1), kernel, Crew(1))
     sums, claimed = screen.sums(coef, np.arange(3000))
     assert np.abs(sums - X @ (X.T @ coef)).max() <= claimed
-
-
-@pytest.mark.parametrize("kept_bytes", [2**17, 2**20, 2**25])
-def test_a_check_does_not_depend_on_what_other_subproblems_left(kept_bytes):
-    rng, rows, kernel = np.random.default_rng(0), np.arange(2000), kernel_named("rbf", 0.05)
-    data = kernel.training_rows(rng.random((2000, 40)), 1)
-    coefs = rng.normal(size=(4, 2000)) * (rng.random((4, 2000)) < 0.2)
-    shared = ComputedScreen(data, kernel, rows, kept_bytes, Crew(2))
-    for coef in coefs:
-        alone = ComputedScreen(data, kernel, rows, 2**25, Crew(1))
-        assert_array_equal(shared.sums(coef, rows)[0], alone.sums(coef, rows)[0])

@@ -1,0 +1,282 @@
+"""The method: subproblems, LibSVM, the merger, and the workspace that spreads the solves."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from itertools import groupby, product
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .jobs import Job, Split, TrainingSet, make_job, numbers_of, solve, warn_of_faults
+from .kernel_functions import Kernel, Rows
+from .kernel_tables import TABLE_SHARE, Budget, OwnTables, RawTiles, SharedTable, Source
+from .large_subproblems import LARGE_ROWS, WorkingSets
+from .merger import Solved, merge
+from .prediction import Classifier
+from .ranking import Tally, sigmoid
+from .utils.arrays import Array, slices
+from .utils.options import Labels, Options
+from .utils.workers import Map, Progress, Resources, active_pool, tracking
+
+_TASKS_PER_WORKER = 8
+_FIXED_COST = 5000  # of any solve, in the units of rows squared
+# From this many subproblems on, each can take its folds in turn and still keep the workers busy.
+_SUBPROBLEMS_TO_CHAIN, _ROWS_TO_CHAIN = 6, 3000
+_MOST_CELLS = 2**22  # subproblems x rows in one task
+
+_LARGEST_FLOAT32 = 1e37  # LibSVM's cache is single precision
+_CHEAP_BYTES = 2**28  # a table this small always pays
+_READINGS_TO_PAY = 3  # a larger one does if the subproblems together have this many times its size
+
+# function(source, groups, jobs, subproblems, costs, faults) gives a result for each job.
+Work: TypeAlias = Callable[[Source, Any, list[Job], Array, Sequence[float], Counter[str]], Any]
+
+
+def fit(data: TrainingSet, options: Options) -> Classifier:
+    # 1. The strategy cuts the problem into binary subproblems.
+    job = make_job(data, options)
+    vectors = job.kernel.vectors(data.X, data.base)
+    # 2. LibSVM solves each, on kernel values that all of them share.
+    with (
+        closing(Progress("training", options.progress)) as progress,
+        workspace_for(data, options, progress) as workspace,
+    ):
+        solved = [(which, each[0]) for _, which, each in workspace.run(solve, [job], [options.C])]
+    warn_of_faults(workspace.faults, options)
+    # 3. The merger joins the solutions into one pairwise model.
+    functions = merge(job.strategy, solved, vectors, options.probability)
+    # 4. That model predicts by full voting.
+    numbers = np.array(numbers_of(data.labels))[np.append(job.order.columns, -1)]
+    return Classifier(
+        strategy=job.strategy,
+        functions=functions,
+        svm_type="c_svc" if options.nu is None else "nu_svc",
+        kernel=job.kernel,
+        labels=job.labels,
+        numbers=tuple(numbers[: job.strategy.classes].tolist()),
+        base=data.base,
+        scatter=job.order.scatter,
+        min_labels=int(options.min_labels),
+        rare=job.rare,
+        resources=Resources(options.n_jobs, options.memory_mb),
+    ).with_threshold(options.threshold)
+
+
+@dataclass(eq=False)
+class HeldOut:
+    """What the fit on one split says about its test rows."""
+
+    job: Job
+    rows: Array
+    tally: Tally
+    wins: Array | None  # with `probability`: subproblems x rows, as their sigmoids have it
+
+    @classmethod
+    def empty(cls, job: Job) -> HeldOut:
+        assert job.split is not None
+        rows, strategy = job.split.test, job.strategy
+        wins = np.zeros((len(strategy), len(rows))) if job.options.probability else None
+        return cls(job, rows, Tally.empty(len(rows), strategy.labels), wins)
+
+    def add(self, subproblems: Array, tally: Tally, wins: Array | None) -> None:
+        self.tally += tally
+        if self.wins is not None:
+            self.wins[subproblems] = wins
+
+
+def held_out(
+    workspace: Workspace, options: Options, splits: list[Split], costs: Sequence[float]
+) -> list[list[HeldOut]]:
+    """For each C and each split: steps 1 and 2 on its training rows, and the votes on the rest."""
+    results: list[list[HeldOut]] = [[] for _ in costs]
+    all_jobs = [make_job(workspace.data, options, split) for split in splits]
+    for _, alike in groupby(all_jobs, lambda job: job.kernel):
+        jobs, start = list(alike), len(results[0])
+        for by_split in results:
+            by_split += map(HeldOut.empty, jobs)
+        for at, which, by_cost in workspace.run(_solve_and_count, jobs, costs):
+            for by_split, (tally, wins) in zip(results, by_cost, strict=True):
+                by_split[start + at].add(which, tally, wins)
+    return results
+
+
+def _solve_and_count(
+    source: Source,
+    groups: Array | None,
+    jobs: list[Job],
+    subproblems: Array,
+    costs: Sequence[float],
+    faults: Counter[str],
+) -> list[list[tuple[Tally, Array | None]]]:
+    """For each job and each C: the votes on its test rows, and the sigmoids' probabilities."""
+    results = []
+    solutions = solve(source, groups, jobs, subproblems, costs, faults)
+    for job, by_cost in zip(jobs, solutions, strict=True):
+        assert job.split is not None
+        coef, rho, *_ = Solved.stacked(by_cost)
+        counter, counted = job.strategy.counter(subproblems), []
+        lower = job.strategy.thresholds(job.options.threshold, job.labels, job.rare)[subproblems]
+        all_values = np.split(source.values(coef, rho, job.split.test), len(costs))
+        for solved, values in zip(by_cost, all_values, strict=True):
+            wins = None if solved.sigmoids is None else sigmoid(values.T, *solved.sigmoids.T).T
+            constant = np.diff(solved.coef.indptr) == 0
+            values -= np.where(constant, 0, lower)[:, None]
+            counted.append((counter.count(values, constant), wins))
+        results.append(counted)
+    return results
+
+
+@contextmanager
+def workspace_for(
+    data: TrainingSet, options: Options, progress: Progress, many_gammas: bool = False
+) -> Iterator[Workspace]:
+    pool, resources = active_pool(), Resources(options.n_jobs, options.memory_mb)
+    budget = Budget(nbytes=resources.budget(pool.memory), threads=resources.threads(pool.cores))
+    workspace = Workspace(data, budget, many_gammas)
+    workspace.progress, workspace.workers = progress, pool.processes * budget.threads
+    with pool.sharing(workspace, budget.threads) as workspace.map:
+        try:
+            yield workspace
+        finally:
+            workspace.close()
+
+
+class Workspace:
+    """What the fits on one matrix share: kernel values and workers, each of which gets a copy."""
+
+    # Only in the process that asked for the work.
+    progress: Progress
+    map: Map
+    workers: int
+
+    def __init__(self, data: TrainingSet, budget: Budget, many_gammas: bool) -> None:
+        self.data, self._budget, self._many_gammas = data, budget, many_gammas
+        self.faults = Counter[str]()
+        self._lock = threading.Lock()
+        self._sizes: dict[tuple[str, Labels], Array] = {}
+        self._shares_done: dict[int, float] = {}  # of the tasks that run in this process
+        # Only the last of each is kept: by the kernel's name, and by the kernel and the SVM type.
+        self._rows: dict[str, tuple[Rows, RawTiles]] = {}
+        self._source: dict[tuple[Kernel, bool], Source] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Workspace, (self.data, self._budget, self._many_gammas)
+
+    def close(self) -> None:
+        self._rows, self._source = {}, {}
+        del self.map  # it refers back
+
+    def run(
+        self, work: Work, jobs: list[Job], costs: Sequence[float]
+    ) -> Iterator[tuple[int, Array, Any]]:
+        """Spread jobs that differ only in their splits over the workers, the largest parts first.
+
+        Yields the position of a job, some of its subproblems, and the result for them.
+        """
+        efforts, chains = self._efforts(jobs[0]), self._chains(jobs)
+        wanted = -(-self.workers * _TASKS_PER_WORKER // len(chains))
+        pieces = _pieces(efforts, wanted, max(1, _MOST_CELLS // len(self.data)))
+        parts = list(product(pieces, chains))
+        tasks = [(at, work, jobs[chain], piece, costs) for at, (piece, chain) in enumerate(parts)]
+        fits = len(jobs) * len(costs) * (jobs[0].split.fits if jobs[0].split else 1)
+        show = self._progress_over(fits, np.array([efforts[piece].sum() for piece, _ in parts]))
+        with closing(self.map(Workspace._do, tasks, show)) as finished:
+            for number, (results, faults) in finished:
+                self.faults += faults
+                self._shares_done[number] = 1.0
+                piece, chain = parts[number]
+                yield from ((at, piece, each) for at, each in enumerate(results, chain.start))
+        show()
+
+    def _do(self, task: tuple[int, Work, list[Job], Array, Sequence[float]]) -> Any:
+        number, work, jobs, subproblems, costs = task
+        source, faults = self._source_for(jobs[0]), Counter[str]()
+        with tracking(self._shares_done, number, len(subproblems) * len(jobs)):
+            return work(source, self.data.groups, jobs, subproblems, costs, faults), faults
+
+    def _source_for(self, job: Job) -> Source:
+        kernel, key = job.kernel, (job.kernel, job.options.nu is None)
+        with self._lock:
+            if key not in self._source:
+                self._source.clear()  # free the old table first
+                if kernel.name not in self._rows:
+                    rows = kernel.training_rows(self.data.X, self.data.base)
+                    self._rows = {kernel.name: (rows, {})}
+                self._source[key] = self._new_source(job, *self._rows[kernel.name])
+            return self._source[key]
+
+    def _new_source(self, job: Job, rows: Rows, raw_tiles: RawTiles) -> Source:
+        """One table of all rows if it fits and pays. Else each subproblem has its own."""
+        kernel, sizes = job.kernel, self._sizes_of(job).sum(axis=0)
+        if not kernel.bound(rows) < _LARGEST_FLOAT32:
+            raise ValueError("kernel values would overflow in LibSVM; scale the features")
+        budget = self._budget.less(min(rows.bytes_beyond(self.data.X), self._budget.nbytes / 2))
+        nbytes, room = 8.0 * len(rows) ** 2, TABLE_SHARE * budget.nbytes
+        is_read_often = job.is_repeated or sizes @ sizes >= _READINGS_TO_PAY * len(rows) ** 2
+        if nbytes <= room and (nbytes <= _CHEAP_BYTES or is_read_often):
+            # By class, a duel reads two runs of each row: three times faster than scattered ones.
+            by_class = job.signs.argmax(axis=0) * job.strategy.is_one_against_one
+            order = np.argsort(by_class, kind="stable")
+            if self._many_gammas and 1.5 * nbytes <= min(room, 8 * _CHEAP_BYTES):
+                return SharedTable(rows, kernel, budget.less(nbytes / 2), order, raw_tiles)
+            return SharedTable(rows, kernel, budget, order, None)
+        own = OwnTables(rows, kernel, budget)
+        # nu-SVC has another rule of optimality, and only a convex problem has one optimum.
+        if sizes.max(initial=0) >= LARGE_ROWS and job.options.nu is None and kernel.is_convex(rows):
+            return WorkingSets(own)
+        return own
+
+    def _sizes_of(self, job: Job) -> Array:
+        """2 x subproblems: the rows on each side."""
+        key = job.strategy.name, job.labels
+        if key not in self._sizes:
+            self._sizes[key] = np.array(job.strategy.sizes(job.signs), dtype=float)
+        return self._sizes[key]
+
+    def _efforts(self, job: Job) -> Array:
+        """Rows times support vectors, which grow with the smaller side."""
+        sides = self._sizes_of(job)
+        support = 1.6 * sides.min(axis=0) + 0.2 * sides.sum(axis=0)
+        return np.asarray(sides.sum(axis=0) * support + _FIXED_COST)
+
+    def _chains(self, jobs: list[Job]) -> list[slice]:
+        """The jobs that one task takes in turn, so that working sets carry over between folds."""
+        alike = all(job.labels == jobs[0].labels for job in jobs)
+        is_large = len(self.data) >= _ROWS_TO_CHAIN
+        pays = is_large and alike and len(jobs[0].strategy) >= _SUBPROBLEMS_TO_CHAIN
+        return slices(len(jobs), len(jobs) if pays else 1)
+
+    def _progress_over(self, fits: float, efforts: Array) -> Callable[[], None]:
+        """A function that brings the bar up to date with tasks of these efforts."""
+        self.progress.expect(fits)
+        self._shares_done.clear()
+        shown = 0.0
+
+        def show() -> None:
+            nonlocal shown
+            shares = self._shares_done.copy().items()
+            done = float(sum(efforts[at] * share for at, share in shares) / max(1, efforts.sum()))
+            self.progress.advance(fits * (done - shown))
+            shown = done
+
+        return show
+
+
+def _pieces(work: Array, wanted: int, most: int) -> list[Array]:
+    """Subproblems in groups: large ones first and alone, small ones last and together."""
+    order = np.argsort(-work, kind="stable")
+    done = np.cumsum(work[order])
+    pieces, start = [], 0
+    while start < len(order):
+        before = done[start] - work[order[start]]
+        # Pieces shrink towards the end, so that all workers finish together.
+        share = done[-1] / wanted * max(0.25, 2 * (1 - before / done[-1]))
+        stop = min(max(int(np.searchsorted(done, before + share)), start + 1), start + most)
+        pieces.append(np.sort(order[start:stop]))
+        start = stop
+    return pieces

@@ -1,0 +1,218 @@
+"""Where LibSVM gets its kernel values: one table for all subproblems, or one for each."""
+
+from __future__ import annotations
+
+import math
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
+from typing import TypeAlias
+
+import numpy as np
+
+from .kernel_functions import Kernel, Rows
+from .libsvm import HAS_OPENMP, KernelTable, Nodes, Settings, train_binary
+from .merger import Solved
+from .utils.arrays import Array, Sparse, narrowed, slices, starts_of, stored
+from .utils.workers import Crew, MemoryGate, check_cancelled, thread_each
+
+# Solves each row of `sides` with the same row of `costs`.
+Solver: TypeAlias = Callable[[Array, Array], Solved]
+Solvers: TypeAlias = Generator[tuple[slice, Solver], None, None]
+# A miss costs LibSVM only a row of the table, so more buys little.
+_AMPLE_CACHE = 600 * 2**20
+TABLE_SHARE = 0.8  # of a budget; the rest is for LibSVM's cache
+_TABLE_NANOSECONDS = 3e6  # what a small table costs; LibSVM takes 15 + 2 an entry for one value
+_AMPLE_BYTES = 1.5 * 2**30  # for each thread; larger tables take turns
+# On a busy machine, OpenMP's threads would stall in each other's spin-waits on shorter columns.
+_OPENMP_FROM_ROWS = 5000
+
+_TILE = 256  # rows; a tile stays in the processor's cache between passes
+_FEW_BYTES = 2048  # in a row
+
+# Distances or products that are carried over to the next gamma, by their tiles' first rows.
+RawTiles: TypeAlias = dict[tuple[int, int], Array]
+
+
+def runs(alone: Array) -> list[slice]:
+    """Each subproblem that is to be `alone`, and the runs of others between them."""
+    starts = [0, *(np.flatnonzero(alone[1:] | alone[:-1]) + 1).tolist(), len(alone)]
+    return list(map(slice, starts, starts[1:]))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budget:
+    """What one process may use."""
+
+    nbytes: float
+    threads: int
+
+    def less(self, nbytes: float) -> Budget:
+        return replace(self, nbytes=self.nbytes - nbytes)
+
+
+class Source(ABC):
+    def __init__(self, rows: Rows, kernel: Kernel, budget: Budget) -> None:
+        self.rows, self.kernel, self.budget = rows, kernel, budget
+
+    @abstractmethod
+    def solvers(self, sides: Array, settings: Settings) -> Solvers:
+        """Runs of these subproblems, each with a solver for them or for parts of their rows.
+
+        A solver may be used until the next one is asked for. Close the generator, since it may
+        hold memory that other threads wait for.
+        """
+
+    def values(self, coef: Sparse, rho: Array, rows: Array) -> Array:
+        """Subproblems x rows: the decision values of some of the training rows."""
+        coef, support = narrowed(coef)
+        kernel_values = self._reader(support)
+        values = np.empty((len(rho), len(rows)))
+        for part in slices(len(rows), max(64, 2**17 // max(1, len(support)))):
+            values[:, part] = coef @ kernel_values(rows[part])
+        values -= rho[:, None]
+        return values
+
+    def _reader(self, support: Array) -> Callable[[Array], Array]:
+        vectors = self.rows[support]
+        return lambda rows: self.kernel.between(vectors, self.rows[rows])
+
+
+class SharedTable(Source):
+    """One table of all rows, which every subproblem reads."""
+
+    def __init__(
+        self, rows: Rows, kernel: Kernel, budget: Budget, order: Array, raw_tiles: RawTiles | None
+    ) -> None:
+        super().__init__(rows, kernel, budget)
+        self._table = TableBuilder(rows, kernel, raw_tiles).build(order, budget.threads)
+
+    def solvers(self, sides: Array, settings: Settings) -> Solvers:
+        cache = min(_AMPLE_CACHE, (self.budget.nbytes - self._table.nbytes) / self.budget.threads)
+        settings = replace(settings, cache_bytes=cache)
+        yield slice(None), partial(train_binary, self._table, settings=settings)
+
+    def _reader(self, support: Array) -> Callable[[Array], Array]:
+        return partial(self._table.read, support)
+
+
+class OwnTables(Source):
+    """A table for each subproblem, of its own rows.
+
+    Subproblems too small to repay one, or too large for the budget, use LibSVM's own kernels.
+    A table may take the whole budget, and so may the cache of a large subproblem that has no table.
+    The other threads then wait for it, and lend their cores.
+    """
+
+    def __init__(self, rows: Rows, kernel: Kernel, budget: Budget) -> None:
+        super().__init__(rows, kernel, budget)
+        self.crew, self._builder = Crew(budget.threads), TableBuilder(rows, kernel)
+        self._nodes: Nodes | None = None
+        self._lock = threading.Lock()
+        self._fewest_rows = 0.0
+        if kernel.has_features:
+            entries = np.count_nonzero(stored(rows.rows)) / len(rows)
+            self._fewest_rows = math.sqrt(_TABLE_NANOSECONDS / (15 + 2 * entries))
+        self._gate = MemoryGate(min(budget.nbytes, _AMPLE_BYTES * budget.threads), self.crew)
+        self.most_rows = int(math.sqrt(TABLE_SHARE * budget.nbytes / 8))
+
+    def solvers(self, sides: Array, settings: Settings) -> Solvers:
+        counts, share = np.count_nonzero(sides, axis=1), self.budget.nbytes / self.budget.threads
+        own = (counts >= self._fewest_rows) & (counts <= self.most_rows)
+        takes_all = (counts > max(self.most_rows, _OPENMP_FROM_ROWS)) & HAS_OPENMP
+        for run in runs(own | takes_all):
+            needed = 8.0 * counts[run].max() ** 2 / TABLE_SHARE
+            if not own[run.start]:
+                if not self.kernel.has_features:
+                    raise ValueError(
+                        f"the {self.kernel.name} kernel values of {counts[run].max():,} rows "
+                        f"need memory_mb={math.ceil(needed / 2**20)} or more"
+                    )
+                cores = self.budget.threads if takes_all[run.start] else 1
+                with self.crew.counting(cores), self._gate.holding(cores * share):
+                    yield run, self._native_solver(replace(settings, threads=cores), cores * share)
+                continue
+            nbytes = max(needed, min(share, 1.2 * needed))  # then LibSVM can cache every row
+            with self.crew.counting(1), self._gate.holding(nbytes):
+                table = self._builder.build(
+                    by_side(sides[run.start]), self.crew.threads_each, rough=settings.rough
+                )
+                cached = replace(settings, cache_bytes=nbytes - table.nbytes)
+                with closing(table):  # before the next one is built
+                    yield run, partial(train_binary, table, settings=cached)
+
+    def solve_one(self, sides: Array, cost: Array, settings: Settings) -> Solved:
+        with closing(self.solvers(sides[None], settings)) as solvers:
+            return next(solvers)[1](sides[None], cost[None])
+
+    def _native_solver(self, settings: Settings, nbytes: float) -> Solver:
+        with self._lock:
+            nodes = self._nodes = self._nodes or Nodes(self.rows.rows, self.kernel)
+        cache = max(nbytes * (1 - nodes.nbytes / self.budget.nbytes), nbytes / 8)
+        return partial(train_binary, nodes, settings=replace(settings, cache_bytes=cache))
+
+
+class TableBuilder:
+    def __init__(self, rows: Rows, kernel: Kernel, raw_tiles: RawTiles | None = None) -> None:
+        self._rows, self._kernel, self._raw_tiles = rows, kernel, raw_tiles
+
+    def build(self, rows: Array, threads: int, rough: bool = False) -> KernelTable:
+        """A table of these rows. If it is `rough`, they are multiplied in single precision."""
+        # Where the products are most of the work, and the table is large, BLAS likes more.
+        is_long = self._rows.row_bytes > _FEW_BYTES and len(rows) > 12 * _TILE
+        parts = _even_parts(rows, 2 * _TILE if is_long else _TILE)
+        starts, piece = starts_of(list(map(len, parts))).tolist(), self._pieces(parts, rough)
+        order = np.concatenate(parts or [rows])
+        table = KernelTable(order, len(self._rows))
+        symmetric = self._kernel.has_features  # given values are taken as they are
+
+        def fill(b: int) -> None:
+            columns = piece(b)
+            for a in range(b + 1 if symmetric else len(parts)):
+                check_cancelled()
+                values = self._tile(piece(a), columns, (parts[a][0], parts[b][0]))
+                table.write(starts[b], starts[a], values.T)
+                if symmetric and a != b:
+                    table.write(starts[a], starts[b], values)
+
+        thread_each(fill, range(len(parts))[::-1], threads)
+        table.finish(order, self._diagonal[order])
+        return table
+
+    def _pieces(self, parts: list[Array], rough: bool) -> Callable[[int], Rows]:
+        """Rows are gathered once if that takes little beside the table, and else for each tile."""
+
+        def gather(at: int) -> Rows:
+            part = parts[at]
+            is_run = (np.diff(part) == 1).all()
+            rows = self._rows[slice(part[0], part[-1] + 1) if is_run else part]
+            return rows.single() if rough else rows
+
+        is_small = self._rows.row_bytes <= max(_FEW_BYTES, 2 * sum(map(len, parts)))
+        return cache(gather) if is_small else gather
+
+    def _tile(self, a: Rows, b: Rows, key: tuple[int, int]) -> Array:
+        if self._raw_tiles is None:
+            return self._kernel.between(a, b)
+        if key not in self._raw_tiles:
+            self._raw_tiles[key] = self._kernel.raw(a, b, np.inf)
+        return self._kernel.finish(self._raw_tiles[key].copy())
+
+    @cached_property
+    def _diagonal(self) -> Array:
+        return self._kernel.diagonal(self._rows)
+
+
+def by_side(sides: Array) -> Array:
+    """One subproblem's rows in the order in which LibSVM reads them."""
+    return np.append(np.flatnonzero(sides > 0), np.flatnonzero(sides < 0))
+
+
+def _even_parts(rows: Array, tile: int) -> list[Array]:
+    """Runs of about a tile's length, each of an even count; the last row may stand twice."""
+    pairs = np.append(rows, rows[-1:])[: (len(rows) + 1) // 2 * 2].reshape(-1, 2)
+    parts = np.array_split(pairs, max(1, round(len(rows) / tile)))
+    return [part.ravel() for part in parts if len(part)]

@@ -1,0 +1,144 @@
+"""The merger: from the subproblems' solutions to one set of decision functions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from .decomposition import Strategy
+from .kernel_functions import Kernel, kernel_named
+from .utils.arrays import Array, Matrix, Sparse, csr, entry_rows, first_twins, starts_of
+
+
+class Solved(NamedTuple):
+    """The solutions of some subproblems."""
+
+    coef: Sparse  # subproblems x training rows
+    rho: Array
+    iterations: Array
+    capped: int  # how many reached LibSVM's iteration cap
+    sigmoids: Array | None = None  # subproblems x (A, B)
+
+    @classmethod
+    def stacked(cls, parts: Sequence[Solved]) -> Solved:
+        if len(parts) == 1:
+            return parts[0]
+        coefs, rhos, iterations, capped, sigmoids = zip(*parts, strict=True)
+        return cls(
+            sparse.vstack(coefs, format="csr"),
+            np.concatenate(rhos),
+            np.concatenate(iterations),
+            sum(capped),
+            None if sigmoids[0] is None else np.vstack(sigmoids),
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DecisionFunctions:
+    """Subproblem m's value is sum(coef[m, s] * kernel(x, vectors[vector_of[s]])) - rho[m].
+
+    A slot s is a training row or, in a loaded model, a line of the file.
+    """
+
+    coef: Sparse
+    rho: Array
+    sigmoids: Array | None  # subproblems x (A, B)
+    vectors: Matrix  # distinct, as `Kernel.vectors` gives them
+    vector_of: Array
+    slots_are_rows: bool
+    iterations: Array | None = None  # of LibSVM's solver; files do not record them
+
+    @property
+    def constant(self) -> Array:
+        """Which subproblems had rows on one side at most."""
+        return np.asarray(np.diff(self.coef.indptr) == 0)
+
+    def lowered(self, by: Array) -> DecisionFunctions:
+        """The trained ones give lower values, but the same probabilities."""
+        shift = np.where(self.constant, 0, by)
+        sigmoids = self.sigmoids
+        if sigmoids is not None:
+            sigmoids = np.column_stack([sigmoids[:, 0], sigmoids[:, 1] + sigmoids[:, 0] * shift])
+        return replace(self, rho=self.rho + shift, sigmoids=sigmoids)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Blocks:
+    """Support vectors stand in "lines", one block of lines for each class.
+
+    A line of block b has a coefficient for every other class c, in column c if c < b and in
+    column c - 1 otherwise. Pair (i, j) sums the lines of blocks i and j.
+    """
+
+    svm_type: str
+    kernel: Kernel
+    rho: Array
+    coef: Sparse  # lines x (classes - 1)
+    vectors: Sparse  # distinct; column j is feature j
+    vector_of: Array  # of each line
+    # Regression and one-class models have two "classes", but neither labels nor blocks.
+    labels: Array | None = None
+    sizes: Array | None = None
+    probA: Array | None = None
+    probB: Array | None = None
+    prob_density_marks: Array | None = None
+    training_rows: Array | None = None  # of each line; files do not record them
+
+    @property
+    def classes(self) -> int:
+        return int(self.coef.shape[1]) + 1
+
+    def plain(self) -> dict[str, Any]:
+        return vars(self) | {"kernel": self.kernel.plain()}
+
+    @classmethod
+    def from_plain(cls, state: dict[str, Any]) -> Blocks:
+        objects: dict[str, Any] = {"kernel": kernel_named(**state["kernel"])}
+        return cls(**state | objects)
+
+
+def merge(
+    strategy: Strategy, parts: list[tuple[Array, Solved]], vectors: Matrix, probability: bool
+) -> DecisionFunctions:
+    """Join (subproblems, their solutions), emptying `parts` as it goes to save memory.
+
+    Vectors and coefficients take the order that they have in the file, so that a model and
+    its reloaded copy add up the same numbers in the same order.
+    """
+    counts, rho = np.zeros(len(strategy), dtype=np.int64), np.zeros(len(strategy))
+    sigmoids = np.zeros((len(strategy), 2)) if probability else None
+    iterations = np.zeros_like(counts)
+    for which, part in parts:
+        counts[which], rho[which] = np.diff(part.coef.indptr), part.rho
+        iterations[which] = part.iterations
+        if sigmoids is not None:
+            sigmoids[which] = part.sigmoids
+    starts, count = starts_of(counts), vectors.shape[0]
+    values, rows = np.empty(starts[-1]), np.empty(starts[-1], dtype=np.int32)
+    first_block = np.full(count, strategy.classes)
+    while parts:
+        which, (coef, *_) = parts.pop()
+        owner = entry_rows(coef)
+        blocks = strategy.block_of(which[owner], coef.data)
+        later = blocks != strategy.first[which[owner]]
+        order = np.argsort((2 * owner + later) * count + coef.indices, kind="stable")
+        at = (starts[which] - coef.indptr[:-1])[owner] + np.arange(coef.nnz)
+        values[at], rows[at] = coef.data[order], coef.indices[order]
+        np.minimum.at(first_block, coef.indices, blocks)
+
+    support = np.argsort(first_block, kind="stable")[: (first_block < strategy.classes).sum()]
+    vector_of = np.full(count, -1, dtype=np.int32)
+    firsts, vector_of[support] = np.unique(first_twins(vectors, support), return_inverse=True)
+    return DecisionFunctions(
+        coef=csr(values, rows, starts, count),
+        rho=rho,
+        sigmoids=sigmoids,
+        vectors=vectors[support[firsts]],
+        vector_of=vector_of,
+        slots_are_rows=True,
+        iterations=iterations,
+    )

@@ -1,0 +1,229 @@
+"""Full voting: from decision values to votes, orders of labels and probabilities."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+from scipy import sparse
+
+from .utils.arrays import Array, Sparse
+
+_NUDGE = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """All that a decision needs, as rows x labels. Tallies of disjoint subproblems add up."""
+
+    lead: Array  # duels won minus duels lost against real labels
+    # Each label's against the rest, which is infinite for a label never or always seen. Where
+    # there are only duels, the sum of their values.
+    values: Array
+
+    @classmethod
+    def empty(cls, rows: int, labels: int) -> Tally:
+        return cls(np.zeros((rows, labels), dtype=np.float32), np.zeros((rows, labels)))
+
+    @classmethod
+    def stacked(cls, tallies: Sequence[Tally]) -> Tally:
+        return cls(np.vstack([t.lead for t in tallies]), np.vstack([t.values for t in tallies]))
+
+    def __add__(self, other: Tally) -> Tally:
+        return Tally(self.lead + other.lead, self.values + other.values)
+
+    def __getitem__(self, rows: slice | Array) -> Tally:
+        return Tally(self.lead[rows], self.values[rows])
+
+    def lowered(self, threshold: Array | float) -> Tally:
+        return replace(self, values=self.values - threshold)
+
+
+def pair_index(first: Array | int, second: Array | int, classes: int) -> Array:
+    """The position of pair (first, second), first < second, in LibSVM's order."""
+    i, j = np.asarray(first, dtype=np.int64), np.asarray(second, dtype=np.int64)
+    return np.asarray(i * (2 * classes - i - 1) // 2 + j - i - 1)
+
+
+def _ballots(first: Array, second: Array, classes: int) -> Sparse:
+    """Classes x duels: times the duels' signs, this gives each class's lead."""
+    signs = np.tile(np.array([1, -1], dtype=np.float32), len(first))
+    entries = signs, np.column_stack([first, second]).ravel()
+    starts = np.arange(0, 2 * len(first) + 1, 2)
+    return sparse.csc_array((*entries, starts), shape=(classes, len(first)))
+
+
+def _outcomes(values: Array, split_ties: bool) -> Array:
+    """+1 or -1 for each duel. A zero is a draw or, as in LibSVM, a win for the second class."""
+    won = (values > 0).view(np.int8)
+    lost = (values < 0).view(np.int8) if split_ties else 1 - won
+    return np.asarray(won - lost, dtype=np.float32)
+
+
+@lru_cache(maxsize=2)
+def _all_ballots(classes: int) -> Sparse:
+    return _ballots(*np.triu_indices(classes, 1), classes)
+
+
+def full_votes(pair_values: Array, classes: int) -> Array:
+    """Rows x classes from rows x pairs."""
+    lead = _all_ballots(classes) @ _outcomes(pair_values.T, split_ties=True)
+    return np.asarray((classes - 1 + lead.T) / 2, dtype=np.float64)
+
+
+def graded_votes(votes: Array, sums: Array) -> Array:
+    """Votes, and less than a third for the sum of each class's pair values, as in SVC."""
+    return np.asarray(votes + sums / (3 * (np.abs(sums) + 1)))
+
+
+def duel_votes(tally: Tally) -> Array:
+    return np.asarray((tally.lead.shape[1] - 1 + tally.lead) / 2, dtype=np.float64)
+
+
+def finite_values(tally: Tally) -> Array:
+    """The values, with infinite ones just outside their row's range."""
+    finite = np.isfinite(tally.values)
+    if finite.all():
+        return tally.values
+    trained = np.where(finite, tally.values, 0)
+    low = trained.min(axis=1, keepdims=True, initial=0)
+    high = trained.max(axis=1, keepdims=True, initial=0)
+    return np.asarray(np.clip(tally.values, 2 * low - 1, 2 * high + 1))
+
+
+class VoteCounter:
+    """Counts the values of some subproblems, given in ascending order, into a `Tally`."""
+
+    def __init__(
+        self, first: Array, second: Array, labels: int, *, split_ties: bool, only_duels: bool
+    ) -> None:
+        self._labels, self._split_ties, self._only_duels = labels, split_ties, only_duels
+        self._duels = duels = int((second < labels).sum())
+        self._ballots = _ballots(first[:duels], second[:duels], labels)
+        self._own = first[duels:]
+
+    def count(self, values: Array, constant: Array) -> Tally:
+        """`values` is subproblems x rows. The `constant` ones had rows on one side at most."""
+        lead = self._ballots @ _outcomes(values[: self._duels], self._split_ties)
+        if self._only_duels:
+            return Tally(lead.T, (self._ballots @ values).T)
+        own = np.zeros((self._labels, values.shape[1]))
+        own[self._own] = values[self._duels :]
+        if len(certain := self._own[constant[self._duels :]]):
+            own[certain] = np.copysign(np.where(own[certain], np.inf, 0), own[certain])
+        return Tally(lead.T, own.T)
+
+
+def ranking(scores: Array) -> Array:
+    """Columns from best to worst; of equal scores, the earlier column first."""
+    return np.argsort(-scores, axis=1, kind="stable")
+
+
+def break_ties(scores: Array) -> Array:
+    """Lower the later of equal scores by the least amount that makes a row's scores distinct."""
+    order = ranking(scores)
+    bits = (np.take_along_axis(scores, order, axis=1) + 0.0).view(np.int64)
+    # Neighbouring floats have neighbouring bit patterns, once negatives count downwards.
+    sign_bit, steps = np.int64(-(2**63)), np.arange(scores.shape[1])
+    keys = np.minimum.accumulate(np.where(bits < 0, sign_bit - bits, bits) + steps, axis=1) - steps
+    distinct = np.empty(scores.shape)
+    lowered = np.where(keys < 0, sign_bit - keys, keys).view(np.float64)
+    np.put_along_axis(distinct, order, lowered, axis=1)
+    return distinct
+
+
+def top(scores: Array, count: int) -> Array:
+    """A boolean matrix of each row's `count` best columns."""
+    best = scores.argmax(axis=1)[:, None] if count == 1 else ranking(scores)[:, :count]
+    chosen = np.zeros(scores.shape, dtype=bool)
+    np.put_along_axis(chosen, best, True, axis=1)
+    return chosen
+
+
+def dealt_out(values: Array, scores: Array, chosen: Array | None) -> Array:
+    """Each row's values, sorted, and dealt out in the order of its scores.
+
+    Those whose sign disagrees with `chosen`, the top of that order, move just across zero.
+    """
+    order, best_first = ranking(scores), -np.sort(-values, axis=1)
+    if chosen is not None:
+        is_in = np.take_along_axis(chosen, order, axis=1)
+        nudged = np.where(is_in == (best_first > 0), best_first, np.where(is_in, _NUDGE, -_NUDGE))
+        best_first = np.minimum.accumulate(nudged, axis=1)
+    dealt = np.empty(values.shape)
+    np.put_along_axis(dealt, order, break_ties(best_first), axis=1)
+    return dealt
+
+
+def sigmoid(values: Array, slope: Array | float, intercept: Array | float) -> Array:
+    """LibSVM's 1 / (1 + exp(A * value + B))."""
+    from scipy.special import expit  # slow to import, and most models never get here
+
+    return np.asarray(expit(-slope * values - intercept))
+
+
+def fit_sigmoid(
+    values: Array, positive: Array, weights: Array | None = None
+) -> tuple[float, float]:
+    """A and B by Newton's method on smoothed targets (Lin, Lin and Weng 2007).
+
+    With SciPy's general minimiser, training with probabilities takes half as long again.
+    """
+    weights = np.ones(len(values)) if weights is None else weights
+    positives, negatives = weights[positive].sum(), weights[~positive].sum()
+    prior = math.log((negatives + 1) / (positives + 1))
+    if not (positives and negatives):
+        return 0.0, prior
+    target = np.where(positive, (positives + 1) / (positives + 2), 1 / (negatives + 2))
+    design = np.column_stack([values, np.ones(len(values))])
+
+    def loss(point: Array) -> float:
+        exponent = design @ point
+        return float(weights @ (np.logaddexp(0, exponent) - (1 - target) * exponent))
+
+    point = np.array([0.0, prior])
+    for _ in range(100):
+        fitted = sigmoid(values, *point)
+        gradient = (weights * (target - fitted)) @ design
+        if np.abs(gradient).max() < 1e-5:
+            break
+        hessian = (design.T * (weights * fitted * (1 - fitted))) @ design
+        step = -np.linalg.lstsq(hessian, gradient, rcond=None)[0]
+        current = loss(point)
+        while np.abs(step).max() > 1e-12 and loss(point + step) > current + 1e-4 * gradient @ step:
+            step /= 2
+        point = point + step
+    return float(point[0]), float(point[1])
+
+
+def couple(pair_probabilities: Array, classes: int) -> Array:
+    """Rows x classes from rows x pairs: method 2 of Wu, Lin and Weng (2004).
+
+    It stops where LibSVM's iteration does, row by row, so that both give the same numbers.
+    """
+    wins = pair_probabilities.clip(1e-7, 1 - 1e-7)
+    if classes <= 2:
+        return np.hstack([wins, 1 - wins]) if classes == 2 else np.ones((len(wins), 1))
+    first, second = np.triu_indices(classes, 1)
+    beats = np.zeros((len(wins), classes, classes))
+    beats[:, first, second], beats[:, second, first] = wins, 1 - wins
+    Q = -beats * beats.transpose(0, 2, 1)
+    Q[:, range(classes), range(classes)] = (beats**2).sum(axis=1)
+
+    p = np.full((len(wins), classes), 1 / classes)
+    for _ in range(max(100, classes)):
+        Qp = np.einsum("rij,rj->ri", Q, p)
+        pQp = (p * Qp).sum(axis=1)
+        unsettled = np.abs(Qp - pQp[:, None]).max(axis=1) >= 0.005 / classes
+        if not unsettled.any():
+            break
+        for c in range(classes):
+            step = unsettled * (pQp - Qp[:, c]) / Q[:, c, c]
+            p[:, c] += step
+            total = (1 + step)[:, None]
+            p, Qp = p / total, (Qp + step[:, None] * Q[:, c]) / total
+            pQp = (p * Qp).sum(axis=1)
+    return p

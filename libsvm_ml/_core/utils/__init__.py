@@ -1,0 +1,1 @@
+"""What the method needs, but what is no part of it."""

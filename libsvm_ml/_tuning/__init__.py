@@ -1,0 +1,1 @@
+"""Folds, measures, thresholds and the search."""

@@ -1,0 +1,361 @@
+"""Mulan's measures, which reports list in this order. docs/measures.md has the conventions."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core.ranking import ranking
+from .._core.utils.arrays import Array
+from .._core.utils.options import Label, Labels, check_choice, check_integer
+from .._data.labels import is_single_label
+from .._data.problem import Problem
+
+CUTOFFS = (1, 3, 5)
+
+RATES = ("precision", "recall", "f1")
+CLASS_MEASURES = ("accuracy", "balanced_accuracy", "majority_accuracy")  # of single-label data
+
+
+@dataclass(frozen=True)
+class Conventions:
+    k: Any = CUTOFFS
+    zero_division: int = 0
+    skips_absent: bool = False  # a macro average leaves out the labels that no row has
+
+    def __post_init__(self) -> None:
+        check_choice("zero_division", self.zero_division, (0, 1))
+        given = self.k if np.ndim(self.k) else [self.k]
+        object.__setattr__(self, "k", [check_integer("k", cutoff, 1) for cutoff in given])
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """The true labels of some rows."""
+
+    Y: Array  # False where unknown
+    known: Array | None = None
+    weights: Array | None = None
+
+    @classmethod
+    def of(cls, problem: Problem) -> Truth:
+        return cls(problem.Y, problem.known, problem.weights)
+
+    def __len__(self) -> int:
+        return len(self.Y)
+
+    def __getitem__(self, rows: Any) -> Truth:
+        return Truth(
+            self.Y[rows], *(None if a is None else a[rows] for a in (self.known, self.weights))
+        )
+
+    def of_label(self, at: int) -> Truth:
+        return Truth(
+            self.Y[:, [at]], None if self.known is None else self.known[:, [at]], self.weights
+        )
+
+    @cached_property
+    def row_weights(self) -> Array:
+        """0 for a row without a known label."""
+        weights = np.ones(len(self)) if self.weights is None else self.weights
+        return weights if self.known is None else weights * self.known.any(axis=1)
+
+    def only_known(self, cells: Array) -> Array:
+        return cells if self.known is None else cells & self.known
+
+    def count(self, cells: Array, axis: int | None) -> Any:
+        """Within each row, or else over the rows by their weights."""
+        if self.weights is None or axis == 1:
+            return np.count_nonzero(cells, axis=axis)
+        counts = self.weights @ cells
+        return counts if axis == 0 else counts.sum()
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """Truth, predicted labels and scores, as matrices of rows x labels."""
+
+    truth: Truth
+    predicted: Any  # None from a model that only ranks
+    make_scores: Callable[[], Array] | None
+    conventions: Conventions = Conventions()
+    may_tie: bool = False  # otherwise equal scores rank in the order of their columns
+
+    @cached_property
+    def scores(self) -> Array:
+        assert self.make_scores is not None
+        return self.make_scores()
+
+    def __getitem__(self, rows: Array) -> Outcome:
+        return replace(
+            self,
+            truth=self.truth[rows],
+            predicted=None if self.predicted is None else self.predicted[rows],
+            make_scores=self.make_scores and (lambda: self.scores[rows]),
+        )
+
+    @cached_property
+    def chosen(self) -> Array:
+        return self.truth.only_known(self.predicted)
+
+    @cached_property
+    def ranked(self) -> Ranked:
+        return Ranked(self.truth.Y, self.scores, self.truth.known, self.may_tie)
+
+
+def ratio(part: Any, whole: Any) -> Array:
+    """0 / 0 is 0."""
+    return np.asarray(part / np.where(whole == 0, 1, whole))
+
+
+class Ranked:
+    """Each row's known labels, from the best score to the worst.
+
+    Matrices here have a column for each rank. Tied labels all take the worst of their ranks.
+    """
+
+    def __init__(self, truth: Array, scores: Array, known: Array | None, may_tie: bool) -> None:
+        scores = scores if known is None else np.where(known, scores, np.nan)  # which sorts last
+        order, width = ranking(scores), truth.shape[1]
+        self.relevant: Array = np.take_along_axis(truth, order, axis=1)
+        self.counts: Array = truth.sum(axis=1)
+        self.others: Array = (width if known is None else known.sum(axis=1)) - self.counts
+        self.ranks: Array = np.arange(1, width + 1, dtype=np.int32)
+        self.hits: Array = np.cumsum(self.relevant, axis=1, dtype=np.int32)  # down to each rank
+        self.expected: Array = self.relevant  # its relevance, were ties broken at random
+        if may_tie:
+            self._share_ties(np.take_along_axis(scores, order, axis=1))
+
+    def _share_ties(self, ordered: Array) -> None:
+        differs = ordered[:, 1:] != ordered[:, :-1]
+        is_first, is_last = (
+            np.pad(differs, ((0, 0), p), constant_values=True) for p in ((1, 0), (0, 1))
+        )
+        before = np.maximum.accumulate(np.where(is_first, self.ranks - 1, 0), axis=1)
+        ends = np.where(is_last, self.ranks, len(self.ranks))
+        self.ranks = np.minimum.accumulate(ends[:, ::-1], axis=1)[:, ::-1]
+        hits = np.pad(self.hits, ((0, 0), (1, 0)))
+        self.hits = np.take_along_axis(hits, self.ranks, axis=1)
+        self.expected = (self.hits - np.take_along_axis(hits, before, axis=1)) / (
+            self.ranks - before
+        )
+
+
+class Measure(NamedTuple):
+    function: Callable[..., Any]  # of an `Outcome` and any cut-off: a number, or one for each row
+    of_sets: bool  # it needs predicted labels; the others need scores
+    is_loss: bool
+
+
+MEASURES: dict[str, Measure] = {}
+
+
+def measure_of(kind: str, *, is_loss: bool = False, name: str = "") -> Callable[[Any], Any]:
+    """Registers a measure of "sets" or of "rankings". A name ending in `_at` takes a cut-off."""
+
+    def register(function: Any) -> Any:
+        MEASURES[name or function.__name__] = Measure(function, kind == "sets", is_loss)
+        return function
+
+    return register
+
+
+def measure_named(name: Any) -> Measure | None:
+    """With its cut-off, if it has one, filled in."""
+    if not isinstance(name, str) or name.endswith("_at"):
+        return None
+    if (
+        name not in MEASURES
+        and (at := re.fullmatch(r"(.*_at)_([1-9][0-9]*)", name))
+        and at[1] in MEASURES
+    ):
+        general = MEASURES[at[1]]
+        return general._replace(function=partial(general.function, cutoff=int(at[2])))
+    return MEASURES.get(name)
+
+
+def measured(outcome: Outcome, name: str) -> float:
+    """NaN if it is undefined."""
+    measure = measure_named(name)
+    assert measure is not None
+    values = np.asarray(measure.function(outcome), dtype=np.float64)
+    if not values.ndim:
+        return float(values)
+    counted = ~np.isnan(values) & (outcome.truth.row_weights > 0)
+    weights = outcome.truth.row_weights[counted]
+    return float(np.average(values[counted], weights=weights)) if len(weights) else np.nan
+
+
+def report_of(outcome: Outcome, accuracy: bool) -> dict[str, Any]:
+    """Every measure that is defined."""
+    names = list(CLASS_MEASURES) * accuracy
+    for name, measure in MEASURES.items():
+        needed = outcome.predicted if measure.of_sets else outcome.make_scores
+        if name not in CLASS_MEASURES and needed is not None:
+            at = name.endswith("_at")
+            names += [f"{name}_{cutoff}" for cutoff in outcome.conventions.k] if at else [name]
+    return {name: value for name in names if not np.isnan(value := measured(outcome, name))}
+
+
+@measure_of("sets", is_loss=True)
+def hamming_loss(outcome: Outcome) -> Any:
+    truth = outcome.truth
+    cells = truth.count(truth.only_known(np.ones_like(truth.Y)), None)
+    return truth.count(truth.Y != outcome.chosen, None) / cells if cells else np.nan
+
+
+@measure_of("sets")
+def subset_accuracy(outcome: Outcome) -> Any:
+    return (outcome.truth.Y == outcome.chosen).all(axis=1)
+
+
+def rate_of(outcome: Outcome, rate: str, axis: int | None) -> Array:
+    truth, chosen = outcome.truth, outcome.chosen
+    hits, true, predicted = (
+        truth.count(cells, axis) for cells in (truth.Y & chosen, truth.Y, chosen)
+    )
+    whole = {
+        "precision": predicted,
+        "recall": true,
+        "f1": (true + predicted) / 2,
+        "accuracy": true + predicted - hits,
+    }[rate]
+    return np.where(true + predicted == 0, outcome.conventions.zero_division, ratio(hits, whole))
+
+
+def _macro(outcome: Outcome, rate: str) -> Any:
+    """A label that is known in no row is left out."""
+    truth, rates = outcome.truth, rate_of(outcome, rate, axis=0)
+    if outcome.conventions.skips_absent:
+        rates = rates[truth.count(truth.Y, 0) > 0]
+    elif truth.known is not None:
+        rates = rates[truth.known.any(axis=0)]
+    return rates.mean() if len(rates) else np.nan
+
+
+measure_of("sets", name="example_accuracy")(partial(rate_of, rate="accuracy", axis=1))
+_AVERAGES: dict[str, Any] = {
+    "example": partial(rate_of, axis=1),
+    "micro": partial(rate_of, axis=None),
+    "macro": _macro,
+}
+for _average, _rate in product(_AVERAGES, RATES):
+    measure_of("sets", name=f"{_average}_{_rate}")(partial(_AVERAGES[_average], rate=_rate))
+
+
+@measure_of("rankings")
+def accuracy(outcome: Outcome) -> Any:
+    """Where one label is predicted in each row, that has settled any tie."""
+    predicted = outcome.predicted
+    if outcome.make_scores is None or (
+        outcome.may_tie and predicted is not None and is_single_label(predicted)
+    ):
+        return (outcome.truth.Y == predicted).all(axis=1)
+    return outcome.ranked.expected[:, 0] * (outcome.ranked.counts == 1)
+
+
+@measure_of("rankings")
+def balanced_accuracy(outcome: Outcome) -> Any:
+    """The mean recall of the classes that occur."""
+    Y, weights = outcome.truth.Y, outcome.truth.row_weights
+    right, rows = (weights * accuracy(outcome)) @ Y, weights @ Y
+    return np.mean(right[rows > 0] / rows[rows > 0]) if rows.any() else np.nan
+
+
+@measure_of("rankings")
+def majority_accuracy(outcome: Outcome) -> Any:
+    Y = outcome.truth.Y
+    return Y[:, (outcome.truth.row_weights @ Y).argmax()] & (Y.sum(axis=1) == 1)
+
+
+@measure_of("rankings", is_loss=True)
+def ranking_loss(outcome: Outcome) -> Any:
+    return ratio(error_set_size(outcome), outcome.ranked.counts * outcome.ranked.others)
+
+
+@measure_of("rankings", is_loss=True)
+def error_set_size(outcome: Outcome) -> Any:
+    ranked = outcome.ranked
+    return (ranked.ranks - ranked.hits).sum(axis=1, where=ranked.relevant, dtype=np.int64)
+
+
+@measure_of("rankings", is_loss=True)
+def is_error(outcome: Outcome) -> Any:
+    return error_set_size(outcome) > 0
+
+
+@measure_of("rankings", is_loss=True)
+def one_error(outcome: Outcome) -> Any:
+    return 1.0 - outcome.ranked.expected[:, 0]
+
+
+@measure_of("rankings", is_loss=True)
+def coverage(outcome: Outcome) -> Any:
+    return ((outcome.ranked.ranks - 1) * outcome.ranked.relevant).max(axis=1)
+
+
+@measure_of("rankings")
+def average_precision(outcome: Outcome) -> Any:
+    ranked = outcome.ranked
+    precisions = (ranked.hits / ranked.ranks).sum(axis=1, where=ranked.relevant)
+    return np.where(ranked.counts > 0, ratio(precisions, ranked.counts), np.nan)
+
+
+@measure_of("rankings")
+def micro_auc(outcome: Outcome) -> Any:
+    auc = _auc(outcome, slice(None))
+    return np.nan if auc is None else auc
+
+
+@measure_of("rankings")
+def macro_auc(outcome: Outcome) -> Any:
+    aucs = [auc for auc in label_aucs(outcome) if auc is not None]
+    return np.mean(aucs) if aucs else np.nan
+
+
+@measure_of("rankings")
+def precision_at(outcome: Outcome, cutoff: int) -> Any:
+    return outcome.ranked.expected[:, :cutoff].sum(axis=1) / cutoff
+
+
+@measure_of("rankings")
+def ndcg_at(outcome: Outcome, cutoff: int) -> Any:
+    relevance = outcome.ranked.expected[:, :cutoff]
+    gains = 1 / np.log2(np.arange(relevance.shape[1]) + 2)
+    best = np.append(0, np.cumsum(gains))[np.minimum(outcome.ranked.counts, len(gains))]
+    return ratio(relevance @ gains, best)
+
+
+def label_aucs(outcome: Outcome) -> list[float | None]:
+    return [_auc(outcome, slice(at, at + 1)) for at in range(outcome.truth.Y.shape[1])]
+
+
+def _auc(outcome: Outcome, columns: slice) -> float | None:
+    truth, scores = outcome.truth, outcome.scores[:, columns]
+    present = truth.Y[:, columns]
+    absent = ~present if truth.known is None else ~present & truth.known[:, columns]
+    weights = np.broadcast_to(truth.row_weights[:, None], scores.shape)
+    order = np.argsort(negative := scores[absent])
+    below = np.append(0, np.cumsum(weights[absent][order]))
+    if not (below[-1] and weights[present].any()):
+        return None
+    low, high = (
+        np.searchsorted(negative[order], scores[present], side) for side in ("left", "right")
+    )
+    return float(np.average(below[low] + below[high], weights=weights[present]) / 2 / below[-1])
+
+
+def per_label_report(outcome: Outcome, labels: Labels) -> dict[Label, dict[str, Any]]:
+    columns: dict[str, Any] = {"support": outcome.truth.count(outcome.truth.Y, 0).tolist()}
+    if outcome.predicted is not None:
+        columns |= {rate: rate_of(outcome, rate, 0).tolist() for rate in RATES}
+    if outcome.make_scores is not None:
+        columns["auc"] = label_aucs(outcome)
+    rows = zip(labels, *columns.values(), strict=True)
+    return {label: dict(zip(columns, row, strict=True)) for label, *row in rows}

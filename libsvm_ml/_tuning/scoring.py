@@ -1,0 +1,231 @@
+"""The score of held-out votes, at the threshold that is best for them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from .._core.algorithm import HeldOut
+from .._core.decomposition import Strategy
+from .._core.jobs import rarest
+from .._core.prediction import Classifier
+from .._core.ranking import Tally
+from .._core.utils.arrays import Array
+from .._core.utils.options import LabelCounts
+from .._data.problem import Problem, Recipe
+from .goal import Goal
+from .measures import CLASS_MEASURES, Conventions, Outcome, Truth, measured, ratio
+from .validation import outcome_of, rows_of
+
+_PARTS = 20
+_FEWEST_PREDICTIONS = 10  # the best of many thresholds gets so many right by luck
+# By so many standard errors a held-out precision should, and must, exceed the one asked for.
+_AIM, _LEAST = 2, 0.75
+
+# Margins put the classes at -1 and +1. A high precision may need more.
+_OFFSETS, _HIGH_OFFSETS = np.linspace(-1, 1, 81).round(3), np.linspace(-1, 2.5, 141).round(3)
+_SMOOTHING = 0.15  # neighbours this near are averaged, because one lucky peak will not recur
+# A label with this many rows trusts its own offset and the shared one equally.
+_ROWS_FOR_EVEN_TRUST = 10
+_CURVE_POINTS = 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    options: Recipe  # with its best threshold
+    rows: int  # that it was scored on, in so many
+    folds: int
+    score: float
+    gain: float  # the score, with the sign that makes more better
+    precision: float | None = None  # that is assured, where a least one is asked for
+    shortfall: float = 0.0  # from the aim, which leaves more room for error
+    gains: tuple[float, ...] = ()  # on some parts of the held-out rows, to tell luck by
+
+    def beats(self, other: Trial, margin: float = 0.0) -> bool:
+        """Precision comes first."""
+        return (-self.shortfall, self.gain) > (-other.shortfall, other.gain + margin)
+
+    def error_against(self, other: Trial) -> float:
+        """The standard error of the difference of two scores on the same rows."""
+        differences = np.subtract(self.gains, other.gains)
+        differences = differences[~np.isnan(differences)]
+        return float(
+            differences.std(ddof=1) / len(differences) ** 0.5 if len(differences) > 1 else 0
+        )
+
+    def row(self, varied: Iterable[str]) -> dict[str, Any]:
+        names = ("strategy", "scale", "gamma", "C", "threshold", *varied)
+        row = {name: getattr(self.options, name) for name in names}
+        row |= {"score": self.score, "rows": self.rows, "folds": self.folds}
+        return row if self.precision is None else row | {"precision": self.precision}
+
+
+def best_of(trials: Iterable[Trial]) -> Trial:
+    """Of equals, the first, which is the nearest to the grid's centre."""
+    return max(trials, key=lambda trial: (-trial.shortfall, trial.gain))
+
+
+def trial_of(options: Recipe, results: list[HeldOut], problem: Problem, goal: Goal) -> Trial:
+    """At the best threshold and, in a thorough search, the best `min_labels`."""
+    chooses = results[0].job.strategy.has_virtual and goal.chooses_min_labels
+    counts = (0, 1) if chooses else (options.min_labels,)
+    best = best_of(_trial(replace(options, min_labels=n), results, problem, goal) for n in counts)
+    if np.isnan(best.score):
+        raise ValueError(f"{goal.metric} is undefined on this data")
+    return best
+
+
+def _trial(options: Recipe, results: list[HeldOut], problem: Problem, goal: Goal) -> Trial:
+    strategy, rows = results[0].job.strategy, rows_of(results)
+    pooled = outcome_of(results, problem, Conventions(zero_division=goal.zero_division))
+    # Copies, and two draws of the folds, repeat a row, which makes its evidence no stronger.
+    originals = rows if problem.units is None or problem.groups is not None else problem.units[rows]
+    precision = partial(
+        _assured_precision,
+        labels=[rarest(problem.signs, problem.weights)]
+        if strategy.has_two_classes
+        else slice(None),
+        draws=len(rows) / len(np.unique(originals)),
+    )
+    threshold: Any = 0.0  # a given one is in the tallies already
+    is_free = "threshold" not in goal.fixed
+    if strategy.has_virtual and goal.needs_sets:
+        tally = Tally.stacked([each.tally for each in results])
+        at = partial(_sets_at, pooled, tally, strategy, LabelCounts(None, options.min_labels))
+        if is_free:
+            threshold = _best_threshold(at, precision, goal)
+        if is_free and goal.metric == "macro_f1":
+            own = label_offsets(tally, pooled.truth, threshold)
+            helps = goal.gain(at(own)) > goal.gain(at(threshold))
+            is_precise = precision(at(own)) >= (goal.min_precision or 0)
+            threshold = own.tolist() if helps and is_precise else threshold
+        pooled = at(threshold)
+    elif strategy.has_two_classes and goal.moves_classes:
+        leads = [strategy.first_lead(each.tally) * (-1) ** each.job.rare for each in results]
+        at = partial(
+            _classes_at, pooled, np.concatenate(leads), rarest(problem.signs, problem.weights)
+        )
+        threshold = _best_threshold(at, precision, goal)
+        pooled = at(threshold)
+    part_of = np.unique(rows, return_inverse=True)[1] % _PARTS
+    return Trial(
+        options=replace(options, threshold=threshold) if is_free else options,
+        rows=len(problem),
+        folds=len(results),
+        score=measured(pooled, goal.metric),
+        gain=goal.gain(pooled),
+        precision=goal.min_precision and precision(pooled, errors=_LEAST),
+        shortfall=max(0, goal.min_precision - precision(pooled)) if goal.min_precision else 0,
+        gains=tuple(goal.gain(pooled[part_of == part]) for part in np.unique(part_of)),
+    )
+
+
+def _sets_at(
+    pooled: Outcome, tally: Tally, strategy: Strategy, counts: LabelCounts, threshold: Any
+) -> Outcome:
+    lowered = tally.lowered(np.asarray(threshold))
+    margins = partial(strategy.margins, lowered, counts)
+    return replace(pooled, predicted=strategy.choice(lowered, counts), make_scores=margins)
+
+
+def _classes_at(pooled: Outcome, leads: Array, rare: int, threshold: float) -> Outcome:
+    """`leads` are in favour of the `rare` class."""
+    sides = np.where(np.arange(2) == rare, 1, -1)
+    scores = np.outer(leads - threshold, sides)
+    predicted = np.equal.outer(leads > threshold, sides > 0)
+    return replace(pooled, predicted=predicted, make_scores=lambda: scores)
+
+
+def _best_threshold(
+    at: Callable[[Any], Outcome], precision: Callable[[Outcome], float], goal: Goal
+) -> float:
+    def gain(threshold: float) -> float:
+        outcome = replace(at(threshold), make_scores=None)
+        if goal.measure.of_sets or goal.metric in CLASS_MEASURES:
+            return goal.gain(outcome)
+        return measured(outcome, "micro_f1")  # a threshold does next to nothing to a ranking
+
+    if goal.min_precision is None:
+        return shared_offset(gain)
+    return precise_offset(lambda each: (gain(each), precision(at(each))), goal.min_precision)
+
+
+def _assured_precision(outcome: Outcome, labels: Any, draws: float, errors: float = _AIM) -> float:
+    """The lower end of Wilson's interval, so that new rows will seldom fall short of it."""
+    chosen, weights = outcome.chosen[:, labels], outcome.truth.row_weights
+    predicted, hits = chosen.sum(axis=1), (chosen & outcome.truth.Y[:, labels]).sum(axis=1)
+    enough = min(_FEWEST_PREDICTIONS * draws, outcome.truth.Y[:, labels].sum() / 2)
+    if not (total := weights @ predicted) or predicted.sum() < enough:
+        return 0.0
+    share = weights @ hits / total
+    # The labels of one row tend to be right or wrong together, so they count as fewer.
+    by_row = weights**2 @ (hits - share * predicted) ** 2 / max(share * (1 - share), 1e-12)
+    doubt = errors**2 * draws * max(by_row, weights**2 @ predicted) / total**2
+    lowest = share + doubt / 2 - (doubt * share * (1 - share) + doubt**2 / 4) ** 0.5
+    return float(max(0, lowest / (1 + doubt)))
+
+
+def shared_offset(gain: Callable[[float], float]) -> float:
+    """One offset for all labels that maximises `gain`."""
+    return _peak(np.array(list(map(gain, _OFFSETS))), 0.0)
+
+
+def precise_offset(
+    gain_and_precision: Callable[[float], tuple[float, float]], least: float
+) -> float:
+    """The best of those that reach this precision or, if none does, the most precise."""
+    gains, precisions = np.array(list(map(gain_and_precision, _HIGH_OFFSETS))).T
+    merit = (
+        np.where(precisions >= least, gains, -np.inf) if precisions.max() >= least else precisions
+    )
+    return float(_HIGH_OFFSETS[merit.argmax()])
+
+
+def label_offsets(tally: Tally, truth: Truth, shared: float) -> Array:
+    """For each label the offset with its best F1, drawn towards `shared` if the label is rare."""
+    positives = truth.count(truth.Y, 0)
+    f1 = np.empty((len(_OFFSETS), len(positives)))
+    for at, offset in enumerate(_OFFSETS):
+        chosen = truth.only_known(tally.values > offset)
+        f1[at] = ratio(2 * truth.count(chosen & truth.Y, 0), truth.count(chosen, 0) + positives)
+    own = np.array([_peak(curve, shared) for curve in f1.T])
+    trust = positives / (positives + _ROWS_FOR_EVEN_TRUST)
+    return np.asarray((trust * own + (1 - trust) * shared).round(3))
+
+
+def precision_recall_curve(
+    classifier: Classifier, X: Any, truth: Truth, counts: LabelCounts
+) -> Array:
+    """Points x (recall, precision), as the threshold moves or, without one, a cut on the scores."""
+    strategy = classifier.strategy
+    tally = Tally(*classifier.decode(X, lambda t: t.lead, lambda t: t.values))
+    values = tally.values if strategy.has_virtual else classifier.margins(X, counts)
+    if strategy.has_two_classes:
+        values, truth = values[:, [classifier.rare]], truth.of_label(classifier.rare % 2)
+    finite = np.append(values[np.isfinite(values)], 0)
+    # Few cells are positive, so the highest values need the finest steps.
+    cuts, points = np.quantile(finite, 1 - np.linspace(0, 1, _CURVE_POINTS) ** 3), []
+    for cut in cuts:
+        chosen = (
+            strategy.choice(tally.lowered(cut), counts) if strategy.has_virtual else values > cut
+        )
+        outcome = Outcome(
+            truth, np.pad(chosen, ((0, 0), (0, truth.Y.shape[1] - chosen.shape[1]))), None
+        )
+        if chosen.any():
+            points.append((measured(outcome, "micro_recall"), measured(outcome, "micro_precision")))
+    return np.array(points).reshape(-1, 2)
+
+
+def _peak(curve: Array, preferred: float) -> float:
+    return float(_OFFSETS[(_smoother() @ curve - 1e-9 * np.abs(_OFFSETS - preferred)).argmax()])
+
+
+@cache
+def _smoother() -> Array:
+    weights = np.maximum(0, _SMOOTHING - np.abs(_OFFSETS[:, None] - _OFFSETS))
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))

@@ -1,0 +1,314 @@
+"""The search of `tune`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._core.algorithm import Workspace, held_out, workspace_for
+from .._core.jobs import InfeasibleNuError, Split, make_job, numbers_of
+from .._core.kernel_functions import kernel_named
+from .._core.utils.arrays import used_columns
+from .._core.utils.options import is_real, warn
+from .._core.utils.workers import Progress
+from .._data.problem import Problem, Recipe
+from .folds import sample_of, splits_for
+from .goal import ALONG_RIDGE, COST_STEPS, STEPS, Goal, Grid, Step
+from .measures import Truth
+from .scoring import Trial, best_of, trial_of
+
+if TYPE_CHECKING:
+    from .stand_in import StandIn
+
+# Scores settle long before the solver does, so the search stops it early.
+_SEARCH_TOLERANCE = 0.05
+_FEW_ROWS = 500
+_MANY_CELLS = 20_000  # rows x labels; from here on, one fold is enough to climb by
+_WORTH_A_STEP = 1e-3  # of the score
+_USUAL_FITS = 6  # about what a search costs, for the progress bar
+_EACH_CLASS_COUNTS = ("macro_f1", "macro_recall", "balanced_accuracy")
+_UNEVEN = 1.5  # times the rows of another class
+_PAIR_COSTS = (0.25, 4)
+# The stand-in's rows in a plain search, in a thorough one, and for column weights.
+_PLAIN_ROWS, _THOROUGH_ROWS, _WEIGHING_ROWS = 600, 1000, 1500
+_MOST_COLUMNS = 5000  # that can be weighted by so few rows
+# Beyond the first count of rows, the search sees only the second, and its finalists the third.
+_LARGE_ROWS, _SEARCH_ROWS, _CONFIRM_ROWS = 8000, 4000, 16000
+_CONFIRMING_STEPS = ((1, 1), (1, 4), (2, 1))  # more rows favour these
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """Scores compare only on the same rows and splits."""
+
+    problem: Problem
+    splits: list[Split]
+
+
+def search(problem: Problem, options: Recipe, goal: Goal) -> tuple[Trial, list[Trial]]:
+    """The chosen trial, and all of them."""
+    with closing(Progress("tuning", options.progress)) as progress, ExitStack() as open_workspace:
+        progress.expect(_USUAL_FITS)
+        searcher = _Search(problem, options, goal, progress, open_workspace)
+        return searcher.run(), searcher.trials
+
+
+class _Search:
+    """`run` lists the steps. Each gives its best trial, and `_try` scores one point."""
+
+    def __init__(
+        self, problem: Problem, options: Recipe, goal: Goal, progress: Progress, stack: ExitStack
+    ) -> None:
+        self._progress, self._stack = progress, stack
+        self._workspace: Workspace | None = None
+        tol = options.tol if "tol" in goal.fixed else _SEARCH_TOLERANCE
+        self._problem, self._goal = problem, goal
+        self._given = replace(options, probability=False, tol=tol)
+        self._splits = _splits(problem, goal.folds, options.seed)
+        # The columns of a given kernel are its rows, so it cannot be cut.
+        self._is_large = len(problem) > _LARGE_ROWS and kernel_named(options.kernel).has_features
+        self._stage = self._stage_of(_SEARCH_ROWS)
+        self._grid = Grid(self._stage.problem, goal)
+        self._start = 0  # of the stage's trials
+        self._rounds: list[Recipe] = []  # that led to the learned column weights
+        self._split_weights: list[Any] = []  # the same rounds on each split's training rows
+        self.trials: list[Trial] = []
+
+    def run(self) -> Trial:
+        goal, rows, all_folds = self._goal, len(self._problem), self._stage
+        if self._is_large:
+            warn(
+                f"of the {rows:,} rows, tune searches on about {_SEARCH_ROWS:,}, and confirms "
+                f"its best candidates on {min(rows, _CONFIRM_ROWS):,}; the model gets all"
+            )
+        is_plain = not (
+            goal.C or goal.gamma or goal.candidates or goal.folds is not None or goal.thorough
+        )
+        if is_plain and all_folds.problem.Y.size >= _MANY_CELLS:
+            self._enter(Stage(all_folds.problem, all_folds.splits[:1]))
+        # 1. The best point for each combination of the listed options, still without the duels.
+        variants = _feasible(self._problem, goal.variants(self._given))
+        best = best_of(self._best_point(self._cheapened(options)) for options in variants)
+        # 2. Weights for the columns, for the virtual label, and for rare classes.
+        if goal.thorough:
+            best = self._with_column_weights(best)
+            best = self._with_lighter_virtual_label(best)
+        best = self._with_balanced_classes(best)
+        # 3. The duels join. They have few rows, which suit a smaller gamma and a larger C.
+        finalists, strategy = [best], self._problem.strategy(self._given.strategy).name
+        if best.options.strategy != strategy:
+            whole = self._climb(replace(best.options, strategy=strategy), [ALONG_RIDGE])
+            finalists = (
+                [best] if best.beats(whole, 2 * best.error_against(whole)) else [whole, best]
+            )
+            finalists = finalists if self._given.strategy is None else [whole]
+        # 4. What one fold found is scored on all, and what a sample found on more rows.
+        self._enter(all_folds)
+        best = self._first_unless_beaten([each.options for each in finalists])
+        if self._is_large:
+            self._enter(self._stage_of(_CONFIRM_ROWS))
+            for step in _CONFIRMING_STEPS:
+                self._try(self._grid.stepped(best.options, step))
+            best = best_of(self.trials[self._start :])
+        if goal.per_pair:
+            pair_C = [best.options.C * each for each in _PAIR_COSTS]
+            best = self._try(replace(best.options, pair_C=pair_C))
+        return best
+
+    def _cheapened(self, options: Recipe) -> Recipe:
+        """Without the duels, where label sets are about the same without them."""
+        strategy = self._problem.strategy(options.strategy)
+        is_alike = strategy.duels and self._goal.measure.of_sets
+        return replace(options, strategy=(is_alike and strategy.without_duels) or strategy.name)
+
+    def _best_point(self, options: Recipe) -> Trial:
+        grid, goal = self._grid, self._goal
+        centres = [grid.centre(replace(options, scale=scale)) for scale in grid.scalings(options)]
+        gammas, costs = grid.listed(options)
+        # The stand-in knows neither other kernels nor splits that the user gave.
+        if options.kernel == "rbf" and not (gammas or costs or goal.has_own_splits):
+            rows, count = (_THOROUGH_ROWS, 2) if goal.thorough else (_PLAIN_ROWS, 1)
+            stand_in = self._stand_in(rows)
+            proposals = stand_in.proposals(centres, grid, count)
+            if usual := self._usual_rivals(proposals[0], centres):
+                proposals = [*stand_in.proposals(usual, grid, 1), *proposals]
+            best = self._first_unless_beaten(proposals)
+            return self._climb(best.options, COST_STEPS)
+        seen = list(map(self._try, centres))
+        centre = best_of(seen).options
+        if usual := self._usual_rivals(centre, centres):
+            rival = best_of(seen[: len(usual)]).options
+            seen = [self._first_unless_beaten([rival, centre])]
+            centre = seen[0].options
+        for gamma in gammas or [centre.gamma]:
+            seen.append(self._try(replace(centre, gamma=gamma), costs))
+        return self._climb(best_of(seen).options, STEPS)
+
+    def _usual_rivals(self, leader: Recipe, centres: list[Recipe]) -> list[Recipe]:
+        """Those that `robust` must clearly beat on a matrix, since svm-scale cannot do it."""
+        is_doubted = leader.scale == "robust" and not (
+            self._problem.is_table or self._goal.thorough
+        )
+        return [each for each in centres if is_doubted and each.scale != "robust"]
+
+    def _with_balanced_classes(self, best: Trial) -> Trial:
+        """With a rare class, an unweighted SVM may be flat, and then no threshold helps."""
+        options, counts = best.options, Truth.of(self._problem).count(self._problem.Y, 0)
+        if (
+            self._goal.metric not in _EACH_CLASS_COUNTS
+            or not self._problem.strategy(options.strategy).single_label
+            or options.nu is not None
+            or "class_weight" in self._goal.fixed
+            or counts.max() < _UNEVEN * counts[counts > 0].min()
+        ):
+            return best
+        balanced = replace(options, class_weight="balanced")
+        return best_of([best, self._climb(balanced, STEPS[1::2])])
+
+    def _first_unless_beaten(self, contenders: list[Recipe]) -> Trial:
+        """By more than luck explains."""
+        trials = list(map(self._try, contenders))
+        first, best = trials[0], best_of(trials)
+        return best if best.beats(first, best.error_against(first)) else first
+
+    def _climb(self, start: Recipe, steps: Sequence[Step]) -> Trial:
+        """Once no row is at its bound, a larger C changes nothing. A tie leads off that plateau."""
+        best = self._try(start)
+        for step in steps:
+            trial = self._try(self._grid.stepped(best.options, step))
+            is_back = step[0] == 1 and self._grid.centre(start).C <= trial.options.C < start.C
+            if trial.beats(best, _WORTH_A_STEP * abs(best.gain) * (-1 if is_back else 1)):
+                again = [step, *(other for other in steps if other != step)]
+                return best_of([self._climb(trial.options, again), best])
+        return best
+
+    def _with_column_weights(self, best: Trial) -> Trial:
+        """They stay if they win on rows that they have not seen."""
+        options = self._unchosen(best.options)
+        encoding, X = self._stage.problem.encoded(options)
+        if (
+            options.kernel != "rbf"
+            or not is_real(options.gamma)
+            or "column_weights" in self._goal.fixed
+            or not 1 < len(encoding.attributes or used_columns(X)) <= _MOST_COLUMNS
+        ):
+            return best
+        self._rounds = self._stand_in(_WEIGHING_ROWS).weightings(options, self._grid)
+        weighted = self._rounds[-1]
+        if weighted is options:
+            return best
+        # Each split has a kernel of its own here, so all costs are tried in one pass.
+        nearby = (self._grid.stepped(options, step).C for step in COST_STEPS)
+        costs = list(dict.fromkeys([options.C, weighted.C, *nearby]))
+        return best_of([best, self._try(weighted, costs)])
+
+    def _with_lighter_virtual_label(self, best: Trial) -> Trial:
+        """F1 is best if a label is predicted from a chance of F1 / 2 on, but an SVM aims at 1 / 2.
+
+        Where no row's chance is that high, its function is flat, and no threshold can mend that.
+        """
+        options, chance = best.options, best.score / 2
+        is_free = options.nu is None and "class_weight" not in self._goal.fixed
+        has_virtual = self._problem.strategy(options.strategy).has_virtual
+        if not (is_free and has_virtual and self._goal.metric.endswith("_f1") and chance > 0.01):
+            return best
+        # A real label may have that name, but none has the virtual label's number.
+        virtual = (
+            numbers_of(self._problem.labels)[-1] if "virtual" in self._problem.labels else "virtual"
+        )
+        lighter = replace(options, class_weight={virtual: round(chance / (1 - chance), 2)})
+        return best_of([best, self._climb(lighter, COST_STEPS)])
+
+    def _try(self, options: Recipe, costs: list[float] | None = None) -> Trial:
+        """The best trial of these options over the costs. None is scored twice in a stage."""
+        options, costs = self._unchosen(options), costs or [options.C]
+        known = {
+            trial.options.C: trial
+            for trial in self.trials[self._start :]
+            if replace(self._unchosen(trial.options), C=options.C) == options
+        }
+        if new := [C for C in costs if C not in known]:
+            runs = [
+                held_out(self._workspace_for(own), own, splits, new)
+                for own, splits in self._runs(options)
+            ]
+            for C, *parts in zip(new, *runs, strict=True):
+                results = list(chain.from_iterable(parts))
+                known[C] = trial_of(replace(options, C=C), results, self._stage.problem, self._goal)
+                self.trials.append(known[C])
+        return best_of(known[C] for C in costs)
+
+    def _runs(self, options: Recipe) -> list[tuple[Recipe, list[Split]]]:
+        """Learned column weights are learned again for each split, without its test rows."""
+        splits = self._stage.splits
+        if options.column_weights == self._given.column_weights:
+            return [(options, splits)]
+        for split in splits[len(self._split_weights) :]:
+            stand_in, weights = self._stand_in(_WEIGHING_ROWS, split), None
+            for each in self._rounds[:-1]:
+                weights = stand_in.reweighted(replace(each, column_weights=weights)).column_weights
+            self._split_weights.append(weights)
+        pairs = zip(self._split_weights, splits, strict=True)
+        return [(replace(options, column_weights=weights), [split]) for weights, split in pairs]
+
+    def _workspace_for(self, options: Recipe) -> Workspace:
+        """The encoding is fitted on the stage's rows, so that one kernel serves all folds."""
+        data, last = self._stage.problem.training_set(options), self._workspace
+        if last is None or last.data.X is not data.X or last.data.groups is not data.groups:
+            self._stack.close()
+            opening = workspace_for(data, options, self._progress, many_gammas=True)
+            last = self._workspace = self._stack.enter_context(opening)
+        return last
+
+    def _unchosen(self, options: Recipe) -> Recipe:
+        """Without what scoring chooses."""
+        return replace(options, threshold=self._given.threshold, min_labels=self._given.min_labels)
+
+    def _stand_in(self, count: int, split: Split | None = None) -> StandIn:
+        from .stand_in import StandIn  # SciPy's LAPACK is slow to import
+
+        problem = self._stage.problem
+        rows = np.arange(len(problem)) if split is None else split.train
+        return StandIn(problem, rows, count, self._given.seed)
+
+    def _enter(self, stage: Stage) -> None:
+        if stage is not self._stage:
+            self._stage, self._start, self._split_weights = stage, len(self.trials), []
+
+    def _stage_of(self, rows: int) -> Stage:
+        if self._is_large:
+            return Stage(*sample_of(self._problem, self._splits, rows, self._given.seed))
+        return Stage(self._problem, self._splits)
+
+
+def _feasible(problem: Problem, variants: list[Recipe]) -> list[Recipe]:
+    feasible, errors = [], []
+    for options in variants:
+        try:
+            if options.nu is not None:
+                make_job(problem.training_set(options), options)
+            feasible.append(options)
+        except InfeasibleNuError as error:
+            errors.append(error)
+    if not feasible:
+        raise errors[0]
+    for cause in dict.fromkeys(map(str, errors)):
+        warn(f"{cause}; it was passed over")
+    return feasible
+
+
+def _splits(problem: Problem, folds: Any, seed: int) -> list[Split]:
+    if folds is not None:
+        return splits_for(problem, folds, seed)
+    units = len(problem) if problem.units is None else len(np.unique(problem.units))
+    if units < 2:
+        raise ValueError("tuning needs at least two rows or groups, but n_samples = 1")
+    if len(problem) >= _FEW_ROWS:
+        return splits_for(problem, min(units, 3), seed)
+    # With few rows, the best threshold moves from one draw of the folds to the next.
+    return [split for draw in range(2) for split in splits_for(problem, min(units, 5), seed + draw)]

@@ -1,0 +1,159 @@
+"""Kernel ridge regression: a cheap stand-in for the SVM, which only proposes options.
+
+It ranks options much as the SVM does, with 2 / C as its ridge. One Cholesky factorisation gives
+its exact leave-one-out squared error for all labels, which is smooth where a count of mistakes on
+a few folds is noisy.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+
+from .._core.kernel_functions import Kernel, kernel_named
+from .._core.kernel_products import Points
+from .._core.utils.arrays import Array, Sparse, column_moments, dense, entry_rows, slices
+from .._core.utils.workers import serial_blas
+from .._data.problem import Problem, Recipe
+from .goal import STEPS, Grid, Step
+
+_RIDGE_TIMES_C = 2
+_WORTH_A_STEP = 1e-3  # of the error
+# Weights are judged on the rows that they came from, which flatters them by about this much.
+_ROUNDS, _WORTH_A_ROUND = 3, 0.015
+_POWER = 0.35  # of a mean squared gradient; the whole root would overdo it
+_SMALLEST_RIDGE = 1e-4  # that single precision can take
+
+_SAMPLES, _BATCH = 1500, 100
+
+
+class StandIn:
+    """On at most `count` of the given rows, with the RBF kernel."""
+
+    def __init__(self, problem: Problem, rows: Array, count: int, seed: int) -> None:
+        weights = np.ones(len(problem)) if problem.weights is None else problem.weights
+        is_useful = (weights[rows] > 0) & problem.signs[:, rows].any(axis=0)
+        self._rows = rows = np.sort(
+            np.random.default_rng(seed).permutation(rows[is_useful])[:count]
+        )
+        self._problem, self._weights = problem, weights[rows]
+        signs = problem.signs[:, rows].T
+        self._known = signs != 0
+        known_weight = self._weights @ self._known
+        mean = self._weights @ signs / np.where(known_weight, known_weight, 1)
+        self._targets = np.asfortranarray((signs - mean) * self._known, dtype=np.float32)
+        self._encoding: Any = None  # whose distances are at hand
+        self._errors: dict[Any, float] = {}
+
+    def error(self, options: Recipe) -> float:
+        """Each row is predicted from the rows of all other groups."""
+        key = options.scale, str(options.column_weights), options.gamma, options.C
+        if key not in self._errors:
+            self._errors[key] = self._error(options)
+        return self._errors[key]
+
+    def proposals(self, starts: list[Recipe], grid: Grid, count: int) -> list[Recipe]:
+        """Where it climbs to from the best few of these options, the best first."""
+        best_few = sorted(starts, key=self.error)[:count]
+        return sorted((self._climbed(start, grid, STEPS) for start in best_few), key=self.error)
+
+    def weightings(self, options: Recipe, grid: Grid) -> list[Recipe]:
+        """These options, and then those of each round of column weights that clearly helps."""
+        rounds = [options]
+        while len(rounds) <= _ROUNDS:
+            weighted = self._climbed(self.reweighted(rounds[-1]), grid, STEPS[:4])
+            if not self.error(weighted) < (1 - _WORTH_A_ROUND) * self.error(rounds[-1]):
+                break
+            rounds.append(weighted)
+        return rounds
+
+    def _climbed(self, best: Recipe, grid: Grid, steps: Sequence[Step]) -> Recipe:
+        for step in steps:
+            if self.error(other := grid.stepped(best, step)) < (1 - _WORTH_A_STEP) * self.error(
+                best
+            ):
+                return self._climbed(other, grid, [step, *(each for each in steps if each != step)])
+        return best
+
+    @serial_blas()
+    def _error(self, options: Recipe) -> float:
+        if (factor := self._factor(options)) is None:
+            return np.inf
+        coef = lapack.spotrs(factor, self._targets, lower=True)[0]
+        inverse = lapack.strtri(factor, lower=True, overwrite_c=True)[0]
+        residuals = coef / np.einsum("ij,ij->j", inverse, inverse)[:, None]
+        if self._problem.units is not None:
+            groups = self._problem.units[self._rows]
+            for group in np.flatnonzero(np.bincount(groups) > 1):
+                own = np.flatnonzero(groups == group)
+                block = inverse[:, own].astype(np.float64)
+                residuals[own] = np.linalg.solve(block.T @ block, coef[own])
+        return float(self._weights @ (residuals**2 * self._known).sum(axis=1))
+
+    @serial_blas()
+    def reweighted(self, options: Recipe) -> Recipe:
+        """With column weights from the gradients of its fit. The rows keep their spread."""
+        if (factor := self._factor(options)) is None:
+            return options
+        coef = sparse.csr_array(lapack.spotrs(factor, self._targets, lower=True)[0].T)
+        variances = column_moments(self._points.rows)[1]
+        squares = squared_gradients(
+            kernel_named("rbf", float(options.gamma or 0)), self._points, coef
+        )
+        spreads, leanings = (
+            np.bincount(self._columns, each) for each in (variances, squares * variances)
+        )
+        varying = np.flatnonzero(spreads > 0)
+        if not leanings.any():
+            return options
+        names = [self._encoding.column_name(at) for at in varying.tolist()]
+        earlier = options.column_weights or {}
+        before = np.array([earlier.get(name, 1.0) for name in names])
+        spreads = spreads[varying] / before**2
+        weights = (leanings[varying] / spreads) ** _POWER
+        weights *= np.sqrt((before**2 @ spreads) / (weights**2 @ spreads))
+        rounded = (float(f"{weight:.3g}") for weight in weights)
+        return replace(
+            options, column_weights={**earlier, **dict(zip(names, rounded, strict=True))}
+        )
+
+    def _factor(self, options: Any) -> Array | None:
+        """Cholesky's, of the kernel matrix with its ridge. None if single precision fails."""
+        encoding, X = self._problem.encoded(options)
+        if encoding is not self._encoding:
+            space = kernel_named("rbf").space(X[self._rows], encoding.base)
+            self._points = rows = space.reference
+            self._columns = encoding.columns_of(space.columns)
+            distances = kernel_named("rbf").raw(rows, rows, np.inf)
+            self._unit = float(distances.max(initial=0)) or 1.0  # so that none overflows
+            self._distances = (distances / self._unit).astype(np.float32)
+            self._encoding = encoding
+        values = self._distances * np.float32(-min(options.gamma * self._unit, 1e30))
+        np.exp(values.clip(-20, 0, out=values), out=values)  # tiny numbers are very slow
+        ridge = _RIDGE_TIMES_C / (options.C * self._problem.weight_unit * self._weights)
+        np.fill_diagonal(values, 1 + np.maximum(ridge, _SMALLEST_RIDGE))
+        factor, failed = lapack.spotrf(values.T, lower=True, overwrite_a=True)
+        return None if failed else np.asarray(factor)
+
+
+def squared_gradients(kernel: Kernel, rows: Points, coef: Sparse) -> Array:
+    """For each column of `rows`, a mean over the functions `coef` @ kernel values.
+
+    Each function is taken at rows where it has a coefficient, or at a seeded sample of those.
+    """
+    entries = np.sort(np.random.default_rng(0).permutation(coef.nnz)[:_SAMPLES])
+    functions, places = entry_rows(coef)[entries], coef.indices[entries]
+    vectors = rows.rows
+    total = np.zeros(vectors.shape[1])
+    for part in slices(len(entries), _BATCH):
+        pulls = kernel.slopes(rows[places[part]], rows) * dense(coef[functions[part]])
+        gradients = pulls @ vectors
+        if kernel.of_distances:
+            gradients -= pulls.sum(axis=1, keepdims=True) * dense(vectors[places[part]])
+        total += (gradients**2).sum(axis=0)
+    return total / max(1, len(entries))
