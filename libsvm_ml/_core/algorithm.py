@@ -31,7 +31,7 @@ _MOST_CELLS = 2**22  # subproblems x rows in one task
 
 _LARGEST_FLOAT32 = 1e37  # LibSVM's cache is single precision
 _CHEAP_BYTES = 2**28  # a table this small always pays
-_READINGS_TO_PAY = 3  # a larger one does if the subproblems together have this many times its size
+_READINGS_TO_PAY = 3  # subproblems with all rows, from which on a larger one beats working sets
 
 # function(source, groups, jobs, subproblems, costs, faults) gives a result for each job.
 Work: TypeAlias = Callable[[Source, Any, list[Job], Array, Sequence[float], Counter[str]], Any]
@@ -211,14 +211,16 @@ class Workspace:
             return self._source[key]
 
     def _new_source(self, job: Job, rows: Rows, raw_tiles: RawTiles) -> Source:
-        """One table of all rows if it fits and pays. Else each subproblem has its own."""
+        """One table of all rows if it fits, unless working sets serve a few large subproblems."""
         kernel, sizes = job.kernel, self._sizes_of(job).sum(axis=0)
         if not kernel.bound(rows) < _LARGEST_FLOAT32:
             raise ValueError("kernel values would overflow in LibSVM; scale the features")
         budget = self._budget.less(min(rows.bytes_beyond(self.data.X), self._budget.nbytes / 2))
         nbytes, room = 8.0 * len(rows) ** 2, TABLE_SHARE * budget.nbytes
+        # nu-SVC has another rule of optimality, and only a convex problem has one optimum.
+        may_screen = sizes.max(initial=0) >= LARGE_ROWS and job.options.nu is None
         is_read_often = job.is_repeated or sizes @ sizes >= _READINGS_TO_PAY * len(rows) ** 2
-        if nbytes <= room and (nbytes <= _CHEAP_BYTES or is_read_often):
+        if nbytes <= room and (nbytes <= _CHEAP_BYTES or is_read_often or not may_screen):
             # By class, a duel reads two runs of each row: three times faster than scattered ones.
             by_class = job.signs.argmax(axis=0) * job.strategy.is_one_against_one
             order = np.argsort(by_class, kind="stable")
@@ -226,10 +228,7 @@ class Workspace:
                 return SharedTable(rows, kernel, budget.less(nbytes / 2), order, raw_tiles)
             return SharedTable(rows, kernel, budget, order, None)
         own = OwnTables(rows, kernel, budget)
-        # nu-SVC has another rule of optimality, and only a convex problem has one optimum.
-        if sizes.max(initial=0) >= LARGE_ROWS and job.options.nu is None and kernel.is_convex(rows):
-            return WorkingSets(own)
-        return own
+        return WorkingSets(own) if may_screen and kernel.is_convex(rows) else own
 
     def _sizes_of(self, job: Job) -> Array:
         """2 x subproblems: the rows on each side."""
