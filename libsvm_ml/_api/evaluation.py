@@ -13,11 +13,10 @@ from scipy import sparse
 
 from .._compat import reduced
 from .._core.prediction import Classifier
-from .._core.utils.arrays import Array, dense
+from .._core.utils.arrays import Array, as_matrix, dense
 from .._core.utils.options import LabelCounts, Labels, are_positions, as_list, column_names
 from .._data.dataset import Dataset, origin_of
 from .._data.labels import as_indicator, distinct_labels, is_single_label, known_part, rearranged
-from .._data.matrices import as_matrix
 from .._data.problem import (
     Recipe,
     as_groups,

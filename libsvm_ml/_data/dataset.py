@@ -11,13 +11,22 @@ import numpy as np
 from scipy import sparse
 
 from .._compat import reduced
-from .._core.utils.arrays import Array, Matrix, csr, dense, starts_of, stored, to_indexed
+from .._core.utils.arrays import (
+    Array,
+    Matrix,
+    as_matrix,
+    csr,
+    dense,
+    indexed_rows,
+    starts_of,
+    stored,
+    to_indexed,
+)
 from .._core.utils.options import Labels, as_list, is_missing
 from .columns import Sheet, Words, column_of, frame_sheet, is_frame
 from .description import as_prose, encoding_facts, label_facts, table_facts
 from .encoding import Encoding, from_indexed
 from .kinds import Refusal, check_named, check_refusals, decided_table, table_like
-from .matrices import as_matrix, indexed_rows
 from .table import Attribute, Table
 
 

@@ -14,6 +14,7 @@ from .._core.utils.arrays import (
     Array,
     Matrix,
     Sparse,
+    as_matrix,
     column_moments,
     csr,
     narrowed,
@@ -24,7 +25,6 @@ from .._core.utils.arrays import (
 from .._core.utils.options import are_positions, warn
 from .compound import Text
 from .kinds import check_named
-from .matrices import as_matrix
 from .scaling import Scaler, fit_scaler, restore_scaler
 from .table import AnyAttribute, Table, restore_attribute
 

@@ -15,7 +15,7 @@ from scipy import sparse
 from .._core.decomposition import Strategy, strategy_named
 from .._core.jobs import TrainingSet
 from .._core.kernel_functions import kernel_named
-from .._core.utils.arrays import Array, Matrix, common_unit, first_twins
+from .._core.utils.arrays import Array, Matrix, as_matrix, common_unit, first_twins
 from .._core.utils.options import (
     MAX_VALUE,
     Labels,
@@ -214,7 +214,11 @@ def as_problem(
     `as_svc` takes whatever SVC takes.
     """
     Y, labels = labels_of(X, y)
-    features, origin = training_features(X, declared or {})
+    if (isinstance(X, np.ndarray) or sparse.issparse(X)) and X.ndim == 2 and not declared:
+        features = as_matrix(X)
+        origin = Origin(Encoding(features.shape[1]))
+    else:
+        features, origin = training_features(X, declared or {})
     check_lengths(features, Y)
     if Y.shape[1] == 0:
         raise ValueError("no row has a label")

@@ -14,6 +14,7 @@ from .._core.utils.arrays import (
     Array,
     Matrix,
     Sparse,
+    check_values,
     column_moments,
     column_ranges,
     csr,
@@ -29,7 +30,6 @@ from .._core.utils.arrays import (
     take_columns,
     used_columns,
 )
-from .matrices import check_values
 
 _BINS = 8
 _QUARTILES_APART = 1.35  # in standard deviations of a normal distribution

@@ -25,12 +25,11 @@ from .._core.libsvm import (
 )
 from .._core.merger import Blocks
 from .._core.stock_format import format_stock, stock_classifier, to_blocks
-from .._core.utils.arrays import Array, Sparse, to_indexed
+from .._core.utils.arrays import Array, Sparse, as_matrix, indexed_rows, to_indexed
 from .._core.utils.files import FilePath, replacing
 from .._core.utils.names import CLASSIFIER_TYPES, KERNELS
 from .._core.utils.options import check_integer, column_names
 from .._data.labels import is_collection
-from .._data.matrices import as_matrix, indexed_rows
 from .._data.problem import Recipe
 from .._flags import FLAGS, parse_flags
 
