@@ -117,6 +117,7 @@ class OwnTables(Source):
             entries = np.count_nonzero(stored(rows.rows)) / len(rows)
             self._fewest_rows = math.sqrt(_TABLE_NANOSECONDS / (15 + 2 * entries))
         self._gate = MemoryGate(min(budget.nbytes, _AMPLE_BYTES * budget.threads), self.crew)
+        self.spare_bytes = max(0, budget.nbytes - _AMPLE_BYTES * budget.threads)
         self.most_rows = int(math.sqrt(TABLE_SHARE * budget.nbytes / 8))
 
     def solvers(self, sides: Array, settings: Settings) -> Solvers:

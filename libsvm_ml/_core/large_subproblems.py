@@ -44,6 +44,7 @@ _LARGEST_SHARE = (
 _SHRINK_FROM_ITERATIONS = 2  # for each row, in a rough solve; with fewer, shrinking only costs
 
 _VECTORS, _ROWS = 256, 1024  # of a tile of the check
+_MOST_KEPT_BYTES = 640 * 2**20  # of one subproblem's kernel values, from check to check
 _LARGEST_ERROR = 0.5  # with a larger error, margins would say too little
 # Of the largest kernel value; distances that nearly cancel keep only 11 digits.
 _SINGLE_PRECISION, _DOUBLE_PRECISION = 2.0**-23, 1e-10
@@ -54,7 +55,8 @@ class WorkingSets(Source):
 
     def __init__(self, inner: OwnTables) -> None:
         super().__init__(inner.rows, inner.kernel, inner.budget)
-        self._inner, self._screen = inner, Screen(inner.rows, inner.kernel, inner.crew)
+        kept_bytes = min(_MOST_KEPT_BYTES, inner.spare_bytes / 8 / inner.budget.threads)
+        self._inner, self._screen = inner, Screen(inner.rows, inner.kernel, inner.crew, kept_bytes)
 
     def solvers(self, sides: Array, settings: Settings) -> Solvers:
         is_large = np.count_nonzero(sides, axis=1) >= LARGE_ROWS
@@ -78,7 +80,7 @@ class Rounds:
     def __init__(self, source: OwnTables, sides: Array, settings: Settings, screen: Screen) -> None:
         self._source, self._settings, self._rows = source, settings, np.flatnonzero(sides)
         self._signs = np.sign(sides[self._rows])
-        self._screen = screen
+        self._screen, self._kept = screen, dict[int, Array]()
         self._coef = self._margins = self._earlier_margins = np.zeros(len(self._rows))
         self._unchecked: Solved | None = None
         self._iterations = np.inf
@@ -169,7 +171,7 @@ class Rounds:
         """Bring the margins up to date; gives how far off they may be."""
         if self._unchecked is None:
             return 0.0
-        sums, error = self._screen.sums(self._coef, self._rows)
+        sums, error = self._screen.sums(self._coef, self._rows, self._kept)
         self._earlier_margins = self._margins
         self._margins, self._unchecked = self._signs * (sums - self._unchecked.rho[0]), None
         return error
@@ -206,22 +208,34 @@ def _has_both(sides: Array) -> bool:
 class Screen:
     """Decision values of many rows at once, in single precision where that will do."""
 
-    def __init__(self, data: Rows, kernel: Kernel, crew: Crew) -> None:
-        self._data, self._kernel, self._crew = data, kernel, crew
+    def __init__(self, data: Rows, kernel: Kernel, crew: Crew, kept_bytes: float) -> None:
+        self._data, self._kernel, self._crew, self._kept_bytes = data, kernel, crew, kept_bytes
         self._largest = max(kernel.bound(data), 1e-30)
         self._double_error = _DOUBLE_PRECISION * self._largest
 
-    def sums(self, coef: Array, rows: Array) -> tuple[Array, float]:
+    def sums(self, coef: Array, rows: Array, kept: dict[int, Array]) -> tuple[Array, float]:
         """sum(coef * kernel) for these rows, each with a `coef`, and how far off that may be.
 
-        The errors of all values are taken to add up, as they do among equal rows.
+        The errors of all values are taken to add up, as they do among equal rows. Most support
+        vectors stay from round to round, so the values of the heaviest are `kept`.
         """
         single, sums = self.allows_single(coef), np.zeros(len(rows))
 
         def points(some: Array) -> Rows:
             return self._data[some].single() if single else self._data[some]
 
-        support = np.flatnonzero(coef)
+        for at in [at for at in kept if not (single and coef[at])]:
+            del kept[at]
+        for at, values in kept.items():
+            sums += np.multiply(values, coef[at], dtype=np.float64)
+        support = np.setdiff1d(np.flatnonzero(coef), list(kept))
+        support = support[np.argsort(-np.abs(coef[support]), kind="stable")]
+        room = (
+            int(self._kept_bytes / 4 / len(rows)) - len(kept)
+            if single and self._kernel.has_features
+            else 0
+        )
+        fresh = {at: np.empty(len(rows), np.float32) for at in support[:room].tolist()}
         pieces = [support[some] for some in slices(len(support), _VECTORS)]
         vectors = [points(rows[piece]) for piece in pieces]
 
@@ -229,11 +243,16 @@ class Screen:
             own = points(rows[part])
             for piece, others in zip(pieces, vectors, strict=True):
                 check_cancelled()
-                sums[part] += self._kernel.between(own, others) @ coef[piece]  # in double precision
+                tile = self._kernel.between(others, own)
+                sums[part] += coef[piece] @ tile  # in double precision
+                for at, values in zip(piece.tolist(), tile, strict=True):
+                    if at in fresh:
+                        fresh[at][part] = values
 
         parts = slices(len(rows), _ROWS)
         for some in slices(len(parts), 8):  # cores come free as other threads start to wait
             thread_each(add, parts[some], self._crew.threads_each)
+        kept |= fresh
         error = self._single_error if single else self._double_error
         return sums, error * float(np.abs(coef).sum())
 

@@ -95,7 +95,6 @@ def test_measures_folds_and_the_search_count_rows_by_their_weights():
         )
 
 
-@pytest.mark.filterwarnings("ignore:.*missing value")
 def test_weights_in_files(cli):
     rows = [("1", "a", 2), ("?", "b", 1), ("4", "b", 3), ("2", "a", 1), ("9", "b", 0)]
     header = "@relation r\n@attribute x real\n@attribute class {a,b}\n@data\n"

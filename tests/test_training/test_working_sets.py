@@ -236,10 +236,10 @@ def test_any_problem_is_optimal_and_each_check_errs_no_more_than_it_claims(seed)
     assert score[can_rise].max() - score[can_fall].min() <= 1e-3 + noise
 
     kernel = kernel_named(options["kernel"], options["gamma"], 3, 1)
-    screen = Screen(kernel.training_rows(X, 1), kernel, Crew(1))
+    screen, kept = Screen(kernel.training_rows(X, 1), kernel, Crew(1), 200 * len(X)), {}
     for share in (0.3, 0.8, 0.95, 1):  # as rounds approach the solution
         earlier = coef * (rng.random(len(X)) < share) * rng.uniform(share, 1, len(X))
-        sums, claimed = screen.sums(earlier, np.arange(len(X)))
+        sums, claimed = screen.sums(earlier, np.arange(len(X)), kept)
         assert np.abs(sums - K @ earlier).max() <= claimed
 
 
@@ -247,6 +247,6 @@ def test_the_claimed_error_holds_beside_a_column_of_years():
     rng = np.random.default_rng(0)
     X = np.column_stack([rng.poisson(5, (3000, 30)), rng.integers(2000, 2025, 3000)]) * 1.0
     coef, kernel = rng.choice([-1, 0, 1], 3000) * rng.random(3000), kernel_named("linear")
-    screen = Screen(kernel.training_rows(X, 1), kernel, Crew(1))
-    sums, claimed = screen.sums(coef, np.arange(3000))
+    screen = Screen(kernel.training_rows(X, 1), kernel, Crew(1), 2**20)
+    sums, claimed = screen.sums(coef, np.arange(3000), {})
     assert np.abs(sums - X @ (X.T @ coef)).max() <= claimed
