@@ -274,35 +274,39 @@ def csv_time(reader, path):
     import pyarrow.csv
 
     readers = {
-        "ours": lambda: ml.read_dataset(path, labels=-3).X,
-        "Arrow": lambda: pyarrow.csv.read_csv(path, pyarrow.csv.ReadOptions(block_size=2**24)),
+        "ours": lambda: ml.read_dataset(path, labels=-3),
+        "ours, with .X": lambda: ml.read_dataset(path, labels=-3).X,
+        "Arrow": lambda: pyarrow.csv.read_csv(path),
         "pandas": lambda: pandas.read_csv(path),
     }
     return best_time(readers[reader], patience=4)
 
 
 def tables(_):
-    """Numbers, and 3 labels in a row. Each shape comes with a tenth of its cells first."""
+    """Numbers, categories, and 3 labels in a row."""
 
     def rows(path):
         rng = np.random.default_rng(0)
-        shapes = [(10_000, 200), (100_000, 200), (200, 2000), (200, 20_000)]
-        for count, width in [(200, 5)] if is_tiny() else shapes:
-            block = "".join(
-                ",".join(
-                    [*map("{:.4f}".format, rng.normal(size=width)), *rng.choice(["0", "1"], 3)]
-                )
-                + "\n"
-                for _ in range(200)
-            )
-            path.write_text(
-                ",".join(f"x{j}" for j in range(width + 3)) + "\n" + block * (count // 200)
-            )
+        shapes = [(100_000, 40, 10), (1_000_000, 40, 10), (200, 2000, 0)]
+        for count, numbers, categories in [(200, 5, 2)] if is_tiny() else shapes:
+            size = min(count, 100_000)
+            columns = [np.char.mod("%.4f", rng.normal(size=size)) for _ in range(numbers)]
+            columns += [
+                rng.choice(["red", "green", "blue", "grey"], size) for _ in range(categories)
+            ]
+            columns += [rng.choice(["0", "1"], size) for _ in range(3)]
+            block = "".join(",".join(row) + "\n" for row in zip(*columns, strict=True))
+            header = ",".join(f"x{at}" for at in range(len(columns)))
+            path.write_text(f"{header}\n{block * (count // size)}")
             runs = [apart(csv_time, name, str(path)) for name in readers]
             cells = [f"{seconds:.2f} s, {peak:.0f} MB" for seconds, peak in runs]
-            yield f"{count:,} x {width:,}", *cells, f"{runs[0][0] / runs[1][0]:.2f}"
+            yield (
+                f"{count:,} x ({numbers:,} + {categories})",
+                *cells,
+                f"{runs[0][0] / runs[2][0]:.2f}",
+            )
 
-    readers = "ours", "Arrow", "pandas"
+    readers = "ours", "ours, with .X", "Arrow", "pandas"
     with tempfile.TemporaryDirectory() as scratch:
         print_table(["CSV", *readers, "ours / Arrow"], rows(Path(scratch, "table.csv")))
 

@@ -58,7 +58,7 @@ def main():
     paths, options = (arguments.train, arguments.test), {"labels": arguments.labels}
     if not arguments.train:
         paths = "tickets.csv", "new-tickets.csv"
-        options = {"tags": "topics", "text": ["message"], "ignore": ["id", "customer"]}
+        options = {"tags": "topics"}
         for path, first_id, count in zip(paths, (1000, 2000), (400, 100), strict=True):
             if not Path(path).exists():
                 write_tickets(path, first_id, count)

@@ -23,11 +23,11 @@ TABLES = (
 )
 LABEL_COLUMNS = {"jobs": ("Data_scientist", "Web_developer"), "movies": ("Action", "Short")}
 FASTTEXT_TAG = re.compile(r"__label__(\S+)")
-NETFLIX = {"tags": "listed_in", "tag_separator": ",", "text": ["description"]}
+NETFLIX = {"tags": "listed_in"}
 TEXTS = {
     "netflix": NETFLIX | {"ignore": ["type", "country", "release_year", "rating"]},
     "cooking": {},
-    "netflix-all": NETFLIX | {"multivalued": ["country"]},
+    "netflix-all": NETFLIX,
 }
 UCI = ("zoo", "iris", "wine", "waveform", "segment", "glass", "backup")
 

@@ -11,7 +11,7 @@ import numpy as np
 from .._core.prediction import Classifier
 from .._core.utils.arrays import Array, column_moments, csr
 from .._core.utils.options import Label, check_choice
-from .._data.description import encoding_facts
+from .._data.description import encoding_facts, ignored_facts
 from .._data.encoding import Encoding
 
 _SHOWN = 10
@@ -31,8 +31,7 @@ def model_facts(encoding: Encoding, classifier: Classifier) -> dict[str, Any]:
         "subproblems": len(classifier.strategy),
         "support_vectors": int(functions.vectors.shape[0]),
         "features": encoding.width or int(functions.vectors.shape[1]),
-        "columns": encoding_facts(encoding)
-        + [{"name": name, "kind": "ignored"} for name in encoding.ignored],
+        "columns": encoding_facts(encoding) + ignored_facts(encoding, encoding.ignored),
         "labels": [{"label": label} for label in classifier.labels],
         "importances": [
             {"column": name, "importance": share} for name, share in islice(shares.items(), _SHOWN)

@@ -126,6 +126,12 @@ def truth_for(classifier: Classifier, Y: Array, labels: Labels | None) -> tuple[
             f"the data has labels like {labels[0]!r}, but the model's are like {known[0]!r}"
         )
     Y, labels = rearranged(Y, labels, known)
+    has_rows = np.asarray(np.ma.filled(Y, False).any(axis=0))
+    if has_rows.any() and not has_rows[: len(known)].any():
+        raise ValueError(
+            f"no label here is one that the model knows: the data has {labels[len(known)]!r}, "
+            f"and the model {known[0]!r}"
+        )
     return Truth(*known_part(Y)), labels
 
 

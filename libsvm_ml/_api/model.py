@@ -21,9 +21,9 @@ from .._core.saving import load_file, saving, trusting_trailer
 from .._core.utils.arrays import Array, Matrix
 from .._core.utils.files import FilePath, is_stream, naming, replacing
 from .._core.utils.options import Label, Labels
-from .._data.dataset import features_for
 from .._data.description import as_prose
 from .._data.encoding import Encoding
+from .._data.features import features_for
 from .description import importances, model_facts
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
@@ -10,11 +10,9 @@ from typing import Any
 from .._core.utils.files import FilePath, naming
 from .._core.utils.options import check_choice
 from .._data.arff import read_arff
-from .._data.dataset import Dataset, origin_of
-from .._data.kinds import declared_kinds, name_list
+from .._data.dataset import Dataset, origin_of, warn_of_guesses
 from .._data.libsvm_text import TextRows, read_text
-from .._data.request import DataFile, Request
-from .._data.tables import read_table
+from .._data.request import DataFile, Request, declared_kinds, name_list
 from .model import Model, encoding_of
 
 
@@ -23,12 +21,16 @@ def read_dataset(
     *,
     labels: FilePath | Sequence[str] | int | None = None,
     tags: str | None = None,
-    tag_separator: str = ";",
+    tag_separator: str | None = None,
     ignore: Sequence[str] = (),
     categorical: Sequence[str] = (),
     numeric: Sequence[str] = (),
     text: Sequence[str] = (),
     multivalued: Sequence[str] = (),
+    dates: Mapping[str, str] | None = None,
+    decimal: str | None = None,
+    header: bool = True,
+    encoding: str | None = None,
     blank_is_no: bool = False,
     like: Dataset | Model | None = None,
 ) -> Dataset:
@@ -40,34 +42,57 @@ def read_dataset(
         n), or Mulan's XML file. One column that is not binary is the class. By default an XML
         file beside the data, then MEKA's `-C n`, then a column named class.
     tags: in place of `labels`, the column that holds each row's labels, as a list or as text
-        with `tag_separator` between them.
-    ignore: columns to leave out, such as ids.
+        with `tag_separator` between them; by default the first of ; | a line break and , that
+        occurs.
+    ignore: columns to leave out. Ids are set aside unasked.
     categorical, numeric: columns of that kind, whatever they look like. In a numeric one, a cell
         that is no number is a gap.
     text: columns of free text.
     multivalued: columns with several categories in a cell, spelled as tags are.
+    dates: {column: strptime's format}, for dates that are ambiguous or unusual.
+    decimal: "." or ","; the other mark may then group thousands.
+    header: False if the first row is data; the columns are then named "1", "2", ...
+    encoding: of the file's characters, if it is not UTF-8.
     blank_is_no: an empty cell in a label column means no, and not unknown.
     like: the training data or its model, whose columns, index base and label order a test file
         must take. Labels that it lacks get columns after its own.
     """
     check_choice("blank_is_no", blank_is_no, (False, True))
-    declared = declared_kinds(
-        categorical=categorical, numeric=numeric, text=text, multivalued=multivalued
-    )
     request = request_for(
         like,
         labels=labels,
         tags=tags,
         tag_separator=tag_separator,
         ignore=ignore,
-        declared=declared,
+        kinds={
+            "categorical": categorical,
+            "numeric": numeric,
+            "text": text,
+            "multivalued": multivalued,
+        },
+        dates=dates,
+        decimal=decimal,
+        header=header,
+        encoding=encoding,
         blank_is_no=bool(blank_is_no),
     )
-    return as_dataset(read_file(source, request), source, request)
+    data = as_dataset(read_file(source, request), source, request)
+    warn_of_guesses(origin_of(data))
+    return data
 
 
-def request_for(like: Dataset | Model | None, ignore: Sequence[str], **options: Any) -> Request:
-    request = Request(ignore=tuple(name_list(ignore)), **options)
+def request_for(
+    like: Dataset | Model | None, ignore: Any, kinds: dict[str, Any], dates: Any, **options: Any
+) -> Request:
+    """`kinds` has the columns of each kind."""
+    if not (
+        isinstance(dates := dates or {}, Mapping)
+        and all("%" in str(each) for each in dates.values())
+    ):
+        raise ValueError("dates must map each column to a format of strptime, such as %d/%m/%Y")
+    dates = {str(name): form for name, form in dates.items()}
+    declared = declared_kinds(**kinds, date=list(dates))
+    request = Request(ignore=tuple(name_list(ignore)), declared=declared, dates=dates, **options)
     if like is None:
         return request
     if isinstance(like, Model):
@@ -76,21 +101,23 @@ def request_for(like: Dataset | Model | None, ignore: Sequence[str], **options: 
         encoding = origin_of(like).encoding
     else:
         raise ValueError(f"like must be a Dataset or a Model, got {type(like).__name__}")
-    return replace(request, encoding=encoding, known_labels=tuple(like.labels))
+    return replace(request, like=encoding, known_labels=tuple(like.labels))
 
 
 def read_file(source: Any, request: Request) -> Dataset | TextRows:
     """LibSVM text is left as written, since it may hold regression targets."""
     with naming(source), ExitStack() as open_files:
-        file = DataFile(source, open_files)
-        for read in (read_table, read_arff):  # each gives None for another format
-            if (data := read(file, request)) is not None:
-                return data
-        return read_text(file, request)
+        file = DataFile(source, request.encoding, open_files)
+        if form := file.table_format(request):
+            from .._data.tables import read_table  # only tables need Arrow
+
+            return read_table(file, form, request)
+        data = read_arff(file, request)
+        return read_text(file, request) if data is None else data
 
 
 def as_dataset(contents: Dataset | TextRows, source: Any, request: Request) -> Dataset:
     if isinstance(contents, Dataset):
         return contents
     with naming(source):
-        return contents.dataset(request.encoding, request.known_labels)
+        return contents.dataset(request.like, request.known_labels)

@@ -16,14 +16,13 @@ from .._core.utils.arrays import Array, csr, dense, entry_rows
 from .._core.utils.files import NOT_TEXT, LineError, Lines, quoted
 from .._core.utils.numbers import is_value, not_a_value
 from .._core.utils.options import MAX_VALUE, Labels, check_label_count, most_common, warn
-from .dataset import Dataset, Origin
+from .dataset import Dataset, Origin, assembled
 from .encoding import Encoding
 from .labels import with_unknown
 from .request import (
     HOW_TO_NAME_LABELS,
     DataFile,
     Request,
-    assembled,
     label_file_beside,
     named_labels,
 )
@@ -316,7 +315,7 @@ def read_arff(file: DataFile, request: Request) -> Dataset | None:
 def _label_names(
     request: Request, source: Any, header: Header, ignored: Collection[str]
 ) -> list[str]:
-    given, like, known = request.labels, request.encoding, request.known_labels
+    given, like, known = request.labels, request.like, request.known_labels
     names = [attribute.name for attribute in header.attributes]
     if (
         given is None

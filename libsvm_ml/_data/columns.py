@@ -1,141 +1,135 @@
-"""The columns of a file or a frame, before their kinds are known."""
+"""One Arrow table, from any frame or from Python's values, and its columns' distinct cells."""
 
 from __future__ import annotations
 
-import re
-import unicodedata
-from collections.abc import Callable, Collection, Iterable
+import json
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from decimal import Decimal
-from importlib import import_module
-from typing import Any, TypeAlias
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from .._core.utils.arrays import Array
-from .._core.utils.numbers import NUMBER
-from .._core.utils.options import as_list, column_names, is_missing, is_real, most_common, warn
-
-# What stands for a gap among numbers. Among names only the first two do: NA may be Namibia.
-GAPS = ("", "?", "na", "n/a", "#n/a", "nan", "null", "<na>")
-_YES_NO = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+from .._core.utils.options import as_list, column_names, is_missing, is_real, most_common
+from .labels import is_collection
+from .spellings import GAPS, as_text, headers_as_asked, number_readings
 
 
-@dataclass(frozen=True, eq=False)
-class Words:
-    """A column of text."""
+class Distinct(NamedTuple):
+    """Whatever is done to text in Python is done once for each of these values."""
 
-    codes: Array  # each row's position in `values`, or -1 for a gap
-    values: tuple[str, ...]
-    is_declared: bool = False  # as categories, in this order
-    unknown: Array | None = None  # the gaps that are a question mark
+    values: list[str]  # a null is ""
+    codes: Array  # each row's position among them
 
-    @classmethod
-    def of(cls, cells: Iterable[Any], declared: Iterable[Any] | None = None) -> Words:
-        position: dict[Any, int] = {}
-        raw = np.array([position.setdefault(cell, len(position)) for cell in cells], dtype=int)
-        texts = ["" if is_missing(cell) else as_text(cell) for cell in position]
-        listed = sorted(set(texts)) if declared is None else map(as_text, declared)
-        values = tuple(value for value in dict.fromkeys(listed) if value not in GAPS[:2])
-        code = {value: at for at, value in enumerate(values)}
-        codes = np.array([code.get(text, -1) for text in texts], dtype=int)
-        unknown = np.array([text == "?" for text in texts], dtype=bool)
-        return cls(codes[raw], values, declared is not None, unknown[raw])
+    def counts(self) -> Counter[str]:
+        counts = Counter[str]()
+        for value, count in zip(self.values, np.bincount(self.codes).tolist(), strict=False):
+            counts[value] += count
+        return +counts
 
-    def __len__(self) -> int:
-        return len(self.codes)
+    def by_row(self, results: Iterable[Any], dtype: type = float) -> Array:
+        """From one result for each value."""
+        return np.asarray(np.fromiter(results, dtype, len(self.values))[self.codes])
 
-    def __getitem__(self, rows: Array) -> Words:
-        unknown = None if self.unknown is None else self.unknown[rows]
-        return replace(self, codes=self.codes[rows], unknown=unknown)
 
-    def cells(self) -> Array:
-        return np.asarray(np.array([*self.values, ""], dtype=object)[self.codes])
+class CellError(ValueError):
+    """`flags` are those that would settle it, the likeliest first."""
+
+    def __init__(self, message: str, *flags: str) -> None:
+        super().__init__(message)
+        self.flags = flags
 
 
 @dataclass(frozen=True, eq=False)
-class Others:
-    """A column of neither numbers nor text: lists or dates, say."""
-
-    cells: list[Any]
-
-    def __len__(self) -> int:
-        return len(self.cells)
-
-    def __getitem__(self, rows: Array) -> Others:
-        return Others([self.cells[row] for row in rows])
-
-
-Column: TypeAlias = Array | Words | Others  # an array holds numbers, with NaN for a gap
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Sheet:
-    columns: dict[str, Column]
-    is_typed: bool = True  # a CSV file is not: its text may mean numbers
-    decimal_mark: str = "."
-    locate: Callable[[int], str] | None = None  # a row in the file, as in "line 7"
+    """An Arrow table, and what its source says about its text."""
+
+    table: pa.Table
+    separator: str | None = None  # of a CSV file; "" for a workbook; None if text is meant as text
+    locate: Callable[[int], str] = lambda row: f"row {row + 1}"
+    _distinct: dict[str, Distinct] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
-        return len(next(iter(self.columns.values()), ()))
+        return int(self.table.num_rows)
 
-    def place(self, name: str, row: Any) -> str:
-        where = self.locate(int(row)) if self.locate else f"row {row + 1}"
-        return f"{where}, column {name!r}"
+    @cached_property
+    def names(self) -> list[str]:
+        return list(self.table.column_names)
 
-    def number(self, text: str) -> float | None:
-        """NaN for a gap, and None for what is no number."""
-        if (word := text.lower()) in GAPS:
-            return np.nan
-        if self.decimal_mark == ",":
-            text = text.translate({ord(","): ".", ord("."): ","})
-        return float(text) if re.fullmatch(NUMBER, text) else _YES_NO.get(word)
+    def is_text(self, name: str) -> bool:
+        return self.table[name].type in (pa.string(), pa.large_string(), pa.null())
 
+    def is_nested(self, name: str) -> bool:
+        return bool(pa.types.is_nested(self.table[name].type))
 
-def column_of(cells: list[Any], as_text: bool = False) -> Column:
-    """From Python's values. `as_text` keeps all digits of whole numbers, and True as a word."""
-    kinds = {type(cell): cell for cell in cells if not is_missing(cell)}.values()
-    if not all(is_real(cell) or isinstance(cell, Decimal | str) for cell in kinds):
-        return Others(cells)
-    if as_text or any(isinstance(cell, str) for cell in kinds):
-        return Words.of(cells)
-    return np.array([np.nan if is_missing(cell) else float(cell) for cell in cells])
+    def distinct(self, name: str) -> Distinct:
+        if name not in self._distinct:
+            try:
+                self._distinct[name] = _distinct(self.table[name])
+            except UnicodeError:
+                raise CellError(f"column {name!r} holds bytes that are no text", "ignore") from None
+        return self._distinct[name]
 
+    def texts(self, name: str) -> Array:
+        cells = self.distinct(name)
+        return cells.by_row(cells.values, object)
 
-def as_words(column: Column) -> Words:
-    if isinstance(column, Words):
-        return column
-    if isinstance(column, Others):
-        return Words.of(None if is_missing(cell) else str(cell) for cell in column.cells)
-    values, codes = np.unique(column, return_inverse=True)
-    words = Words.of(values.tolist())
-    return Words(words.codes[codes], words.values)
+    def blanks(self, name: str) -> Array:
+        cells = self.distinct(name)
+        return cells.by_row((not value for value in cells.values), bool)
 
-
-def blanks_in(column: Column) -> Array:
-    """The cells that are empty, and not even a question mark."""
-    if isinstance(column, np.ndarray):
-        return np.asarray(np.isnan(column))
-    words = as_words(column)
-    return np.asarray((words.codes < 0) & (True if words.unknown is None else ~words.unknown))
+    def fault(self, name: str, rows: Array | str, cause: str, *flags: str) -> CellError:
+        """At the first of some rows, which are a mask or the rows with this text."""
+        row = int(np.argmax(self.texts(name) == rows if isinstance(rows, str) else rows))
+        cell = f"{self.texts(name)[row]!r:.60}"
+        return CellError(f"{self.locate(row)}, column {name!r}: {cell} {cause}", *flags)
 
 
-def as_text(cell: Any) -> str:
-    if isinstance(cell, float | Decimal) and abs(float(cell)) < 1e16 and cell % 1 == 0:
-        return str(int(cell))
-    return str(cell).strip()
+def _distinct(column: pa.ChunkedArray) -> Distinct:
+    if pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType):
+        return Distinct(list(map(as_text, column.to_pylist())), np.arange(len(column)))
+    coded = pc.dictionary_encode(column).combine_chunks()
+    try:
+        values = coded.dictionary.to_pylist()
+    except (OverflowError, ValueError):  # times that Python cannot hold
+        values = coded.dictionary.cast(pa.string()).to_pylist()
+    texts = [as_text(each.decode() if isinstance(each, bytes) else each) for each in values]
+    return Distinct([*texts, ""], coded.indices.fill_null(len(texts)).to_numpy())
 
 
-def warn_of_look_alikes(name: str, values: Iterable[str]) -> None:
-    """They stay apart, since letter case can matter."""
-    first: dict[str, str] = {}
-    for value in values:
-        other = first.setdefault(unicodedata.normalize("NFKC", value).casefold().rstrip("."), value)
-        if other != value:
-            return warn(
-                f"column {name!r} has both {other!a} and {value!a}, which count as different"
-            )
+def column_of(cells: Sequence[Any]) -> pa.Array:
+    """Cells of several types become text, as in a CSV file."""
+    cells = [None if is_missing(c) or type(c).__name__ == "NaTType" else c for c in cells]
+    samples = {type(cell): cell for cell in cells if cell is not None}.values()
+    if any(map(is_real, samples)) and all(c in GAPS for c in cells if isinstance(c, str)):
+        cells = [None if isinstance(cell, str) and cell != "?" else cell for cell in cells]
+        samples = {type(cell): cell for cell in cells if cell is not None}.values()
+    are_lists = all(map(is_collection, samples))
+    if len(samples) <= 1 or are_lists or all(map(is_real, samples)):
+        with suppress(pa.ArrowException, OverflowError, TypeError, ValueError):
+            if not any(isinstance(cell, Mapping) for cell in samples):  # each key would be a column
+                return pa.array(cells, from_pandas=True)
+    gap = "null" if any(isinstance(cell, Mapping | list) for cell in samples) else None
+    return pa.array([gap if cell is None else _written(cell) for cell in cells], pa.string())
+
+
+def _written(cell: Any) -> str:
+    if isinstance(cell, Mapping) or is_collection(cell):
+        return json.dumps(
+            cell, default=lambda part: as_list(part) if is_collection(part) else str(part)
+        )
+    text = as_text(cell)
+    # A fourth decimal keeps the number 1.234 from being taken for a thousand.
+    return text + "0" * (isinstance(cell, float) and len(set(number_readings(text).values())) > 1)
+
+
+def table_of(columns: Mapping[str, Sequence[Any]]) -> pa.Table:
+    return pa.table({name: column_of(cells) for name, cells in columns.items()})
 
 
 def distinct_names(names: Iterable[Any]) -> list[str]:
@@ -145,57 +139,43 @@ def distinct_names(names: Iterable[Any]) -> list[str]:
     return texts
 
 
-def is_frame(X: Any) -> bool:
-    return hasattr(type(X), "columns")
-
-
-def frame_sheet(frame: Any, as_text: Collection[str] = (), asked: Collection[str] = ()) -> Sheet:
+def frame_table(frame: Any, asked: Collection[str] = (), only_asked: bool = False) -> pa.Table:
     """Of a pandas, Polars or Arrow table. An index is no column, unless it is asked for."""
     frame = frame.collect() if hasattr(type(frame), "collect") else frame
-    names = distinct_names(column_names(frame) or ())
+    names = headers_as_asked(distinct_names(column_names(frame) or ()), asked)
+    only_asked = only_asked and set(names) >= set(asked)
     if hasattr(frame, "iloc"):
         all_series = [series for _, series in frame.items()]
     else:
         all_series = frame.get_columns() if hasattr(frame, "get_columns") else frame.columns
-    # What pandas notes in Arrow and Parquet.
-    notes = getattr(getattr(type(frame), "schema", None) and frame.schema, "pandas_metadata", None)
-    index = [name for name in (notes or {}).get("index_columns", ()) if name not in [*asked]]
-    noted = (notes or {}).get("columns", ())
+    notes = (isinstance(frame, pa.Table | pa.RecordBatch) and frame.schema.pandas_metadata) or {}
+    index, noted = notes.get("index_columns", ()), notes.get("columns", ())
     categorical = {each["field_name"] for each in noted if each["pandas_type"] == "categorical"}
-    columns = {
-        name: _series_column(series, name in as_text, name in categorical)
-        for name, series in zip(names, all_series, strict=True)
-        if name not in index and not name.startswith("__index_level_")
-    }
-    return Sheet(columns=columns)
+    return pa.table(
+        {
+            name: _series_column(series, name in categorical)
+            for name, series in zip(names, all_series, strict=True)
+            if name in asked or not (only_asked or name in index or name.startswith("__index_"))
+        }
+    )
 
 
-def _series_column(series: Any, as_text: bool, is_categorical: bool) -> Column:
-    kind = series.dtype if hasattr(series, "dtype") else series.type
-    name = str(kind).lower()
-    if not (as_text or is_categorical) and re.match("u?int[0-9]|float|double|bool", name):
-        with suppress(TypeError, ValueError):  # pandas' NA
-            return np.asarray(series, dtype=np.float64)
-    if hasattr(kind, "pyarrow_dtype"):
-        series, kind = series.array.__arrow_array__(), kind.pyarrow_dtype
-    cells = as_list(series)
-    if name.startswith("dictionary"):
-        whole = series.combine_chunks() if hasattr(series, "chunks") else series
-        return Words.of(cells, whole.dictionary.to_pylist())
-    if name.startswith(("category", "enum")):
-        return Words.of(cells, as_list(kind.categories))
-    # The categories of Polars' Categorical are those of the whole process.
-    if is_categorical or name.startswith("categorical"):
-        return Words.of(cells, sorted({cell for cell in cells if not is_missing(cell)}))
-    return column_of(cells, as_text)
-
-
-def from_extra(module: str) -> Any:
-    """A module of the `tables` extra."""
-    try:
-        return import_module(module)
-    except ImportError:
-        package = module.partition(".")[0]
-        raise ImportError(
-            f'this needs {package}, from the `tables` extra, as in pip install ".[tables]"'
-        ) from None
+def _series_column(series: Any, is_categorical: bool) -> pa.Array | pa.ChunkedArray:
+    kind = str(getattr(series, "dtype", "")).lower()
+    if kind == "category":
+        codes, names = series.cat.codes.to_numpy(), list(map(as_text, series.cat.categories))
+        return pa.DictionaryArray.from_arrays(codes, pa.array(names, pa.string()), mask=codes < 0)
+    if kind.startswith(("object", "period", "interval", "sparse", "complex")):
+        return column_of(as_list(series))
+    column = series.to_arrow() if hasattr(series, "to_arrow") else series
+    column = pa.array(column) if hasattr(column, "iloc") else column
+    if column.type in (pa.string_view(), pa.null()):
+        return column.cast(pa.large_string())
+    # Parquet keeps only categories of text, and Polars' are those of the whole process.
+    is_coded = pa.types.is_dictionary(column.type)
+    if kind.startswith("categorical") or (is_categorical and not is_coded):
+        column = column.cast(column.type.value_type) if is_coded else column
+        column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+        values = column.drop_null().unique().sort()
+        return pa.DictionaryArray.from_arrays(pc.index_in(column, values), values)
+    return column

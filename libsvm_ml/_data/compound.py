@@ -1,4 +1,4 @@
-"""Columns whose cell gives many features: text, several categories, or a vector."""
+"""Columns whose cell gives many features: text, several categories, a vector, or a date."""
 
 from __future__ import annotations
 
@@ -18,17 +18,19 @@ from .._core.utils.arrays import (
     Matrix,
     Sparse,
     ascending,
+    column_moments,
     csr,
     entry_rows,
     side_by_side,
     squared_norms,
     starts_of,
 )
-from .columns import from_extra
+from .._core.utils.options import from_extra
 
 _PIECE_LENGTHS = (2, 5)  # in characters
 _ROWS_FOR_A_PIECE = 2
 _DECIMALS = 6  # all digits would nearly double the model file
+_DAY = 86_400  # seconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -225,7 +227,54 @@ class Vector(Compound):
         return {"features": self.contents.shape[1]}
 
 
-COMPOUNDS: dict[str, Any] = {each.kind: each for each in (Text, Multivalued, Vector)}
+@dataclass(frozen=True, eq=False)
+class Date(Compound):
+    """The time as a number, and its place in the week, the year and the day as points on circles.
+
+    It has no contents: a cell is the seconds since 1970. All features of a gap are 0.
+    """
+
+    kind = "date"
+    format: str = ""  # the user's
+    order: str = ""  # of day and month in the training data, such as "d.m"
+    mean: float = 0.0
+    deviation: float = 1.0
+    has_hours: bool = False
+
+    def feature_names(self) -> list[str]:
+        cycles = ["weekday", "year", "hour"][: 2 + self.has_hours]
+        return [self.name, *(f"{self.name}:{f}({c})" for c in cycles for f in ("sin", "cos"))]
+
+    def fitted(self, cells: Array, weights: Array) -> Date:
+        if not (there := ~np.isnan(cells) & (weights > 0)).any():
+            return self
+        (mean,), (variance,) = column_moments(cells[there, None], weights[there])
+        deviation = float(variance**0.5 if variance > 1 else _DAY)
+        has_hours = bool((cells[there] % _DAY).any())
+        return replace(self, mean=float(mean), deviation=deviation, has_hours=has_hours)
+
+    def encode(self, found: Date, cells: Array) -> Array:
+        whole_days = np.nan_to_num(cells) // _DAY
+        days = whole_days.astype(int).astype("datetime64[D]")
+        in_year = (days - days.astype("datetime64[Y]")).astype(int)
+        turns = [(whole_days + 3) % 7 / 7, in_year / 365.25, cells % _DAY / _DAY]  # from Monday
+        circles = (
+            f(2 * np.pi * each) for each in turns[: 2 + self.has_hours] for f in (np.sin, np.cos)
+        )
+        features = np.column_stack([(cells - self.mean) / self.deviation, *circles])
+        return np.where(np.isnan(cells)[:, None], 0, features.round(12))
+
+    def facts(self, cells: Array, count: int) -> dict[str, Any]:
+        ends = np.array([cells.min(), cells.max()] if len(cells) else [], int).astype(
+            "datetime64[s]"
+        )
+        return {
+            "distinct": len(np.unique(cells)),
+            "range": " to ".join(np.datetime_as_string(ends, "auto")),
+        }
+
+
+COMPOUNDS: dict[str, Any] = {each.kind: each for each in (Text, Multivalued, Vector, Date)}
 
 
 def _positions(names: Iterable[str]) -> dict[str, int]:
@@ -233,7 +282,7 @@ def _positions(names: Iterable[str]) -> dict[str, int]:
 
 
 def _counted(texts: Iterable[str], **options: Any) -> Terms:
-    counter = from_extra("sklearn.feature_extraction.text").CountVectorizer(
+    counter = from_extra("sklearn.feature_extraction.text", "tables").CountVectorizer(
         lowercase=False, dtype=np.int32, **options
     )
     texts = list(texts)

@@ -1,33 +1,23 @@
-"""Features and labels as they were read, and the features in whatever users pass as X."""
+"""Features and labels as they were read."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from .._compat import reduced
-from .._core.utils.arrays import (
-    Array,
-    Matrix,
-    as_matrix,
-    csr,
-    dense,
-    indexed_rows,
-    starts_of,
-    stored,
-    to_indexed,
-)
-from .._core.utils.options import Labels, as_list, is_missing
-from .columns import Sheet, Words, column_of, frame_sheet, is_frame
-from .description import as_prose, encoding_facts, label_facts, table_facts
-from .encoding import Encoding, from_indexed
-from .kinds import Refusal, check_named, check_refusals, decided_table, table_like
-from .table import Attribute, Table
+from .._core.utils.arrays import Array, Matrix, dense, stored
+from .._core.utils.files import source_name
+from .._core.utils.options import Labels, warn
+from .description import as_prose, encoding_facts, ignored_facts, label_facts, table_facts
+from .encoding import Encoding, unnamed
+from .labels import rearranged, warn_of_unknown
+from .request import Request
+from .spellings import listed
+from .table import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +28,9 @@ class Origin:
     table: Table | None = None  # the columns, where they have names
     ignored: dict[str, Array] = field(default_factory=dict)  # those columns' cells, as text
     weights: Array | None = None  # ARFF's
-    refused: dict[str, Refusal] = field(default_factory=dict)  # only `describe` reads past them
+    # The cause and the flags of each; only `describe` reads past them.
+    refused: dict[str, tuple[str, list[str]]] = field(default_factory=dict)
+    guessed: tuple[str, ...] = ()  # the columns that were taken for text
     is_like: bool = False  # the encoding is that of other data, which `like=` named
 
     def __getitem__(self, rows: Array) -> Origin:
@@ -65,7 +57,7 @@ class Dataset:
     def __init__(self, X: Matrix, Y: Any, labels: Labels, _origin: Origin | None = None) -> None:
         self.Y, self.labels, self._X = Y, labels, None
         if _origin is None or _origin.table is None:
-            matrix, encoding = _unnamed(X)
+            matrix, encoding = unnamed(X)
             self._X, _origin = _read_only(matrix), _origin or Origin(encoding)
         self._origin = _origin
 
@@ -114,11 +106,9 @@ class Dataset:
 def dataset_facts(data: Dataset) -> dict[str, Any]:
     origin = origin_of(data)
     columns = table_facts(origin.table) if origin.table else encoding_facts(origin.encoding)
-    columns += [{"name": name, "kind": "ignored"} for name in origin.ignored]
-    for name, (cause, ways) in origin.refused.items():
-        columns.append(
-            {"name": name, "kind": "refused", "cause": cause, "flags": [f"--{way}" for way in ways]}
-        )
+    columns += ignored_facts(origin.encoding, origin.ignored)
+    for name, (cause, flags) in origin.refused.items():
+        columns.append({"name": name, "kind": "refused", "cause": cause, "flags": flags})
     counts = [] if data.Y is None else label_facts(data.Y, data.labels)
     return {"rows": len(data), "features": _shape(data)[1], "columns": columns, "labels": counts}
 
@@ -152,117 +142,38 @@ def _read_only(X: Matrix) -> Matrix:
     return sparse.csr_matrix((view, X.indices, X.indptr), X.shape)  # upstream refuses csr_array
 
 
-def training_features(X: Any, declared: Mapping[str, str]) -> tuple[Table | Matrix, Origin]:
-    if isinstance(X, Dataset):
-        origin = origin_of(X)
-        return origin.table or _unnamed(X.X)[0], origin
-    if table := _table_of(X, None, declared):
-        table.warn_of_stand_ins(table.attributes, "X")
-        may_lack = are_records(X) and min(map(len, X)) < table.shape[1]
-        return table, Origin(Encoding(keys_may_lack=may_lack))
-    matrix, encoding = _unnamed(X)
-    return matrix, Origin(encoding)
-
-
-def features_for(X: Any, encoding: Encoding) -> Table | Matrix:
-    """Rows to predict, as `encoding` takes them; even those of a Dataset read without `like`."""
-    if isinstance(X, Table):
-        return X
-    origin = origin_of(X)
-    table = origin.table if isinstance(X, Dataset) else _table_of(X, encoding, {})
-    if table and (encoding.shares_names(table.names) or not table.attributes):
-        table = table.matching(encoding.attributes, encoding.ignored)
-        if not isinstance(X, Dataset):
-            table.warn_of_stand_ins(encoding.attributes, "X")
-        elif table.unseen(encoding.attributes) != table.unseen(origin.encoding.attributes):
-            table.warn_of_stand_ins(encoding.attributes, "the data")
-        return table
-    if isinstance(X, Dataset):
-        X, own = X.X, origin.encoding
-        if not own.attributes and own.base != encoding.base:
-            return from_indexed(to_indexed(X, own.base), encoding)[0]
-    elif table:
-        if any(each.kind != "numeric" for each in table.attributes):
-            raise ValueError("X has categories, but the model's features have no names")
-        X = table.cells
-    matrix = _unnamed(X, encoding)[0]
-    is_exact = not _are_dicts(X) and (encoding.is_named or not sparse.issparse(matrix))
-    if is_exact and encoding.width not in (None, matrix.shape[1]):
-        raise ValueError(f"X has {matrix.shape[1]} features, but the model has {encoding.width}")
-    return matrix
-
-
-def _table_of(X: Any, like: Encoding | None, declared: Mapping[str, str]) -> Table | None:
-    """None for features without names."""
-    wanted = like.attributes if like else ()
-    as_text = {name for name, kind in declared.items() if kind != "numeric"}
-    as_text |= {each.name for each in wanted if each.kind != "numeric"}
-    if (like is None or [each.kind for each in wanted] == ["text"]) and are_texts(X):
-        name = wanted[0].name if wanted else next(iter(declared), "text")
-        sheet: Any = Sheet(columns={name: Words.of(as_list(X))})
-        declared = declared or {name: "text"}
-    elif are_records(X):
-        sheet = _records(X, like, as_text | set(declared))
-    else:
-        sheet = frame_sheet(X, as_text) if is_frame(X) else X
-    if not isinstance(sheet, Sheet):
-        check_named(declared, (), "of X")
-        return sheet if isinstance(sheet, Table) else None
-    if like and like.shares_names(sheet.columns):
-        return table_like(sheet, wanted)
-    check_named(declared, sheet.columns, "of X")
-    table, refused = decided_table(sheet, list(sheet.columns), declared, refuses_ids=False)
-    check_refusals(refused)
-    return table
-
-
-def _unnamed(X: Any, like: Encoding | None = None) -> tuple[Matrix, Encoding]:
-    if _are_dicts(X):
-        return from_indexed(indexed_rows(X), like)
-    matrix = as_matrix(X)
-    return matrix, Encoding(matrix.shape[1])
-
-
-def _are_dicts(X: Any) -> bool:
-    return isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], Mapping)
-
-
-def are_texts(X: Any) -> bool:
-    is_flat = isinstance(X, list | tuple) or len(getattr(X, "shape", ())) == 1
-    is_flat &= not sparse.issparse(X)
-    cells = as_list(X) if is_flat else []
-    return bool(cells) and all(isinstance(each, str) or is_missing(each) for each in cells)
-
-
-def are_records(X: Any) -> bool:
-    """Dicts whose keys are names, not LibSVM's indices."""
-    if not (isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X)):
-        return False
-    return isinstance(next(chain.from_iterable(X), None), str)
-
-
-def _records(
-    rows: Sequence[Mapping[str, Any]], like: Encoding | None, as_text: set[str]
-) -> Table | Sheet:
-    """None is a gap. Among numbers alone, a key that a row leaves out is 0, as in LibSVM."""
-    names = list(dict.fromkeys(chain.from_iterable(rows)))
-    if not all(isinstance(name, str) for name in names):
-        raise ValueError("the keys of X's rows must be all names or all feature indices")
-    wanted = like.attributes if like and like.is_named else ()
-    if like and not {attribute.name for attribute in wanted}.intersection(names):
-        raise ValueError(
-            f"these rows name features such as {names[0]!r}, and the model none of them"
+def assembled(
+    origin: Origin, Y: Array | None, labels: Labels, request: Request, source: Any
+) -> Dataset:
+    """`origin` has the features' cells, and an encoding that says only where the labels were."""
+    table, like, known = origin.table, request.like, request.known_labels
+    assert table is not None
+    if Y is not None and Y.size and np.ma.getmaskarray(Y).all():
+        Y = None
+    if known and (not labels or type(labels[0]) is type(known[0])):
+        Y, labels = (None, known) if Y is None else rearranged(Y, labels, known)
+    if like and like.attributes and (not table.attributes or like.shares_names(table.names)):
+        table, encoding = (
+            table.matching(like.attributes),
+            origin.encoding.describing(like.attributes),
         )
-    names = [attribute.name for attribute in wanted] or names
-    for at, row in enumerate(rows if like and not like.keys_may_lack else ()):
-        check_named(names, row, f"of row {at + 1}, as it is of the training data (None is a gap)")
-    position = {name: at for at, name in enumerate(names)}
-    entries = [[(position[k], v) for k, v in row.items() if k in position] for row in rows]
-    values = column_of([value for row in entries for _, value in row])
-    if isinstance(values, np.ndarray) and not as_text:
-        columns = np.array([column for row in entries for column, _ in row], dtype=int)
-        cells = csr(values, columns, starts_of(list(map(len, entries))), len(names))
-        return Table(cells.sorted_indices(), tuple(map(Attribute, names)), frozenset())
+    else:
+        encoding = origin.encoding.describing(table.fitted())
+    if like and like.width not in (None, encoding.width):
+        raise ValueError(
+            f"it has {encoding.width} features, but the training data has {like.width}"
+        )
+    table.warn_of_unseen(encoding.attributes, source_name(source))
+    if Y is not None:
+        warn_of_unknown(Y, source_name(source))
+    encoding = replace(encoding, base=like.base if like else 1)
+    return Dataset(
+        None, Y, labels, replace(origin, encoding=encoding, table=table, is_like=bool(like))
+    )
 
-    cells = {name: [row.get(name) for row in rows] for name in names}
-    return Sheet(columns={name: column_of(each, name in as_text) for name, each in cells.items()})
+
+def warn_of_guesses(origin: Origin) -> None:
+    said = [f"{listed(ids, len(ids))} set aside as ids" for ids in [origin.encoding.ids] if ids]
+    said += [f"{listed(texts, len(texts))} taken for text" for texts in [origin.guessed] if texts]
+    if said and not origin.is_like:
+        warn(f"columns {', and '.join(said)}; name a column's kind, or ignore it, to settle this")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
@@ -14,6 +15,7 @@ from .encoding import Encoding
 from .table import Table
 
 _COMMONEST = 3
+_PLAIN_KINDS = ("numeric", "categorical", "ignored")
 
 
 def table_facts(table: Table) -> list[dict[str, Any]]:
@@ -21,8 +23,9 @@ def table_facts(table: Table) -> list[dict[str, Any]]:
     facts = []
     for at, attribute in enumerate(table.attributes):
         cells = dense(by_column[:, [at]]).ravel()
-        own = {"name": attribute.name, "kind": attribute.kind, "gaps": int(np.isnan(cells).sum())}
-        facts.append(own | attribute.facts(cells[~np.isnan(cells)], _COMMONEST))
+        gaps = table.gaps_in(at, cells)
+        own = {"name": attribute.name, "kind": attribute.kind, "gaps": int(gaps.sum())}
+        facts.append(own | attribute.facts(cells[~gaps], _COMMONEST))
     return facts
 
 
@@ -35,6 +38,10 @@ def encoding_facts(encoding: Encoding) -> list[dict[str, Any]]:
     for at, own in enumerate(facts if encoding.factors else ()):
         own["weight"] = encoding.factors.get(at, 1.0)
     return facts
+
+
+def ignored_facts(encoding: Encoding, names: Iterable[str]) -> list[dict[str, Any]]:
+    return [{"name": name, "kind": "id" if name in encoding.ids else "ignored"} for name in names]
 
 
 def label_facts(Y: Array, labels: Labels) -> list[dict[str, Any]]:
@@ -59,18 +66,20 @@ def aligned_text(rows: list[list[str]]) -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
-def kinds_line(encoding: Encoding, rows: int, labels: int) -> str:
-    """The gist of a description."""
+def kinds_line(encoding: Encoding, table: Table, labels: int) -> str:
+    """The gist of a description. It names every column that is no plain number or category."""
     by_kind: dict[str, list[str]] = {}
-    for attribute in encoding.attributes:
-        by_kind.setdefault(attribute.kind, []).append(attribute.name)
-    by_kind |= {"ignored": list(encoding.ignored)} if encoding.ignored else {}
+    for each in [*encoding_facts(encoding), *ignored_facts(encoding, encoding.ignored)]:
+        by_kind.setdefault(each["kind"], []).append(each["name"])
     kinds = [
-        f"{len(names):,} {kind}" + (f" ({_shown(names)})" if len(names) <= _COMMONEST else "")
+        f"{len(names):,} {'set aside as id' if kind == 'id' else kind}"
+        + f" ({_shown(names)})" * (len(names) <= _COMMONEST or kind not in _PLAIN_KINDS)
         for kind, names in by_kind.items()
     ]
-    columns = f"columns: {', '.join(kinds)}" if kinds else f"{encoding.width:,} features"
-    return f"read {rows:,} rows and {labels:,} labels; {columns}"
+    listed = (at for at, each in enumerate(table.attributes) if "" in (each.values or ()))
+    gaps = table.missing + sum(int(table.gaps_in(at, table.cells[:, at]).sum()) for at in listed)
+    line = f"read {table.shape[0]:,} rows and {labels:,} labels; columns: {', '.join(kinds)}"
+    return line + f"; {gaps:,} gap(s)" * bool(gaps)
 
 
 def _shown(value: Any) -> str:

@@ -17,15 +17,16 @@ from .._core.utils.arrays import (
     as_matrix,
     column_moments,
     csr,
+    indexed_rows,
     narrowed,
     side_by_side,
     starts_of,
     weighted_rows,
 )
-from .._core.utils.options import are_positions, warn
+from .._core.utils.options import Labels, are_positions, warn
 from .compound import Text
-from .kinds import check_named
 from .scaling import Scaler, fit_scaler, restore_scaler
+from .spellings import check_named
 from .table import AnyAttribute, Table, restore_attribute
 
 
@@ -46,11 +47,15 @@ class Encoding:
     # The columns that are no features, so that a later file needs no flags.
     class_attribute: str | None = None
     ignored: tuple[str, ...] = ()
+    ids: tuple[str, ...] = ()  # those among them that were set aside unasked
     tags: str | None = None
     tag_separator: str = ";"
     tags_are_flags: bool = False  # each cell is a row of a label matrix
     blank_is_no: bool = False
     keys_may_lack: bool = False  # the training rows were dicts, and some left keys out
+    decimal: str | None = None  # the mark, if the training data or the user told it
+    has_header: bool = True
+    is_literal: bool = False  # stored before version 4: no spelling stands for another
 
     def fit(
         self, features: Table | Matrix, weights: Array | None, scale: str | None, keep_zeros: bool
@@ -192,6 +197,10 @@ class Encoding:
             return True
         return any(map(str.isdigit, names)) and any(a.name.isdigit() for a in self.attributes)
 
+    def label_columns(self, labels: Labels) -> tuple[str, ...]:
+        column = self.tags or self.class_attribute
+        return (column,) if column else tuple(each for each in labels if isinstance(each, str))
+
     def feature_names(self) -> list[str]:
         """Of the columns before scaling."""
         return [name for attribute in self.attributes for name in attribute.feature_names()]
@@ -209,6 +218,8 @@ class Encoding:
             "attributes": tuple(restore_attribute(**each) for each in schema["attributes"]),
             "factors": dict(schema.get("factors", ())),
             "ignored": tuple(schema["ignored"]),
+            "ids": tuple(schema.get("ids", ())),
+            "is_literal": schema.get("is_literal", True),
             "scaler": scaler and restore_scaler(**scaler),
         }
         encoding = cls(**schema | objects)
@@ -241,8 +252,9 @@ class Encoding:
         return cls.from_plain(schema, trailer["scaling"])
 
     def range_file(self) -> str | None:
-        """What `svm-scale -r` needs to do the same, if it can."""
-        is_plain = not (self.factors or self.has_text)
+        """What `svm-scale -r` needs to do the same to LibSVM text, if it can."""
+        is_plain = not (self.factors or self.is_named)
+        is_plain &= all(each.kind == "numeric" for each in self.attributes)
         return self.scaler.range_file(self.base) if self.scaler and is_plain else None
 
 
@@ -274,3 +286,14 @@ def _shift_between(full: Scaler, used: Scaler, width: int) -> Sparse:
     origin = sparse.csr_array((1, width))
     both = sparse.vstack([full.apply(origin), -used.apply(origin)], format="coo")
     return sparse.coo_array((both.data, (0 * both.row, both.col)), origin.shape).tocsr()
+
+
+def unnamed(X: Any, like: Encoding | None = None) -> tuple[Matrix, Encoding]:
+    if are_dicts(X):
+        return from_indexed(indexed_rows(X), like)
+    matrix = as_matrix(X)
+    return matrix, Encoding(matrix.shape[1])
+
+
+def are_dicts(X: Any) -> bool:
+    return isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], Mapping)

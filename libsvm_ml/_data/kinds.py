@@ -2,31 +2,33 @@
 
 from __future__ import annotations
 
-import datetime
-import difflib
 import re
 import shlex
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from .._core.utils.arrays import Array, slices
-from .._core.utils.options import MAX_VALUE, is_missing, warn
-from .columns import GAPS, Others, Sheet, Words, as_words, warn_of_look_alikes
-from .compound import COMPOUNDS, Compound, Multivalued, Text, Vector
-from .labels import is_collection, joined_example
+from .._core.utils.options import MAX_VALUE, warn
+from .columns import CellError, Sheet
+from .compound import COMPOUNDS, Compound, Date, Multivalued, Text, Vector
+from .dataset import Origin
+from .dates import DATE, dates_in, is_temporal
+from .encoding import Encoding
+from .numerals import Numerals, numerals_in, settled, shown_mark
+from .request import Request
+from .spellings import BLANKS, GAPS, check_named, commonest_spellings, number_readings
 from .table import AnyAttribute, Attribute, Table
-from .tags import LIST_SPELLING, holds_vectors, separator_in, tag_rows, vector_rows
+from .tags import holds_lists, holds_vectors, separator_in, tag_rows, vector_rows
 
-_ID_NAME = re.compile(r"(?i:(.*[-_. ])?(id|uuid|index)|unnamed.*)|.*[a-z]I[dD]")
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = re.compile(
-    rf"(?i)\d{{4}}[-/.]\d\d?[-/.]\d|\d\d?[-/.]\d\d?[-/.]\d\d|\d{{4}}-[01]\d$|\d\d?:\d\d"
-    rf"|\d\d?\.?[- ]{_MONTH}[- ,]+\d\d|{_MONTH} \d\d?\w*,? \d{{4}}"
+_ID_NAME = re.compile(
+    r"(?i:(.*[-_. ])?(id|uuid|index|key|no|nr|number|#)\.?|row.?names?|unnamed.*|id[-_. ].*)"
+    r"|.*[a-z](I[dD]|No|Nr|Number|Key)"
 )
-_NUMBER_LIKE = re.compile(r"[-+$€£]?\.?[0-9][0-9.,' ]*([eE][-+]?[0-9]+)?\s?[%$€£]?")
 _WITH_UNIT = re.compile(r"[-+]?[0-9][0-9.,]*\s?[^\W\d]{1,6}")
 _WORDS = re.compile(r"\s|[^\0-\x7f]{3}")  # some scripts have no spaces
 _FEW_VALUES = 30  # so many may be categories however few the rows are
@@ -34,227 +36,236 @@ _FEW_NUMBERS = 10  # so many may stand among categories
 _ROWS_TO_JUDGE = 8  # with fewer, values that all differ say nothing
 
 
-class Refusal(NamedTuple):
-    cause: str
-    ways_out: tuple[str, ...]  # options of `read_dataset`, the likeliest first
-
-
-def declared_kinds(**named: Any) -> dict[str, str]:
-    """From each kind's columns, as the options give them, to each column's kind."""
-    kinds: dict[str, str] = {}
-    for kind, names in named.items():
-        for name in name_list(names):
-            if kinds.setdefault(name, kind) != kind:
-                raise ValueError(f"column {name!r} cannot be both {kinds[name]} and {kind}")
-    return kinds
-
-
-def name_list(names: Any) -> list[str]:
-    return [] if names is None else list(map(str, names if is_collection(names) else [names]))
-
-
-def check_named(wanted: Iterable[str], names: Collection[str], purpose: str) -> None:
-    for name in sorted(set(wanted).difference(names)):
-        folded = {each.casefold(): each for each in names}
-        near = difflib.get_close_matches(name.casefold(), folded, 1)
-        hint = f"; did you mean {folded[near[0]]!r}?" if near else ""
-        raise ValueError(f"{name!r} is not an attribute or column {purpose}{hint}")
-
-
-def decided_table(
-    sheet: Sheet,
-    names: Sequence[str],
-    declared: Mapping[str, str],
-    *,
-    refuses_ids: bool,
-    separator: str = ";",
-) -> tuple[Table, dict[str, Refusal]]:
-    """These columns by the user's word, or else by their cells; and those that are refused."""
-    read: list[tuple[AnyAttribute, Array | Words]] = []
-    refused = {}
+def decided(sheet: Sheet, names: Sequence[str], request: Request) -> Origin:
+    """These columns by the user's word, or else by their cells."""
+    kinds, numerals, refused = {}, {}, {}
     for name in names:
-        kind = declared.get(name) or _kind_of(sheet, name, refuses_ids)
-        if isinstance(kind, Refusal):
-            refused[name] = kind
-        elif kind == "numeric":
-            attribute = Attribute(name, is_lenient=name in declared)
-            read.append((attribute, _numbers(sheet, attribute)))
-        elif kind == "categorical":
-            words = as_words(sheet.columns[name])
-            warn_of_look_alikes(name, words.values)
-            read.append((Attribute(name, words.values or ("",)), words))
-        elif kind == "multivalued":
-            read.append(
-                _compound(sheet, Multivalued(name, (), separator_in(sheet, name, separator)))
-            )
-        else:
-            read.append(_compound(sheet, COMPOUNDS[kind](name)))
+        try:
+            if request.declared.get(name, "numeric") == "numeric" and _may_hold_numbers(
+                sheet, name
+            ):
+                numerals[name] = numerals_in(sheet, name, request)
+            kinds[name] = request.declared.get(name) or _kind_of(sheet, name, numerals.get(name))
+        except CellError as error:
+            refused[name] = error
+    ids = [name for name in kinds if kinds[name] == "id"]
+    if not request.sets_ids_aside or len(ids) == len(names):
+        for name in ids:
+            kinds[name] = "numeric" if _are_numbers(numerals.get(name)) else "categorical"
+        ids = []
+    numerals = {name: numerals[name] for name in numerals if kinds.get(name) == "numeric"}
+    mark, read = request.decimal or shown_mark(numerals.values()), []
+    for name, kind in kinds.items():
+        try:
+            if kind != "id":
+                wanted = _attribute(name, kind, request)
+                read.append(_column(sheet, wanted, numerals.pop(name, None), mark, request))
+        except CellError as error:
+            refused[name] = error
+    _check_refusals({} if request.is_for_describing else refused)
     read.sort(key=lambda each: each[0].kind == "text")  # so scaling can leave out the last features
-    return _table(sheet, read), refused
+    return Origin(
+        Encoding(ignored=tuple(ids), ids=tuple(ids), decimal=mark),
+        _table(sheet, read),
+        refused={name: (str(error), _flags(name, error)) for name, error in refused.items()},
+        guessed=tuple(n for n in kinds if kinds[n] == "text" and n not in request.declared),
+    )
 
 
-def table_like(sheet: Sheet, attributes: Sequence[AnyAttribute]) -> Table:
+def read_like(sheet: Sheet, request: Request) -> Table:
     """The columns of the training data, read as they were there."""
-    check_named([each.name for each in attributes], sheet.columns, "here, as in the training data")
-    read: list[tuple[AnyAttribute, Array | Words]] = []
-    for wanted in attributes:
-        if isinstance(wanted, Compound):
-            read.append(_compound(sheet, wanted))
-            continue
-        if wanted.values is None:
-            read.append((wanted, _numbers(sheet, wanted)))
-            continue
-        # A number or a flag is the same however it is written.
-        words, known = as_words(sheet.columns[wanted.name]), set(wanted.values)
-        spelling = {sheet.number(value): value for value in wanted.values} | {None: ""}
-        texts = [
-            v if v in known else "" if v.lower() in GAPS else spelling.get(sheet.number(v)) or v
-            for v in words.values
-        ]
-        merged = Words.of(texts, [*wanted.values, *texts])
-        merged = Words(np.append(merged.codes, -1)[words.codes], merged.values)
-        read.append((Attribute(wanted.name, merged.values or ("",)), merged))
-    return _table(sheet, read)
+    assert request.like
+    wanted = request.like.attributes
+    purpose = "here, as in the training data (where it has no value, write null or an empty cell)"
+    check_named([each.name for each in wanted], set(sheet.names), purpose)
+    numerals = {a.name: numerals_in(sheet, a.name, request) for a in wanted if a.kind == "numeric"}
+    mark, read = request.decimal or shown_mark(numerals.values()), []
+    for each in wanted:
+        try:
+            read.append(_column(sheet, each, numerals.pop(each.name, None), mark, request))
+        except CellError as error:  # a model's kinds are no longer open to choice
+            ways = tuple(way for way in error.flags if way in ("date", "decimal"))
+            _check_refusals({each.name: CellError(str(error), *ways)})
+    return _table(sheet, read).respelled(wanted, request.is_literal)
 
 
-def check_refusals(refused: Mapping[str, Refusal]) -> None:
-    """All in one message, which ends with flags to paste."""
-    if refused:
-        causes = "; ".join(
-            f"{cause} ({' or '.join(f'--{way}' for way in ways)})"
-            for cause, ways in refused.values()
-        )
-        flags = (
-            f"--{ways[0]}{'=' if name[:1] == '-' else ' '}{shlex.quote(name)}"
-            for name, (_, ways) in refused.items()
-        )
-        raise ValueError(
-            f"{causes}. In Python these flags are lists of names, as in "
-            f"read_dataset(..., ignore=[...]). To go on, add: {' '.join(flags)}"
-        )
+def _may_hold_numbers(sheet: Sheet, name: str) -> bool:
+    kind = sheet.table[name].type
+    return not (sheet.is_nested(name) or is_temporal(kind))
 
 
-def _kind_of(sheet: Sheet, name: str, refuses_ids: bool) -> str | Refusal:
-    def holds(contents: str, *ways_out: str) -> Refusal:
-        return Refusal(f"column {name!r} holds {contents}", ways_out)
+def _are_numbers(numerals: Numerals | None) -> bool:
+    return numerals is not None and numerals.strays is None
 
-    column = sheet.columns[name]
-    if isinstance(column, np.ndarray):
-        is_ids = refuses_ids and _are_ids(name, column)
-        return holds("ids", "ignore", "numeric") if is_ids else "numeric"
-    if holds_vectors(column):
+
+def _kind_of(sheet: Sheet, name: str, numerals: Numerals | None) -> str:
+    column = sheet.table[name]
+    if is_temporal(column.type):
+        return "date"
+    if pa.types.is_dictionary(column.type):
+        counts = sheet.distinct(name).counts()
+        if counts.keys() - GAPS and (len(counts) < len(sheet) or len(counts) <= _FEW_VALUES):
+            return "categorical"
+    if numerals and numerals.strays is None:
+        return _kind_of_numbers(sheet, name, numerals.values)
+    if holds_vectors(sheet, name):
         return "vector"
-    if isinstance(column, Others):
-        example = next(cell for cell in column.cells if not is_missing(cell))
-        if isinstance(example, datetime.date | datetime.time):
-            return holds("dates or times, not real numbers", "ignore", "categorical")
-        ways: tuple[str, ...] = ("multivalued", "ignore") if is_collection(example) else ("ignore",)
-        return holds(f"values such as {example!r:.60}, not real numbers or categories", *ways)
-    if column.is_declared and column.values:
-        return "categorical"
-    counts = np.bincount(column.codes + 1, minlength=len(column.values) + 1)[1:].tolist()
-    filled = {v: n for v, n in zip(column.values, counts, strict=True) if v.lower() not in GAPS}
+    if numerals is None:
+        return "multivalued"
+    filled = {value: n for value, n in sheet.distinct(name).counts().items() if value not in GAPS}
     rows = sum(filled.values())
 
     def share(test: Callable[[str], Any]) -> float:
-        return sum(n for value, n in filled.items() if test(value)) / max(1, rows)
+        return sum(count for value, count in filled.items() if test(value)) / rows
 
-    if share(_DATE.match) > 0.5:
-        return holds("dates or times", "ignore", "categorical")
-    if sheet.is_typed and filled and all(re.fullmatch("[0-9]+", value) for value in filled):
-        is_few = len(filled) <= _FEW_VALUES
-        return "categorical" if is_few else holds("whole numbers as text", "numeric", "categorical")
-    if not (stray := _first_stray(sheet, name)):
-        return "numeric"
-    numbers = sum(map(bool, map(_NUMBER_LIKE.fullmatch, filled)))
-    if share(_NUMBER_LIKE.fullmatch) >= 0.5 or numbers > max(_FEW_NUMBERS, len(filled) / 2):
-        if any(_NUMBER_LIKE.fullmatch(v) and sheet.number(v) is None for v in filled):
-            return Refusal(stray, ("ignore", "categorical"))  # as gaps, they would be lost
-        ways = ("numeric", "categorical")
-        return Refusal(
-            stray, ways if numbers > max(_FEW_NUMBERS, 0.9 * len(filled)) else ways[::-1]
+    def is_number(value: str) -> bool:
+        return not value.isalpha() and bool(number_readings(value))
+
+    if share(DATE.fullmatch) > 0.5:
+        return "date"
+    if holds_lists(filled):
+        return "multivalued"
+    are_many = len(filled) > max(_FEW_VALUES, rows / 2)
+    all_differ = len(filled) == rows and (rows >= _ROWS_TO_JUDGE or bool(_ID_NAME.fullmatch(name)))
+    has_words, is_named_id = share(_WORDS.search) > 0.5, _ID_NAME.fullmatch(name)
+    numbers = sum(map(is_number, filled))
+    is_mixed = share(is_number) >= 0.5 or numbers > max(_FEW_NUMBERS, len(filled) / 2)
+    if (is_named_id and (all_differ or are_many)) or (all_differ and not (has_words or is_mixed)):
+        return "id"
+    if is_mixed:
+        assert numerals.strays is not None
+        ways = ("numeric", "categorical", "ignore")
+        ways = (
+            ways if numbers > max(_FEW_NUMBERS, 0.9 * len(filled)) else (ways[1], ways[0], ways[2])
         )
-    joined = next(filter(LIST_SPELLING.fullmatch, filled), None) or joined_example(filled, ";|,")
-    several = holds(
-        f"several values in a cell, such as {joined!r:.60}", "multivalued", "categorical", "ignore"
-    )
-    is_prose = len(filled) > _FEW_VALUES and share(lambda value: value.count(" ") >= 5) > 0.5
-    all_differ = len(filled) == rows and (rows >= _ROWS_TO_JUDGE or _ID_NAME.fullmatch(name))
-    if is_prose or all_differ or len(filled) > max(_FEW_VALUES, rows / 2):
-        if share(LIST_SPELLING.fullmatch) > 0.5 or _parts_recur(filled):
-            return several
-        contents = f"ids or free text ({len(filled):,} values in {rows:,} rows)"
-        if share(_WORDS.search) > 0.5:
-            return holds(contents, "text", "ignore", "categorical")
-        return holds(contents, "ignore", "categorical", "text")
+        raise sheet.fault(name, numerals.strays, "is not among real numbers", *ways)
     if len(filled) > _FEW_VALUES and share(_WITH_UNIT.fullmatch) > 0.5:
-        return holds(f"numbers with units, such as {max(filled)!r}", "ignore", "categorical")
-    return several if joined else "categorical"
+        example = next(filter(_WITH_UNIT.fullmatch, filled))
+        raise sheet.fault(name, example, "is a number with a unit", "ignore", "categorical")
+    are_sentences = share(lambda value: value.count(" ") >= 3) > 0.5
+    is_varied = len(filled) > _FEW_VALUES or len(filled) > max(_ROWS_TO_JUDGE, rows / 2)
+    is_text = has_words and (are_many or all_differ or (are_sentences and is_varied))
+    return "text" if is_text else "categorical"
 
 
-def _parts_recur(values: Collection[str]) -> bool:
-    """As those of lists do, and the clauses of sentences do not."""
-    return len({part.strip() for value in values for part in re.split("[;|,]", value)}) < len(
-        values
-    )
+def _kind_of_numbers(sheet: Sheet, name: str, values: Array) -> str:
+    if len({value for value in values[:_FEW_VALUES].tolist() if value % 1 > 0}) > 1:
+        return "numeric"  # the commonest case, decided early
+    filled = values[~np.isnan(values)]
+    if not (len(filled) and np.isfinite(filled).all()):
+        return "numeric"
+    spread = np.ptp(filled)
+    if spread == 0 and len(filled) < len(values):
+        return "categorical"  # a tick box, which the mean would erase
+    is_named = _ID_NAME.fullmatch(name)
+    counts_rows = len(filled) > _FEW_VALUES and spread == len(filled) - 1
+    if (is_named or counts_rows) and len(filled) > 1 and not np.modf(filled)[0].any():
+        # Counted in the cells, since long ids differ beyond a float's digits.
+        distinct = len(sheet.distinct(name).counts().keys() - GAPS)
+        if distinct == len(filled) or (is_named and distinct > max(_FEW_VALUES, len(filled) / 2)):
+            return "id"
+    if sheet.separator is None and sheet.is_text(name):
+        codes = sheet.distinct(name).counts().keys() - GAPS
+        are_padded = any(len(code) > 1 and code[0] == "0" for code in codes)
+        if all(map(str.isdecimal, codes)) and (len(codes) <= _FEW_VALUES or are_padded):
+            return "categorical"
+    return "numeric"
 
 
-def _are_ids(name: str, column: Array) -> bool:
-    """Whole numbers that all differ are, if their name says so, or if they count the rows."""
-    if len(column) < 2 or not column[0].is_integer() or np.modf(column[:9])[0].any():
-        return False
-    counts_rows = len(column) > _FEW_VALUES and np.ptp(column) == len(column) - 1
-    return bool((counts_rows or _ID_NAME.fullmatch(name)) and len(np.unique(column)) == len(column))
+def _attribute(name: str, kind: str, request: Request) -> AnyAttribute:
+    """One that has seen no rows."""
+    if kind in COMPOUNDS:
+        compound: Compound = COMPOUNDS[kind](name)
+        return compound
+    if kind == "categorical":
+        return Attribute(name, ())
+    return Attribute(name, is_lenient=name in request.declared)
 
 
-def _first_stray(sheet: Sheet, name: str) -> str:
-    """Names the first cell that is no number, if there is one."""
-    words = as_words(sheet.columns[name])
-    strays = [at for at, value in enumerate(words.values) if sheet.number(value) is None]
-    for row in np.flatnonzero(np.isin(words.codes, strays)):
-        text, hint = words.values[words.codes[row]], ""
-        if _NUMBER_LIKE.fullmatch(text):
-            mark = "comma" if sheet.decimal_mark == "," else "point"
-            hint = f"; write all decimals with a {mark}, and no units or separators of thousands"
-        return f"{sheet.place(name, row)}: {text[:60]!r} is not among real numbers{hint}"
-    return ""
-
-
-def _numbers(sheet: Sheet, attribute: Attribute) -> Array:
-    column = sheet.columns[name := attribute.name]
-    if isinstance(column, np.ndarray):
-        return column
-    words = as_words(column)
-    numbers = [*map(sheet.number, words.values), np.nan]
-    if strays := np.array([number is None for number in numbers])[words.codes].sum():
-        if not attribute.is_lenient:
-            raise ValueError(_first_stray(sheet, name))
-        warn(f"{strays:,} cell(s) of column {name!r} are no numbers, and count as gaps")
-    return np.asarray(np.array(numbers, dtype=np.float64)[words.codes])
-
-
-def _compound(sheet: Sheet, wanted: Compound) -> tuple[Compound, Array]:
-    """A column of that kind with its contents, and each row's position in them."""
+def _column(
+    sheet: Sheet,
+    wanted: AnyAttribute,
+    numerals: Numerals | None,
+    mark: str | None,
+    request: Request,
+) -> tuple[AnyAttribute, Array]:
+    """An attribute of that kind with its contents, and its cells for a `Table`."""
     name = wanted.name
+    if isinstance(wanted, Date):
+        return dates_in(sheet, replace(wanted, format=request.dates.get(name, wanted.format)))
     if isinstance(wanted, Vector):
         vectors, positions = vector_rows(sheet, name, wanted.width)
         return Vector(name, vectors), positions
     if isinstance(wanted, Multivalued):
-        lists = [row or [] for row in tag_rows(sheet, name, wanted.separator)]
-        return Multivalued(name, lists, wanted.separator), np.arange(len(sheet))
-    words = as_words(sheet.columns[name])
-    return Text(name, (*words.values, "")), words.codes % (len(words.values) + 1)
+        known, separator = wanted.categories, wanted.separator
+        if not request.is_literal:
+            separator = separator_in(sheet, name, request.tag_separator or separator, known)
+        rows = tag_rows(sheet, name, separator, known, request.is_literal)
+        return Multivalued(name, [row or [] for row in rows], separator), np.arange(len(sheet))
+    if isinstance(wanted, Text):
+        cells, gaps = sheet.distinct(name), BLANKS if request.is_literal else GAPS
+        return Text(name, ["" if text in gaps else text for text in cells.values]), cells.codes
+    assert isinstance(wanted, Attribute)
+    if wanted.values is not None:
+        return _categories(sheet, wanted, name in request.declared)
+    numerals = numerals or numerals_in(sheet, name, request)
+    if numerals.strays is not None:
+        if not wanted.is_lenient:
+            raise sheet.fault(name, numerals.strays, "is not among real numbers")
+        warn(f"{numerals.strays.sum():,} cell(s) of column {name!r} are no numbers, and so gaps")
+    return wanted, settled(sheet, name, numerals, mark, request)
 
 
-def _table(sheet: Sheet, read: Sequence[tuple[AnyAttribute, Array | Words]]) -> Table:
-    columns = [
-        np.where(c.codes < 0, np.nan, c.codes) if isinstance(c, Words) else c for _, c in read
-    ]
+def _categories(sheet: Sheet, wanted: Attribute, is_declared: bool) -> tuple[Attribute, Array]:
+    """A gap is the category "". A model's own spellings are `Table.respelled`'s matter."""
+    cells, known = sheet.distinct(wanted.name), set(wanted.values or ())
+    counts, gaps = cells.counts(), set(BLANKS if is_declared else GAPS) - known
+    spelling = {} if is_declared or known else commonest_spellings(counts)
+    texts = ["" if value in gaps else spelling.get(value, value) for value in cells.values]
+    used = {text for value, text in zip(cells.values, texts, strict=True) if value in counts}
+    # A frame's own categories keep their order, and stay without rows.
+    is_listed = pa.types.is_dictionary(sheet.table[wanted.name].type)
+    values = [text for text in texts if text or "" in used] if is_listed else sorted(used)
+    position = {value: at for at, value in enumerate(dict.fromkeys(values))}
+    return Attribute(wanted.name, tuple(position)), cells.by_row(position.get(t, 0) for t in texts)
+
+
+def _table(sheet: Sheet, read: Sequence[tuple[AnyAttribute, Array]]) -> Table:
     cells = np.empty((len(sheet), len(read)))
     for rows, some in product(slices(len(sheet), 4096), slices(len(read), 64)):  # in cache
-        cells[rows, some] = block = np.array([column[rows] for column in columns[some]]).T
-        for row, at in np.argwhere(np.abs(block) > MAX_VALUE):
-            place = sheet.place(read[some][at][0].name, rows.start + row)
-            raise ValueError(f"{place}: {block[row, at]} is not finite, or too large")
-    inferred = (a.name for a, c in read if isinstance(c, Words) and not c.is_declared)
+        block = np.array([column[rows] for _, column in read[some]], dtype=float)
+        cells[rows, some] = block.T
+        if (np.abs(block) > MAX_VALUE).any():
+            attribute, column = read[some][np.argwhere(np.abs(block) > MAX_VALUE)[0, 0]]
+            raise sheet.fault(
+                attribute.name, np.abs(column) > MAX_VALUE, "is not finite, or too large"
+            )
+    inferred = (
+        each.name
+        for each, _ in read
+        if each.values is not None and not pa.types.is_dictionary(sheet.table[each.name].type)
+    )
     return Table(cells, tuple(attribute for attribute, _ in read), frozenset(inferred))
+
+
+def _flags(name: str, error: CellError) -> list[str]:
+    def flag(way: str) -> str:
+        if way == "decimal":
+            return "--decimal . or --decimal ,"
+        value = f"{name}=FORMAT" if way == "date" else name
+        return f"--{way}{'=' if name[:1] == '-' else ' '}{shlex.quote(value)}"
+
+    return list(map(flag, error.flags))
+
+
+def _check_refusals(refused: Mapping[str, CellError]) -> None:
+    """All in one message."""
+    causes = [
+        f"{error} (add {', or '.join(_flags(name, error))})" if error.flags else str(error)
+        for name, error in refused.items()
+    ]
+    ways = {way for error in refused.values() for way in error.flags}
+    notes = ["A FORMAT is strptime's, such as %d/%m/%Y"] * ("date" in ways)
+    notes += ["In Python, these flags are keywords of read_dataset"] * bool(ways)
+    if causes:
+        raise ValueError(". ".join(["; ".join(causes), *notes]))

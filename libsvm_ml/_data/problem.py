@@ -29,9 +29,9 @@ from .._core.utils.options import (
     warn,
 )
 from .._flags import SCALINGS
-from .columns import Words, column_of
-from .dataset import Dataset, Origin, training_features
+from .dataset import Dataset, Origin
 from .encoding import Encoding
+from .features import training_features
 from .labels import (
     as_indicator,
     distinct_labels,
@@ -42,6 +42,8 @@ from .labels import (
     warn_of_senseless,
     warn_of_unknown,
 )
+from .request import Request
+from .spellings import BLANKS, as_text
 from .table import Table
 
 
@@ -211,14 +213,16 @@ def as_problem(
 ) -> Problem:
     """Check what was given to train on. `declared` has the kinds of some columns of X.
 
-    `as_svc` takes whatever SVC takes.
+    `as_svc` takes whatever SVC takes, and sets no column aside.
     """
     Y, labels = labels_of(X, y)
     if (isinstance(X, np.ndarray) or sparse.issparse(X)) and X.ndim == 2 and not declared:
         features = as_matrix(X)
         origin = Origin(Encoding(features.shape[1]))
     else:
-        features, origin = training_features(X, declared or {})
+        features, origin = training_features(
+            X, Request(declared=declared or {}, sets_ids_aside=not as_svc)
+        )
     check_lengths(features, Y)
     if Y.shape[1] == 0:
         raise ValueError("no row has a label")
@@ -321,12 +325,12 @@ def as_groups(given: Any, origin: Origin, rows: int) -> Array | None:
     """Numbered from 0."""
     if given is None:
         return None
-    column = column_of(list(cells := _cells("groups", given, origin, rows)))
-    codes = (column if isinstance(column, Words) else Words.of(cells)).codes
-    for row in np.flatnonzero(codes < 0):
+    cells = _cells("groups", given, origin, rows)
+    texts = np.array(list(map(as_text, cells)), dtype=object)
+    for row in np.flatnonzero(np.isin(texts, BLANKS)):
         raise ValueError(f"row {row + 1} has no group")
     # In their own order, which scikit-learn's splitters follow.
-    return np.unique(cells, return_inverse=True)[1] if isinstance(column, np.ndarray) else codes
+    return np.unique(cells if all(map(is_real, cells)) else texts, return_inverse=True)[1]
 
 
 def _cells(name: str, given: Any, origin: Origin, rows: int) -> Any:

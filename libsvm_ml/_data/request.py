@@ -1,12 +1,14 @@
-"""What the reader of each format is given, and how its columns become a `Dataset`."""
+"""What the reader of each format is given: the options of `read_dataset`, and the file."""
 
 from __future__ import annotations
 
+import codecs
+import io
 import os
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
 from numbers import Integral
@@ -14,33 +16,77 @@ from pathlib import Path
 from typing import Any
 from xml.parsers import expat
 
-import numpy as np
-
-from .._core.utils.arrays import Array
-from .._core.utils.files import Lines, opened_bytes, opened_lines, source_name, table_suffix
-from .._core.utils.options import Labels
-from .dataset import Dataset, Origin
+from .._core.utils.files import NOT_TEXT, LineError, Lines, opened_bytes, opened_lines, table_suffix
+from .._core.utils.options import Labels, check_choice, is_frame
 from .encoding import Encoding
-from .kinds import check_named
-from .labels import rearranged, warn_of_unknown
+from .labels import is_collection
+from .spellings import check_named
 
 HOW_TO_NAME_LABELS = "give labels= (--labels): Mulan's XML file, the names, or a count"
+FASTTEXT_MARK = "__label__"
+TABLE_FORMATS = {
+    suffix: form
+    for form, suffixes in {
+        "csv": ".csv .tsv .tab",
+        "parquet": ".parquet .pq",
+        "excel": ".xlsx .xlsm .xls .ods",
+        "json": ".jsonl .ndjson .json",
+    }.items()
+    for suffix in suffixes.split()
+}
+_NO_TABLE = re.compile(r"(?i)\s*(@relation\s|([-+.,\de\s]*\s)?(qid|\d+):[-+.\de]+(\s|$))")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    """The options of `read_dataset`."""
-
     labels: Any = None
     tags: str | None = None
-    tag_separator: str = ";"
+    tag_separator: str | None = None
     ignore: tuple[str, ...] = ()
     declared: Mapping[str, str] = field(default_factory=dict)  # the kinds of some columns
+    dates: Mapping[str, str] = field(default_factory=dict)  # the formats of some
+    decimal: str | None = None
+    header: bool = True
+    encoding: str | None = None  # of the file's characters
     blank_is_no: bool = False
+    sets_ids_aside: bool = True
     is_for_describing: bool = False  # refused columns, and a lack of labels, are then no errors
     # Those of the training data, if this is not it.
-    encoding: Encoding | None = None
+    like: Encoding | None = None
     known_labels: Labels = ()
+
+    def __post_init__(self) -> None:
+        check_choice("decimal", self.decimal, (None, ".", ","))
+        check_choice("header", self.header, (False, True))
+        if self.tag_separator == "":
+            raise ValueError("`tag_separator` must not be empty")
+
+    @property
+    def has_header(self) -> bool:
+        return bool(self.header) and (self.like is None or self.like.has_header)
+
+    @property
+    def is_literal(self) -> bool:
+        return self.like is not None and self.like.is_literal
+
+    @cached_property
+    def asked(self) -> set[str]:
+        """The columns that must be there."""
+        asked = {*self.ignore, *self.declared, *filter(None, [self.tags])}
+        if self.like and self.like.is_named:
+            asked |= {each.name for each in self.like.attributes}
+        if not (isinstance(self.labels, Integral) or _is_label_file(self.labels)):
+            asked |= set(name_list(self.labels))
+        return asked
+
+    def numbered(self, count: int) -> list[str]:
+        """Names for a file without a header. One to predict may lack the model's label columns."""
+        own = (
+            [*(each.name for each in self.like.attributes), *self.like.ignored] if self.like else []
+        )
+        if len(own) == count and all(map(str.isdecimal, own)):
+            return sorted(own, key=int)
+        return [str(number) for number in range(1, count + 1)]
 
     def names_one_column(self, name: str) -> bool:
         """Whether `labels` is this bare name or a count, and no list or file of labels."""
@@ -51,54 +97,107 @@ class Request:
     def ignored(self, names: Collection[str]) -> tuple[str, ...]:
         """Those asked for, which must be among `names`, and those of the training data."""
         check_named(self.ignore, names, "to ignore")
-        return tuple(
-            dict.fromkeys([*self.ignore, *(self.encoding.ignored if self.encoding else ())])
-        )
+        return tuple(dict.fromkeys([*self.ignore, *(self.like.ignored if self.like else ())]))
+
+
+def declared_kinds(**named: Any) -> dict[str, str]:
+    """From each kind's columns, as the options give them, to each column's kind."""
+    kinds: dict[str, str] = {}
+    for kind, names in named.items():
+        for name in name_list(names):
+            if kinds.setdefault(name, kind) != kind:
+                raise ValueError(f"column {name!r} cannot be both {kinds[name]} and {kind}")
+    return kinds
+
+
+def name_list(names: Any) -> list[str]:
+    return [] if names is None else list(map(str, names if is_collection(names) else [names]))
 
 
 class DataFile:
-    """A source that is opened only if a reader asks for its lines."""
+    """A source that is opened only if a reader asks for its contents."""
 
-    def __init__(self, source: Any, open_files: ExitStack) -> None:
-        self.source, self._open_files = source, open_files
+    def __init__(self, source: Any, encoding: str | None, open_files: ExitStack) -> None:
+        self.source, self._encoding, self._open_files = source, encoding, open_files
+        self._is_path = isinstance(source, str | os.PathLike) and source != "-"
+        self.suffix = table_suffix(source) if self._is_path else ""
 
-    @property
-    def suffix(self) -> str:
-        return table_suffix(self.source) if isinstance(self.source, str | os.PathLike) else ""
+    def table_format(self, request: Request) -> str | None:
+        """By its name or, as on standard input, by what is asked of it. None if it is no table."""
+        if is_frame(self.source):
+            return "frame"
+        if self._is_path and (Path(self.source).is_dir() or ".parquet." in Path(self.source).name):
+            return TABLE_FORMATS.get(self.suffix, "parquet")
+        if TABLE_FORMATS.get(self.suffix, "csv") != "csv":
+            return TABLE_FORMATS[self.suffix]
+        line, like = self.first_line, request.like
+        if _NO_TABLE.match(line):
+            return None
+        if self.suffix in TABLE_FORMATS:
+            return "csv"
+        names_labels = request.labels is not None or request.tags
+        has_tags = any(re.search(rf"(^|\s){FASTTEXT_MARK}", line) for _, line in self._opening[0])
+        if not names_labels and (has_tags or (like and like.tags == FASTTEXT_MARK)):
+            return "fasttext"
+        if not (names_labels or (like and like.is_named) or not request.has_header):
+            return None
+        if line.lstrip().startswith('{"'):
+            return "json"
+        has_names = re.search(r"[^-+.,:\de\s]", line) or not request.has_header
+        return "csv" if has_names and not line.lstrip().startswith(("%", "@", "#")) else None
+
+    @cached_property
+    def contents(self) -> bytes:
+        if hasattr(self.source, "read"):
+            read = self.source.read()
+            return read.encode() if isinstance(read, str) else bytes(read)
+        with opened_bytes(self.source) as stream:
+            return bytes(stream.read())
+
+    @cached_property
+    def text(self) -> bytes:
+        """The contents in UTF-8, without a byte order mark."""
+        try:
+            own = self.contents.decode(self._encoding).encode() if self._encoding else self.contents
+        except LookupError:
+            raise ValueError(f"{self._encoding!r} is no character encoding") from None
+        return own.removeprefix(codecs.BOM_UTF8)
 
     @property
     def first_line(self) -> str:
         """The first that is not blank."""
         return next(line for _, line in self._opening[0] if line.strip())
 
-    @property
-    def start(self) -> str:
-        return "".join(line for _, line in self._opening[0])
-
     @cached_property
     def lines(self) -> Lines:
         """All of them, once."""
         return chain(*self._opening)
 
-    @property
-    def contents(self) -> bytes:
-        if "_opening" in vars(self) and not (self.suffix and Path(self.source).is_file()):
-            # It cannot be opened again, and what was no UTF-8 must stay so.
-            return (
-                "".join(line for _, line in self.lines).encode().replace("\ufffd".encode(), b"\xff")
-            )
-        with opened_bytes(self.source) as stream:
-            return bytes(stream.read())
-
     @cached_property
     def _opening(self) -> tuple[list[tuple[int, str]], Lines]:
-        """Its first lines, and the others."""
-        lines, start = self._open_files.enter_context(opened_lines(self.source)), []
-        for number, line in lines:
+        """Its first lines, and the others. What cannot be opened twice is held in memory."""
+        source, start = self.source, []
+        if self._encoding or not (self._is_path and Path(source).is_file()):
+            source = io.TextIOWrapper(io.BytesIO(self.text), "utf-8", "replace")
+        for number, line in (lines := self._open_files.enter_context(opened_lines(source))):
             start.append((number, line))
             if line.strip():
                 return [*start, *islice(lines, 20)], lines
         raise ValueError("the file has no rows")
+
+
+def decoded(text: bytes) -> str:
+    try:
+        if (position := text.find(b"\0")) < 0:
+            return text.decode()
+    except UnicodeDecodeError as error:
+        position = error.start
+    raise LineError(text.count(b"\n", 0, position) + 1, NOT_TEXT)
+
+
+def _is_label_file(given: Any) -> bool:
+    is_path = isinstance(given, str | os.PathLike)
+    return is_path and (str(given).lower().endswith(".xml") or os.path.isfile(given))  # noqa: PTH113
 
 
 def named_labels(given: Any, names: Sequence[str]) -> list[str]:
@@ -108,42 +207,11 @@ def named_labels(given: Any, names: Sequence[str]) -> list[str]:
             raise ValueError(f"{given} is no label count for {len(names)} attributes")
         return list(names[:count] if count > 0 else names[count:])
     if isinstance(given, str | os.PathLike):
-        is_file = str(given).lower().endswith(".xml") or os.path.isfile(given)  # noqa: PTH113
-        given = read_label_file(given) if is_file and given not in names else [given]
+        given = read_label_file(given) if _is_label_file(given) and given not in names else [given]
     if not isinstance(given, Iterable) or not (chosen := set(map(str, given))):
         raise ValueError(HOW_TO_NAME_LABELS)
     check_named(chosen, names, "of this file, so it cannot be a label")
     return [name for name in names if name in chosen]
-
-
-def assembled(
-    origin: Origin, Y: Array | None, labels: Labels, request: Request, source: Any
-) -> Dataset:
-    """`origin` has the features' cells, and an encoding that says only where the labels were."""
-    table, like, known = origin.table, request.encoding, request.known_labels
-    assert table is not None
-    if Y is not None and Y.size and np.ma.getmaskarray(Y).all():
-        Y = None
-    if known and (not labels or type(labels[0]) is type(known[0])):
-        Y, labels = (None, known) if Y is None else rearranged(Y, labels, known)
-    if like and like.attributes and (not table.attributes or like.shares_names(table.names)):
-        table, encoding = (
-            table.matching(like.attributes),
-            origin.encoding.describing(like.attributes),
-        )
-    else:
-        encoding = origin.encoding.describing(table.fitted())
-    if like and like.width not in (None, encoding.width):
-        raise ValueError(
-            f"it has {encoding.width} features, but the training data has {like.width}"
-        )
-    table.warn_of_stand_ins(encoding.attributes, source_name(source))
-    if Y is not None:
-        warn_of_unknown(Y, source_name(source))
-    encoding = replace(encoding, base=like.base if like else 1)
-    return Dataset(
-        None, Y, labels, replace(origin, encoding=encoding, table=table, is_like=bool(like))
-    )
 
 
 def read_label_file(path: Any) -> list[str]:
@@ -172,12 +240,17 @@ def read_label_file(path: Any) -> list[str]:
     return names
 
 
-def label_file_beside(source: Any) -> Path | None:
-    """For scene-train.arff: scene-train.xml, or else scene.xml."""
+def label_file_beside(source: Any, columns: Collection[str] | None = None) -> Path | None:
+    """For scene-train.arff: scene-train.xml, or else scene.xml. It must name some of `columns`."""
     if not isinstance(source, str | os.PathLike) or source == "-":
         return None
     path = Path(source)
     files = {file.stem.lower(): file for file in sorted(path.parent.glob("*.[xX][mM][lL]"))}
     name = path.name.lower()
     ends = [match.start() for match in re.finditer(r"[-_. ]|train|test|$", name)]
-    return next((files[name[:end]] for end in reversed(ends) if name[:end] in files), None)
+    found = next((files[name[:end]] for end in reversed(ends) if name[:end] in files), None)
+    if found is None or columns is None:
+        return found
+    with suppress(ValueError):
+        return found if set(read_label_file(found)).intersection(columns) else None
+    return None

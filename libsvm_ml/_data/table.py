@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 from typing import Any, TypeAlias
 
@@ -23,6 +23,7 @@ from .._core.utils.arrays import (
 )
 from .._core.utils.options import warn
 from .compound import COMPOUNDS, Compound, Multivalued
+from .spellings import spelling_among
 
 _YES = {"1", "+1", "1.0", "true", "t", "yes", "y"}
 # Nominal values may widen dense cells by this factor, and by a few columns more.
@@ -33,7 +34,7 @@ _NO = {"0", "-1", "0.0", "false", "f", "no", "n"}
 @dataclass(frozen=True)
 class Attribute:
     name: str
-    values: tuple[str, ...] | None = None  # None if numeric
+    values: tuple[str, ...] | None = None  # None if numeric; among them, "" is a gap
     fill: float = 0.0  # stands in for a missing value: a number, or a position in `values`
     is_lenient: bool = False  # the user called it numeric, so a cell that is no number is a gap
 
@@ -64,6 +65,8 @@ class Attribute:
     def fitted_facts(self) -> dict[str, Any]:
         if self.values is None:
             return {"gaps_become": self.fill}
+        if "" in self.values:
+            return {"gaps_become": "a category", "distinct": len(self.values) - 1}
         return {"gaps_become": self.values[int(self.fill)], "distinct": len(self.values)}
 
     def plain(self) -> dict[str, Any]:
@@ -126,7 +129,7 @@ class Table:
         """Whether the rows by these weights give the encoding that all rows give."""
         if self.missing or any(isinstance(each, Compound) for each in self.attributes):
             return False
-        if not self.inferred:
+        if self.inferred is None:
             return True
         pairs = zip(self.fitted(weights), self.attributes, strict=True)
         return all(len(a.values or ()) == len(b.values or ()) for a, b in pairs)
@@ -140,7 +143,7 @@ class Table:
 
         With weights, a category that was only inferred goes if none of its rows counts.
         """
-        cells, inferred = self.cells, () if weights is None else self.inferred or ()
+        cells, inferred, by_weights = self.cells, self.inferred or (), weights is not None
         weights = np.ones(cells.shape[0]) if weights is None else weights
         known, counted = cells, np.full(cells.shape[1], weights.sum())
         if self.missing:
@@ -153,12 +156,13 @@ class Table:
                 fitted.append(attribute.fitted(cells[:, at], weights))
                 continue
             values, fill = attribute.values, mean
-            if values and (len(values) > 2 or attribute.name in inferred):
+            if values and (len(values) > 2 or attribute.name in inferred or "" in values):
                 column = dense(cells[:, [at]]).ravel()
                 there = ~np.isnan(column)
                 counts = np.bincount(column[there].astype(int), weights[there], len(values))
-                if attribute.name in inferred and counts.any():
-                    values, counts = tuple(np.array(values, object)[counts > 0]), counts[counts > 0]
+                is_listed = np.array(list(map(bool, values))) & (attribute.name not in inferred)
+                if by_weights and (stays := is_listed | (counts > 0)).any():
+                    values, counts = tuple(np.array(values, object)[stays]), counts[stays]
                 fill = counts.argmax()
             elif values:
                 fill = mean > 0.5
@@ -195,6 +199,30 @@ class Table:
             return self
         return replace(self, cells=self.cells[:, positions], attributes=found)
 
+    def respelled(self, wanted: Sequence[AnyAttribute], is_literal: bool) -> Table:
+        """With its categories as the `wanted` attributes spell them, which must be `matching`."""
+        cells, attributes = self.cells, list(self.attributes)
+        for at, (own, other) in enumerate(zip(self.attributes, wanted, strict=True)):
+            if isinstance(own, Multivalued) and isinstance(other, Multivalued) and not is_literal:
+                spelled = cache(spelling_among(other.categories, is_literal))
+                attributes[at] = replace(
+                    own, contents=[list(map(spelled, r)) for r in own.contents]
+                )
+            elif self.inferred is not None and own.values and other.values:
+                names = list(map(spelling_among(other.values, is_literal), own.values))
+                if tuple(names) != own.values:
+                    position = {name: at for at, name in enumerate(dict.fromkeys(names))}
+                    cells = cells.copy() if cells is self.cells else cells
+                    codes = np.nan_to_num(cells[:, at], nan=-1).astype(int)
+                    cells[:, at] = np.array([*map(position.get, names), np.nan])[codes]
+                    attributes[at] = Attribute(own.name, tuple(position))
+        return replace(self, cells=cells, attributes=tuple(attributes))
+
+    def gaps_in(self, at: int, cells: Array) -> Array:
+        """Among these cells of one column."""
+        values = self.attributes[at].values or ()
+        return np.asarray(np.isnan(cells) | (cells == values.index("") if "" in values else False))
+
     def encode(self, wanted: Sequence[AnyAttribute]) -> Matrix:
         """The numeric columns of the `wanted` attributes, which must be `matching`."""
         cells, found = self.cells, self.attributes
@@ -208,17 +236,17 @@ class Table:
             cells = _with_stored(cells, np.where(np.isnan(stored(cells)), fills, stored(cells)))
         if not recoded:
             return cells
-        columns, pieces, start = sparse.csc_array(cells), [], 0
+        columns, pieces, start = sparse.csc_array(cells) if sparse.issparse(cells) else cells, [], 0
         for at in recoded:
             codes = dense(columns[:, [at]]).ravel()
             pieces += [columns[:, start:at], _features(codes, found[at], wanted[at])]
             start = at + 1
         pieces.append(columns[:, start:])
-        filled = sum(each.width if each.kind == "vector" else 1 for each in wanted)
+        filled = sum(each.width if each.kind in ("vector", "date") else 1 for each in wanted)
         is_mostly_empty = sum(each.width for each in wanted) > _WIDEST_DENSE * filled + _FEW_COLUMNS
         if sparse.issparse(cells) or is_mostly_empty or wanted[-1].kind == "text":
             return side_by_side(pieces)
-        return np.ascontiguousarray(np.hstack(list(map(dense, pieces))))
+        return np.hstack(list(map(dense, pieces)))
 
     def unseen(self, wanted: Sequence[AnyAttribute]) -> list[tuple[str, str]]:
         """The attributes and values that occur here, but that `wanted` lacks."""
@@ -231,16 +259,14 @@ class Table:
             if found.values and found.name in known and not known[found.name] >= set(found.values):
                 codes = np.unique(dense(self.cells[:, [at]]))
                 values = (found.values[int(code)] for code in codes[~np.isnan(codes)])
-                unseen += [(found.name, v) for v in values if v not in known[found.name]]
+                unseen += [(found.name, v) for v in values if v and v not in known[found.name]]
             if isinstance(found, Multivalued) and found.name in known:
                 codes = np.unique(self.cells[:, at]).astype(int)
                 listed = set(chain.from_iterable(found.contents[code] for code in codes))
                 unseen += [(found.name, value) for value in sorted(listed - known[found.name])]
         return unseen
 
-    def warn_of_stand_ins(self, wanted: Sequence[AnyAttribute], source: str) -> None:
-        if self.missing:
-            warn(f"{source}: {self.missing} missing value(s) were given the training mean or mode")
+    def warn_of_unseen(self, wanted: Sequence[AnyAttribute], source: str) -> None:
         if unseen := self.unseen(wanted):
             listed = ", ".join(f"{value!r} in {name!r}" for name, value in unseen[:5])
             warn(f"{source}: {len(unseen)} unseen value(s) count as none of the known: {listed}")
@@ -265,10 +291,10 @@ def _features(codes: Array, found: AnyAttribute, wanted: AnyAttribute) -> Matrix
     values, known = found.values or (), ~np.isnan(codes)
     position = {value: at for at, value in enumerate(wanted.values or ())}
     positions = np.full(len(codes), int(wanted.fill))
-    positions[known] = np.array([position.get(v, -1) for v in values], dtype=int)[
-        codes[known].astype(int)
-    ]
+    positions[known] = np.array(
+        [position.get(v, -1 if v else wanted.fill) for v in values], dtype=int
+    )[codes[known].astype(int)]
     seen = positions >= 0
     if len(position) == 2:  # an unseen value is as far from the one as from the other
-        return sparse.csc_array(np.where(seen, positions, 0.5)[:, None])
+        return np.where(seen, positions, 0.5)[:, None]
     return csr(np.ones(seen.sum()), positions[seen], starts_of(seen), len(position))

@@ -5,9 +5,10 @@ from __future__ import annotations
 import ast
 import json
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,12 @@ import numpy as np
 from .._core.utils.arrays import Array
 from .._core.utils.numbers import NUMBER
 from .._core.utils.options import MAX_VALUE, as_list, is_missing, is_real
-from .columns import GAPS, Others, Sheet, Words, as_text, as_words
+from .columns import Sheet
 from .labels import is_collection
+from .spellings import BLANKS, GAPS, as_text, commonest_spellings
 
+_SEPARATORS = ";|\n,"
+_WORDS_IN_A_NAME = 3  # on average; the clauses of sentences have more
 # Round brackets also stand around plain names, as in "(none)".
 LIST_SPELLING = re.compile(r"(?s)\[.*\]|\{.*\}|\((.*,.*)?\)|set\(\)")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -26,42 +30,58 @@ _NUMPY_SCALAR = re.compile(rf"\bnp\.\w+\(({_QUOTED}|[^()]*)\)")
 _NULLS = ("None", "null", "NULL", "nan", "NaN", "<NA>")
 
 
-def tag_rows(sheet: Sheet, name: str, separator: str) -> list[list[str] | None]:
-    """An empty cell has none. A question mark, or a null among lists, gives None."""
-    column = sheet.columns[name]
-    if isinstance(column, Others):
-        cells, codes = column.cells, np.arange(len(column))
-    else:
-        words = as_words(column)
-        cells = [*words.values, None, ""]
-        codes = words.codes if words.unknown is None else words.codes - words.unknown
+def tag_rows(
+    sheet: Sheet, name: str, separator: str, known: Collection[Any], as_written: bool
+) -> list[list[str] | None]:
+    """An empty cell has none. Any other gap, such as a null among lists, gives None."""
+    cells, codes = _cells(sheet, name)
+    gaps = set(BLANKS if as_written else GAPS).difference(known)
     # As in "[bug];[ui]", where brackets are part of the names.
     are_plain = any(isinstance(cell, str) and f"]{separator}[" in cell for cell in cells)
     lists: list[list[str] | None] = []
     for at, cell in enumerate(cells):
         try:
-            lists.append(None if is_missing(cell) else _tags(cell, separator, are_plain))
+            is_unknown = cell is None or (isinstance(cell, str) and cell and cell in gaps)
+            lists.append(None if is_unknown else _tags(cell, separator, are_plain))
         except (ValueError, SyntaxError, RecursionError):
-            place = sheet.place(name, np.argmax(codes == at))
-            raise ValueError(f"{place}: {cell!r:.60} is no list of names") from None
+            raise sheet.fault(name, codes == at, "is no list of names", "ignore") from None
+    counts = Counter(chain.from_iterable(lists[at] or () for at in codes))
+    spelling = {} if as_written else commonest_spellings(counts)
+    spelling = {
+        tag: tag if tag in known else spelling.get(tag, tag) for tag in counts.keys() - gaps
+    }
+    lists = [row and [spelling[tag] for tag in row if tag in spelling] for row in lists]
     return [lists[at] for at in codes]
+
+
+def _cells(sheet: Sheet, name: str) -> tuple[Sequence[Any], Array]:
+    """Lists or texts, and each row's position among them."""
+    if sheet.is_nested(name):
+        return list(sheet.table[name].to_numpy()), np.arange(len(sheet))
+    return sheet.distinct(name)
 
 
 def _tags(cell: Any, separator: str, is_plain: bool) -> list[str]:
     if isinstance(cell, str):
         is_list = not is_plain and LIST_SPELLING.fullmatch(cell := cell.strip())
         cell = _parsed(cell, separator) if is_list else cell.split(separator)
-    if isinstance(cell, Mapping) and len(cell) == 1:  # as in {"choices": [...]}
-        (cell,) = cell.values()
+    if isinstance(cell, Mapping):
+        if all(flag is None or (is_real(flag) and flag in (0, 1)) for flag in cell.values()):
+            cell = [tag for tag, flag in cell.items() if flag]
+        elif len(cell) == 1:  # as in {"choices": [...]}
+            (cell,) = cell.values()
     items = [cell] if is_real(cell) else as_list(cell) if is_collection(cell) else [{}]
     if any(is_collection(item) or isinstance(item, Mapping) for item in items):
         raise ValueError
-    return [text for item in items if not is_missing(item) and (text := as_text(item))]
+    return [text for item in items if (text := as_text(item))]
 
 
 def _parsed(text: str, separator: str) -> Any:
     with suppress(ValueError):
         return json.loads(text, parse_float=str) if text[0] == "[" else json.loads(text) or []
+    with suppress(ValueError, SyntaxError, TypeError):
+        if text[0] == "{" and isinstance(mapping := ast.literal_eval(text), dict):
+            return mapping
     inside = "" if text == "set()" else _NUMPY_SCALAR.sub(r"\1", text[1:-1])
     if nested := re.fullmatch(rf"(?s)(?:{_QUOTED}): *(\[.*\])", inside):
         return _parsed(nested[1], separator)
@@ -82,20 +102,35 @@ def _parsed(text: str, separator: str) -> Any:
     return items
 
 
-def separator_in(sheet: Sheet, name: str, given: str) -> str:
-    """For a multivalued column: the given one or, if no cell has it, a usual one that some have."""
-    cells = [
-        cell for cell in as_words(sheet.columns[name]).values if not LIST_SPELLING.fullmatch(cell)
-    ]
-    return next((each for each in (given, *";|,") if any(each in cell for cell in cells)), given)
+def separator_in(sheet: Sheet, name: str, first: str, known: Collection[Any]) -> str:
+    """The `first` or, if no cell has it, a usual one that some cell has and no known name."""
+    cells = [] if sheet.is_nested(name) else sheet.distinct(name).values
+    text = " ".join(cell for cell in cells if not LIST_SPELLING.fullmatch(cell))
+    usual = (each for each in _SEPARATORS if not any(each in str(own) for own in known))
+    return next((each for each in (first, *usual) if each in text), first)
 
 
-def holds_vectors(column: Others | Words) -> bool:
+def holds_lists(values: Collection[str]) -> bool:
+    """Whether a column with these distinct cells has several names in some of them."""
+    bracketed = sum(bool(LIST_SPELLING.fullmatch(value)) and value[0] != "(" for value in values)
+    if 2 * bracketed > len(values):
+        return True
+    for separator in _SEPARATORS:
+        if joined := sum(separator in value for value in values):
+            names = [part.strip() for value in values for part in value.split(separator)]
+            are_short = sum(len(name.split()) for name in names) <= _WORDS_IN_A_NAME * len(names)
+            # A comma is common within one name too, so there the parts must recur.
+            is_usual = separator in ";|" and 10 * joined >= len(values)
+            return are_short and (is_usual or len(set(names)) < len(values))
+    return False
+
+
+def holds_vectors(sheet: Sheet, name: str) -> bool:
     """By its first cells. Whole numbers in lists of several lengths are rather categories."""
-    cells = column.cells if isinstance(column, Others) else column.values
-    filled = (cell for cell in cells if not _is_gap(cell))
+    filled = [*islice((cell for cell in _cells(sheet, name)[0] if not _is_gap(cell)), 50)]
+    whole = [cell.replace("...", "") if isinstance(cell, str) else cell for cell in filled]
     try:
-        vectors = list(map(_vector, islice(filled, 50)))
+        vectors = list(map(_vector, whole))
     except (ValueError, TypeError):
         return False
     return len(set(map(len, vectors))) == 1 or any(np.modf(each)[0].any() for each in vectors)
@@ -103,26 +138,26 @@ def holds_vectors(column: Others | Words) -> bool:
 
 def vector_rows(sheet: Sheet, name: str, length: int) -> tuple[Array, Array]:
     """A matrix of the column's vectors, and each row's position in it, or NaN for a gap."""
-    column = sheet.columns[name]
-    cells = column.cells if isinstance(column, Others) else as_words(column).cells()
+    cells, codes = _cells(sheet, name)
     vectors, positions = list[Array](), np.full(len(cells), np.nan)
-    for row, cell in enumerate(cells):
+    for at, cell in enumerate(cells):
         if _is_gap(cell):
             continue
         with suppress(ValueError, TypeError):
             vector = _vector(cell)
             if len(vector) == (length := length or len(vector)) and abs(vector).max() <= MAX_VALUE:
-                positions[row] = len(vectors)
+                positions[at] = len(vectors)
                 vectors.append(vector)
                 continue
-        raise ValueError(
-            f"{sheet.place(name, row)}: {cell!r:.60} is no list of {length} finite numbers"
-        )
-    return np.reshape(vectors, (len(vectors), length)), positions
+        cause = f"is no list of {length} finite numbers"
+        if isinstance(cell, str) and "..." in cell:
+            cause = "was cut short by NumPy's ... when it was saved; save lists, or use Parquet"
+        raise sheet.fault(name, codes == at, cause)
+    return np.reshape(vectors, (len(vectors), length)), positions[codes]
 
 
 def _is_gap(cell: Any) -> bool:
-    return is_missing(cell) or (isinstance(cell, str) and cell.lower() in GAPS)
+    return is_missing(cell) or (isinstance(cell, str) and cell in GAPS)
 
 
 def _vector(cell: Any) -> Array:

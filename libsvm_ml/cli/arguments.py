@@ -17,7 +17,7 @@ from .._flags import COLUMN_KINDS, FLAGS, SCALINGS, Flag, add_flags, joined, num
 PROGRAM = "libsvm-ml"
 _Add = Callable[..., None]
 _EXAMPLES = f"""examples:
-  {PROGRAM} tune --tags topics --text message --ignore id tickets.csv tickets.model
+  {PROGRAM} tune --tags topics tickets.csv tickets.model
   {PROGRAM} predict new-tickets.csv tickets.model predictions.csv
   {PROGRAM} train -c 4 -g 0.25 --scale minmax emotions-train.arff emotions.model
   {PROGRAM} evaluate emotions-test.arff emotions.model
@@ -156,7 +156,7 @@ def _predict(parser: argparse.ArgumentParser) -> None:
     add = _decoding(parser)
     add(
         "output",
-        "a line for each row, or a table if it ends in .csv; - is standard output",
+        "a line for each row, or a table: .csv, .tsv, .parquet or .jsonl; - is standard output",
         "OUTPUT",
     )
     add("-b", "add probabilities, as svm-predict", dest="probability", type=int, choices=(0, 1))
@@ -226,10 +226,20 @@ def _common(add: _Add) -> None:
     )
     add("--labels", labels)
     add("--tags", "the column that lists each row's labels", "COLUMN")
-    add("--tag-separator", "what stands between them (;)", "TEXT", default=";")
+    add("--tag-separator", "what stands between them (; or | or a line break or ,)", "TEXT")
     add("--ignore", "leave out a column; may be repeated", "NAME", action="append", default=[])
     for kind, text in COLUMN_KINDS.items():
         add(f"--{kind}", f"{text}; may be repeated", "NAME", action="append", default=[])
+    dates = "a column of dates, with strptime's format; may be repeated"
+    add("--date", dates, "NAME=FORMAT", type=_date_format, action="append", default=[])
+    add(
+        "--decimal",
+        "the decimal mark; the other may group thousands",
+        choices=(".", ","),
+        metavar=".|,",
+    )
+    add("--no-header", "the first row is data; the columns are 1, 2, ...", action="store_true")
+    add("--encoding", "of DATA's characters, such as cp1252 or utf-16 (utf-8)", "NAME")
     add("--blank-is-no", "an empty label cell means no, not unknown", action="store_true")
     add("--jobs", "cores to use (all; for -s 2, 3 and 4, one)", "N", dest="n_jobs", type=int)
     add("--memory-mb", "budget for kernel values (60%% of what is free)", "MB", type=float)
@@ -247,11 +257,11 @@ _COMMANDS = {
 }
 
 
-def label_choice(text: str | None) -> Any:
+def label_choice(text: str | None, has_numbered_columns: bool = False) -> Any:
     """--labels as `read_dataset` takes it."""
     if text is None or text.lower().endswith(".xml") or Path(text[:255]).is_file():
         return text
-    if re.fullmatch(r"[-+]?[0-9]+", text):
+    if re.fullmatch(r"[-+]?[0-9]+", text) and not (has_numbered_columns and text.isdecimal()):
         return int(text)
     names = next(csv.reader([text], skipinitialspace=True), [])
     return names[0] if len(names) == 1 else list(filter(None, names))
@@ -267,6 +277,13 @@ def _column_weight(text: str) -> tuple[str, float]:
         if name:
             return name, float(weight)
     raise argparse.ArgumentTypeError(f"expected NAME=NUMBER, got {text!r}")
+
+
+def _date_format(text: str) -> tuple[str, str]:
+    name, _, form = text.rpartition("=")
+    if not name:
+        raise argparse.ArgumentTypeError(f"expected NAME=FORMAT, got {text!r}")
+    return name, form
 
 
 def _counts(text: str) -> list[Any]:

@@ -24,7 +24,6 @@ from .._core.utils.files import (
 from .._core.utils.options import check_resources
 from .._core.utils.workers import Resources
 from .._data.dataset import Dataset
-from .._data.kinds import declared_kinds
 from .._data.libsvm_text import TextRows
 from .._data.request import Request, label_file_beside
 from .._flags import COLUMN_KINDS
@@ -36,11 +35,15 @@ def request(arguments: Namespace, like: Model | None = None) -> Request:
     about_rows = filter(None, (getattr(arguments, name, None) for name in ("groups", "weights")))
     return request_for(
         like,
-        labels=label_choice(arguments.labels),
+        labels=label_choice(arguments.labels, arguments.no_header),
         tags=arguments.tags,
         tag_separator=arguments.tag_separator,
         ignore=[*arguments.ignore, *about_rows],
-        declared=declared_kinds(**{kind: getattr(arguments, kind) for kind in COLUMN_KINDS}),
+        kinds={kind: getattr(arguments, kind) for kind in COLUMN_KINDS},
+        dates=dict(arguments.date),
+        decimal=arguments.decimal,
+        header=not arguments.no_header,
+        encoding=arguments.encoding,
         blank_is_no=arguments.blank_is_no,
         is_for_describing=arguments.command == "describe",
     )

@@ -12,19 +12,13 @@ import numpy as np
 
 from .._api.training import Tuning, is_chosen, stage_of
 from .._core.utils.arrays import Array, format_numbers
-from .._core.utils.numbers import NUMBER
 from .._core.utils.options import Label, Labels
 from .._data.description import aligned_text
 from .._tuning.measures import CLASS_MEASURES, Outcome, Truth, measured
+from .table_output import inert
 
 _OF_CLASSES = (*CLASS_MEASURES, "macro_precision", "macro_recall", "macro_f1", "macro_auc")
 _MOST_CONFUSED = 20  # classes, whose matrix still fits a screen
-
-
-def inert(text: str) -> str:
-    """With an apostrophe before what a spreadsheet would run, or what looks as if it had one."""
-    is_formula = re.match(r"['\s]*[-+=@]|[\t\r]", text) and not re.fullmatch(NUMBER, text)
-    return "'" + text if is_formula else text
 
 
 def label_text(label: Label, separators: str = ",") -> str:
@@ -47,38 +41,6 @@ def prediction_lines(
         return lines
     numbers = (" ".join(map("{:g}".format, row)) for row in probabilities.tolist())
     return [" ".join(["labels", *texts.values()]), *map(" ".join, zip(lines, numbers, strict=True))]
-
-
-def table_lines(
-    ignored: dict[str, Array],
-    labels: Labels,
-    predicted: Sequence[Sequence[Label]],
-    values: dict[str, Array],
-    separator: str,
-) -> list[str]:
-    """CSV: the ignored columns, the predicted labels, and the columns of `values`."""
-
-    def cell(text: str) -> str:
-        # A spreadsheet may be set to split at semicolons or tabs.
-        needs_quotes = re.search(r'[,"\r\n]|[;\t]\s*[-+=@]', text := inert(text))
-        return '"' + text.replace('"', '""') + '"' if needs_quotes else text
-
-    names = {
-        label: label_text(label, separator) if separator in str(label) else str(label)
-        for label in labels
-    }
-    header = ["predicted"]
-    for name in [*ignored, *values]:
-        while name in header:
-            name += "_"
-        header.append(name)
-    header.insert(len(ignored), header.pop(0))
-    lines = [",".join(map(cell, header))]
-    columns = np.column_stack([np.empty((len(predicted), 0)), *values.values()])
-    for row, numbers, *texts in zip(predicted, columns.tolist(), *ignored.values(), strict=True):
-        texts.append(separator.join(map(names.__getitem__, row)))
-        lines.append(",".join([*map(cell, texts), *format_numbers(numbers)]))
-    return lines
 
 
 def ranking_lines(

@@ -35,12 +35,12 @@ from .._data.dataset import Dataset, dataset_facts, origin_of
 from .._data.description import as_prose
 from .._data.labels import label_lists
 from .._data.libsvm_text import TextRows
-from .._data.tables import TABLE_READERS
 from .._dropin.conventions import accuracy_line, predict_upstream
 from .._dropin.objects import TrainedModel
 from .._tuning.scoring import precision_recall_curve
 from .inputs import check_output, loaded, reports_beside, request, targets_and_rows
-from .output import prediction_lines, print_confusion, print_measures, ranking_lines, table_lines
+from .output import label_text, prediction_lines, print_confusion, print_measures, ranking_lines
+from .table_output import is_table_path, write_table
 
 
 def run_describe(arguments: Namespace) -> None:
@@ -99,6 +99,7 @@ def run_predict(arguments: Namespace) -> None:
     model = model and loaded(arguments, model)
     contents = read_file(arguments.data, request(arguments, model))
     with redirect_stdout(io.StringIO()) as report:
+        lines: list[str] | None
         if model is None:
             lines = _predict_upstream(arguments, contents, TrainedModel(None, blocks))
         else:
@@ -156,26 +157,33 @@ def _model(arguments: Namespace) -> Model:
 
 
 def _check_output(arguments: Namespace) -> None:
-    if (suffix := table_suffix(arguments.output)) in TABLE_READERS:
-        raise ValueError(f"{arguments.output}: we write no {suffix}; end the name in .csv or .txt")
+    is_table = is_table_path(arguments.output) and not arguments.as_stock
+    if (
+        is_table
+        and table_suffix(arguments.output) not in (".csv", ".tsv", ".tab")
+        and (arguments.command == "transform" or arguments.ranking)
+    ):
+        raise ValueError(f"{arguments.output}: this output is lines of text; end the name in .txt")
     if arguments.output != "-":
         check_output(arguments.output, arguments, arguments.model, range_path(arguments.model))
 
 
-def _write(path: str, lines: Iterable[str], report: str = "") -> None:
-    """The report comes last, since its reader may have left."""
-    if path == "-":
+def _write(path: str, lines: Iterable[str] | None, report: str = "") -> None:
+    """The report comes last, since its reader may have left. A table is written already."""
+    if lines is not None and path == "-":
         if sys.stdout is None:
             raise ValueError("standard output is closed")
         sys.stdout.writelines(line + "\n" for line in lines)
-    else:
+    elif lines is not None:
         with replacing(path) as stream:
             stream.writelines(line + "\n" for line in lines)
     with redirect_stdout(sys.stderr) if path == "-" else reports_beside(path):
         print(report, end="")
 
 
-def _predict_labels(arguments: Namespace, contents: Dataset | TextRows, model: Model) -> list[str]:
+def _predict_labels(
+    arguments: Namespace, contents: Dataset | TextRows, model: Model
+) -> list[str] | None:
     classifier, labels = classifier_of(model), model.labels
     truth: Any = None
     ignored: dict[str, Array] = {}
@@ -207,7 +215,7 @@ def _predict_labels(arguments: Namespace, contents: Dataset | TextRows, model: M
             print(accuracy_line(correct, len(predicted), kind))
     if arguments.ranking:
         return ranking_lines(labels, predicted, *classifier.ranking(X, probabilities))
-    if table_suffix(arguments.output) == ".csv" and not arguments.as_stock:
+    if is_table_path(arguments.output) and not arguments.as_stock:
         names = list(map(str, labels))
         if arguments.decision_values:
             classes = [*names, "(virtual)" if "virtual" in names else "virtual"][
@@ -223,8 +231,15 @@ def _predict_labels(arguments: Namespace, contents: Dataset | TextRows, model: M
                 if probabilities is None
                 else probabilities
             )
-        columns = dict(zip(names, values.T, strict=True))
-        return table_lines(ignored, labels, predicted, columns, encoding_of(model).tag_separator)
+        separator = encoding_of(model).tag_separator
+        text = {
+            each: label_text(each, separator) if separator in str(each) else str(each)
+            for each in labels
+        }
+        answers = [separator.join(map(text.__getitem__, row)) for row in predicted]
+        columns = zip(names, values.T.tolist(), strict=True)
+        write_table(arguments.output, ignored.items(), [("predicted", answers)], columns)
+        return None
     if arguments.decision_values:
         return [" ".join(format_numbers(row)) for row in classifier.pair_values(X).tolist()]
     return prediction_lines(labels, predicted, probabilities)

@@ -16,10 +16,12 @@ from .._core.jobs import numbers_of
 from .._core.utils.files import is_standard_output, naming
 from .._core.utils.names import KERNELS
 from .._core.utils.options import check_integer
+from .._data.dataset import origin_of, warn_of_guesses
 from .._data.description import kinds_line
 from .._data.libsvm_text import TextRows
 from .._data.problem import Problem, Recipe, as_problem
 from .._data.request import Request
+from .._data.table import Table
 from .._dropin.conventions import (
     as_upstream,
     gives_classes,
@@ -130,8 +132,8 @@ def _train_upstream(arguments: Namespace, path: str) -> None:
 
 
 def _report_reading(problem: Problem, arguments: Namespace) -> None:
-    if problem.encoding.attributes and not arguments.quiet:
-        print(kinds_line(problem.encoding, len(problem), len(problem.labels)))
+    if isinstance(problem.features, Table) and not arguments.quiet:
+        print(kinds_line(problem.encoding, problem.features, len(problem.labels)))
 
 
 def _report(model: Model, path: str, arguments: Namespace) -> None:
@@ -156,6 +158,8 @@ def _problem(arguments: Namespace, options: Recipe) -> tuple[Problem, Recipe, bo
             if options.gamma == "auto":
                 options = replace(options, gamma=1 / largest_index)
     contents = as_dataset(contents, arguments.data, Request())
+    if arguments.quiet or arguments.json or (arguments.command == "train" and arguments.folds):
+        warn_of_guesses(origin_of(contents))  # no line says what was read
     with naming(arguments.data):
         data = as_problem(contents, sample_weight=arguments.weights, groups=arguments.groups)
     return *as_upstream(data, options, flat), flat
@@ -179,14 +183,12 @@ def _train_line(params: dict[str, Any], problem: Problem, arguments: Namespace, 
             words += ["--scale", "none"] * problem.is_table
         elif value is not None and name not in ("kernel", "progress"):
             words += [_flag(name), option_value(value)]
-    given = {name: getattr(arguments, name) for name in ("labels", "tags", "groups", "weights")}
-    words += [f"--{name}={value}" for name, value in given.items() if value is not None]
-    words += (
-        [] if arguments.tag_separator == ";" else [f"--tag-separator={arguments.tag_separator}"]
-    )
+    for name in ("labels", "tags", "tag_separator", "groups", "weights", "decimal", "encoding"):
+        words += [f"{_flag(name)}={value}" for value in [getattr(arguments, name)] if value]
+    words += [f"--date={name}={form}" for name, form in arguments.date]
     for option in ("ignore", *COLUMN_KINDS):
         words += [f"--{option}={name}" for name in getattr(arguments, option)]
-    words += ["--blank-is-no"] if arguments.blank_is_no else []
+    words += [_flag(name) for name in ("blank_is_no", "no_header") if getattr(arguments, name)]
     return shlex.join([*words, arguments.data, path])
 
 

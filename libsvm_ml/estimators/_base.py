@@ -28,15 +28,16 @@ from .._core.utils.options import (
     as_list,
     check_choice,
     has_names,
+    is_frame,
     is_real,
     plain_values,
     warn,
 )
-from .._data.columns import Sheet, column_of, is_frame
-from .._data.dataset import Origin, are_records, are_texts
-from .._data.kinds import declared_kinds
+from .._data.dataset import Origin
+from .._data.features import are_records, are_texts
 from .._data.labels import distinct_labels, is_collection
 from .._data.problem import Problem, as_problem, as_weights, by_index, labels_of
+from .._data.request import declared_kinds
 from .._flags import COLUMN_KINDS
 from .._tuning.measures import measured
 from ._attributes import SupportAttributes
@@ -208,9 +209,9 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
             return validate_data(self, X, skip_check_array=True) if reset else X
         if self._declared and not sparse.issparse(X):  # by their positions
             cells = validate_data(self, X, dtype=object, ensure_all_finite=False, reset=reset)
-            return Sheet(
-                columns={str(at): column_of(each) for at, each in enumerate(cells.T.tolist())}
-            )
+            from .._data.columns import table_of  # only tables need Arrow
+
+            return table_of({str(at): each for at, each in enumerate(cells.T.tolist())})
         return validate_data(self, X, accept_sparse="csr", reset=reset)
 
 

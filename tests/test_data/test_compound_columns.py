@@ -204,12 +204,11 @@ def test_a_vector_alone_is_its_numbers_and_a_gap_is_their_mean():
         ml.train(X, frame.tags, scale="standard"),
     )
     assert_allclose(model.margins(frame), plain.margins(X), atol=1e-9)
-    with pytest.warns(UserWarning, match="1 missing"):
-        filled = model.margins([{"embedding": None}])
+    filled = model.margins([{"embedding": None}])
     assert_allclose(filled, plain.margins([X.mean(axis=0)]), atol=1e-9)
 
 
-@pytest.mark.parametrize("cell", ["[0.5, 1]", "[0.5 nan 1]", "[0.5 ... 1]", "soon"])
+@pytest.mark.parametrize("cell", ["[0.5, 1]", "[0.5 nan 1]", "soon"])
 def test_a_bad_vector_is_named(cell):
     write("t.csv", "v,class\n" + '"[0.5, 1, 2]",a\n[1 2 3.5],b\n' * 30)
     train = ml.read_dataset("t.csv")
@@ -218,13 +217,17 @@ def test_a_bad_vector_is_named(cell):
         ml.read_dataset("u.csv", like=train)
 
 
-def test_refusals_name_the_likely_kind_first(cli):
+def test_each_kind_is_found_and_said(cli):
     frame = tickets().assign(id=[f"T{at}" for at in range(90)])
+    with pytest.warns(
+        UserWarning, match="'id' set aside as ids, and 'body' taken for text"
+    ) as said:
+        found = ml.read_dataset(frame, tags="tags")
+    assert len(said) == 1
+    assert_array_equal(dense(found.X), dense(dataset(frame, ignore="id").X))
     frame.to_csv("t.csv", index=False)
-    flags = cli("train", "--tags", "tags", "t.csv", fails=True).partition("add: ")[2]
-    assert flags.strip() == "--text body --multivalued places --ignore id"
-    out = cli("tune", "--tags", "tags", *shlex.split(flags), "t.csv", "tuned")
-    assert "1 text (body)" in out
+    out = cli("tune", "--tags", "tags", "t.csv", "tuned")
+    assert "1 multivalued (places)" in out and "1 text (body), 1 set aside as id (id)" in out
     cli(*shlex.split(out.splitlines()[-1])[1:-1], "again")
     assert read_text("again") == read_text("tuned")
 

@@ -157,9 +157,9 @@ def test_what_lies_under_a_mask_is_never_used():
 
 
 @pytest.mark.parametrize("kind", ["m8[s]", "M8[s]"])
-def test_times_are_no_features(kind):
+def test_times_in_an_array_are_no_features(kind):
     times = np.array([[1], ["NaT"]], dtype=object).astype(kind)
-    for X in (times, pd.DataFrame(times), [[times[0, 0]], [times[1, 0]]]):
+    for X in (times, [[times[0, 0]], [times[1, 0]]]):
         with pytest.raises(ValueError, match="real numbers"):
             ml.train(X, [0, 1])
 

@@ -9,8 +9,6 @@ from support import CASES, multilabel
 
 import libsvm_ml as ml
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*missing value")
-
 
 def table(gaps=True):
     X, Y = multilabel(labels=3)

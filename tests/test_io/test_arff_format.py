@@ -58,15 +58,10 @@ def test_a_class_attribute_gives_a_single_label_problem():
 
 
 def test_missing_values_take_the_training_mean_and_mode():
-    with pytest.warns(UserWarning, match="2 missing") as caught:
-        train = ml.read_dataset(
-            write("a", HEADER + "1,green,1,0\n?,?,0,1\n5,green,1,1\n"), labels=-2
-        )
-    assert len(caught) == 1
+    train = ml.read_dataset(write("a", HEADER + "1,green,1,0\n?,?,0,1\n5,green,1,1\n"), labels=-2)
     assert train.X[1].tolist() == [3, 0, 1, 0]
     ml.train(train).save("model")
-    with pytest.warns(UserWarning, match="missing"):
-        X, _ = contents(write("b", HEADER + "?,?,1,0\n9,red,1,0\n"), like=ml.load_model("model"))
+    X, _ = contents(write("b", HEADER + "?,?,1,0\n9,red,1,0\n"), like=ml.load_model("model"))
     assert X[0] == [3, 0, 1, 0]
 
 

@@ -175,8 +175,7 @@ def test_mekas_options_follow_the_colon(relation, labels):
 
 
 def test_numbers_as_weka_reads_them():
-    with pytest.warns(UserWarning, match="1 missing"):
-        assert read("weka-numbers.arff").X.ravel().tolist() == [1.5, 2, 2.5]
+    assert read("weka-numbers.arff").X.ravel().tolist() == [1.5, 2, 2.5]
     text = "@relation 'r: -C 1'\n@attribute p {a,b} {2}\n@attribute x real\n@data\n"
     data = ml.read_dataset(write("data", text + "a,0x1.8p1\n{1 1e2D}\n"))
     assert dense(data.X).ravel().tolist() == [3, 100]

@@ -1,6 +1,7 @@
 """Tables as people keep them: what each cell means, and how users see and overrule that."""
 
 import json
+import re
 import shlex
 import signal
 import subprocess
@@ -19,7 +20,7 @@ from support import contents, dense, label_sets, read_text, write
 import libsvm_ml as ml
 from libsvm_ml.estimators import MulticlassSVC
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(missing value|unknown)")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(set aside|unknown)")
 
 
 def csv(name="data.csv", **columns):
@@ -103,7 +104,7 @@ def test_other_shapes_are_refused_by_row(cell):
         ml.read_dataset(csv(t=["blue", cell]), tags="t")
 
 
-@pytest.mark.parametrize("separator", ["#", "\n", " ", "|", ","])
+@pytest.mark.parametrize("separator", ["#", " "])
 def test_the_likely_separator_is_named(separator):
     cells = [separator.join(tags) for tags in ("a", "b", "ab", "abc", "bc")]
     with pytest.warns(UserWarning) as caught:
@@ -192,9 +193,8 @@ def test_the_estimators_take_kinds(as_array):
 @pytest.mark.parametrize(
     ("cells", "flag"),
     [
-        (["-" if n % 20 < 11 else n * 1.5 for n in range(400)], "--numeric c$"),
+        (["-" if n % 20 < 11 else n * 1.5 for n in range(400)], "add --numeric c,"),
         ([f"{n % 80:03}Y" for n in range(400)], "--categorical"),
-        (["a", "b", "a;b", "c"] * 100, "--categorical"),
     ],
 )
 def test_doubtful_columns_are_refused(cells, flag):
@@ -203,22 +203,23 @@ def test_doubtful_columns_are_refused(cells, flag):
 
 
 def test_all_refusals_come_at_once_and_their_flags_work(cli):
-    ids = {"id": range(50), "order no": [f"o{n}" for n in range(50)], "-day": ["2024-05-01"] * 50}
-    csv(**ids, **{"class": list("ab") * 25})
-    flags = shlex.split(cli("train", "data.csv", fails=True).rpartition("add:")[2])
-    assert flags == ["--ignore", "id", "--ignore", "order no", "--ignore=-day"]
-    assert "1 numeric (x), 3 ignored" in cli("train", *flags, "data.csv")
+    csv(**{"a size": ["big", *range(49)], "-day": ["1/5/2024"] * 50, "class": list("ab") * 25})
+    advice = re.findall(r"\(add ([^,)]*)", cli("train", "data.csv", fails=True))
+    flags = shlex.split(" ".join(advice).replace("FORMAT", "%d/%m/%Y"))
+    assert "2 numeric (x, a size), 1 date (-day); 1 gap(s)" in cli("train", *flags, "data.csv")
 
 
-def test_spellings_of_a_gap_are_not_north_america():
-    data = ml.read_dataset(csv(c=["NA", "EU", "EU", "AS"], **{"class": list("abab")}))
-    later = ml.read_dataset(csv(c=["NA", "N/A", "null"]), like=data)
-    assert later.X[:, 1:].tolist() == [[0, 0, 1], [0, 1, 0], [0, 1, 0]]
+def test_a_declared_na_is_north_america():
+    name = csv(c=["NA", "EU", "EU", "AS"], **{"class": list("abab")})
+    later = ml.read_dataset(
+        csv("new.csv", c=["NA", "N/A"]), like=ml.read_dataset(name, categorical="c")
+    )
+    assert later.X[:, 1:].tolist() == [[0, 0, 1], [0, 1, 0]]
 
 
 def test_the_nearest_name_is_offered():
     with pytest.raises(ValueError, match="did you mean 'Topics'"):
-        ml.read_dataset(csv(Topics=["a", "b"]), tags="topics")
+        ml.read_dataset(csv(Topics=["a", "b"]), tags="topic")
 
 
 @pytest.mark.parametrize("labels", ["kind", -1])
@@ -264,7 +265,7 @@ def test_every_row_to_predict_gets_a_prediction(cli):
     cli("predict", write("new.csv", "x,y\n1,2\n,\n\n3,4\n"), "model", "out.csv")
     header, *rows = read_text("out.csv").splitlines()
     assert (header, len(rows)) == ("predicted,predicted_,q", 3)
-    assert ".csv" in cli("predict", "new.csv", "model", "out.parquet", fails=True)
+    assert ".csv" in cli("predict", "new.csv", "model", "out.xlsx", fails=True)
 
 
 @pytest.mark.parametrize(
@@ -303,10 +304,10 @@ def test_a_signal_while_reading_leaves_no_trace(tmp_path):
 def test_describe(cli):
     csv(id=["a", "b", "c"], c=["u", "u", None], t=["p;q", "p", "?"])
     facts = json.loads(cli("describe", "--json", "--tags", "t", "data.csv"))
-    assert [each["kind"] for each in facts["columns"]] == ["numeric", "categorical", "refused"]
+    assert [each["kind"] for each in facts["columns"]] == ["numeric", "categorical", "id"]
     assert facts["columns"][1].items() >= {"gaps": 1, "commonest": {"u": 2}}.items()
     assert facts["labels"][0] == {"label": "p", "rows": 2, "unknown": 1}
-    assert "refused" in cli("describe", "data.csv")
+    assert "--numeric n" in cli("describe", csv("mixed.csv", n=["1", "2", "three"]))
     data = ml.read_dataset("data.csv", tags="t", ignore="id")
     assert data.describe() + "\n" == cli("describe", "--tags", "t", "--ignore", "id", "data.csv")
     assert reloaded(data).describe() + "\n" == cli("describe", "model")

@@ -164,4 +164,4 @@ def test_a_full_disk_leaves_the_old_file_whole():
     )
     assert printed == "model\n"
     assert read_text("model") == text
-    assert sorted(path.name for path in Path().iterdir()) == ["model", "model.range"]
+    assert sorted(path.name for path in Path().iterdir()) == ["model"]

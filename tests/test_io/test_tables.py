@@ -7,7 +7,6 @@ import io
 import json
 import lzma
 import pickle
-import re
 import sys
 
 import numpy as np
@@ -70,12 +69,6 @@ def test_the_same_data_however_it_is_saved(text):
     assert contents(write("data [1].csv", text), **OPTIONS) == (X, TAGS)
 
 
-@pytest.mark.parametrize(("old", "new"), [("0,red", "0,Red"), ("1,ui", "1,ui.")])
-def test_values_that_look_alike_give_a_warning(old, new):
-    with pytest.warns(UserWarning, match="has both"):
-        ml.read_dataset(write("data.csv", CLEAN.replace(old, new)), **OPTIONS)
-
-
 def test_the_first_decimal_comma_may_come_late():
     text = "x;class\n" + "1;a\n" * 300 + "2,5;b\n"
     assert ml.read_dataset(write("data.csv", text)).X[-2:].tolist() == [[1], [2.5]]
@@ -114,11 +107,9 @@ MANY = "id,size,note,topics\n" + "".join(f"r{n},{n}.5,a,bug\n" for n in range(40
         (CLEAN.replace("30.25", "thirty"), r"line 4, column 'size': 'thirty'"),
         (CLEAN.replace("1.5", "oops"), r"line 2.*'size': 'oops'"),
         (MANY.replace(",350.5", ",oops"), r"line 352.*'size': 'oops'"),
-        (CLEAN.replace("30.25", '"1,234"'), "'size': '1,234'.*thousands"),
-        (QUOTED.replace(",", ";").replace("1.5", "1,5"), "'size': '30.25'.*with a comma"),
         ("id\tsize\ttopics\na\t1,234\tx\nb\t7\ty\n", "'size': '1,234'.*thousands"),
         (CLEAN + "Total,29.75,,2,\n", "line 6.*totals"),
-        (CLEAN.replace("30.25", "inf"), "'size': inf"),
+        (CLEAN.replace("30.25", "inf"), "'size': 'inf'"),
         (CLEAN.replace("30.25", "1e999"), "'size'.*not finite"),
         (CLEAN.replace("30.25,", "30,25,"), "line 4: it has more cells"),
         (CLEAN.replace("30.25,", ""), "line 4: it has fewer cells"),
@@ -127,9 +118,6 @@ MANY = "id,size,note,topics\n" + "".join(f"r{n},{n}.5,a,bug\n" for n in range(40
         (CLEAN.partition("\n")[2], "needs a header"),
         (CLEAN.partition("\n")[0], "no rows"),
         (CLEAN.replace("red", "r\xf8d").encode("latin-1"), "line 2: .*UTF-8"),
-        (MANY.replace(".5,a", ".5,2024-05-01"), "'note' holds dates.*ignore"),
-        (re.sub(r"(\d+).5,a", r"0.5,the \1th note", MANY), "'note' holds ids or free text.*ignore"),
-        (MANY.replace(".5", ""), "'size' holds ids.*ignore"),
         (CLEAN.replace("topics", "tags"), "'topics' is not"),
     ],
     ids=lambda value: str(value)[-24:],
@@ -139,16 +127,10 @@ def test_a_fault_is_named(text, cause):
         ml.read_dataset(write("data.csv", text), **OPTIONS)
 
 
-@pytest.mark.parametrize("text", [CLEAN, CLEAN.replace("007", "9").replace("\nb", "\n")])
-def test_ids_are_refused_by_name(text):
-    with pytest.raises(ValueError, match=r"'id' holds ids.*--ignore"):
-        ml.read_dataset(write("data.csv", text), tags="topics")
-
-
 def test_without_the_extra_the_error_says_how_to_get_it(monkeypatch):
-    monkeypatch.setitem(sys.modules, "pyarrow.csv", None)
+    monkeypatch.setitem(sys.modules, "openpyxl", None)
     with pytest.raises(ImportError, match=r"pip install .*\[tables\]"):
-        ml.read_dataset(write("data.csv", CLEAN), **OPTIONS)
+        ml.read_dataset(write("data.xlsx", CLEAN), **OPTIONS)
 
 
 @pytest.mark.parametrize(
@@ -182,7 +164,6 @@ def test_two_commands_from_a_table_to_predictions(cli):
     assert [list(map(float, row[2:])) for row in rows] == scores.tolist()
 
 
-@pytest.mark.filterwarnings("ignore:.*missing value")
 def test_an_arffs_ids_reach_the_table_too(cli):
     boats = ROOT / "tests/stored/v1/boats.arff"
     cli("train", "-b", 1, "--labels", -3, "--ignore", "id", boats, "model")
@@ -241,14 +222,12 @@ def mixed_frame():
     frame["count"] = pd.array((numbers[:, 4] * 3).astype(int), "Int64")
     for at, name in enumerate(frame):
         frame.loc[at, name] = None
-    by_hand = pd.get_dummies(frame[["word"]].fillna(frame["word"].mode()[0])).astype(float)
-    by_hand["kind"] = frame["kind"].fillna(frame["kind"].mode()[0]) == "b"
+    by_hand = pd.get_dummies(frame[["word", "kind"]], dummy_na=True).astype(float)
     for name in ("x", "flag", "count"):
         by_hand[name] = frame[name].astype(float).fillna(frame[name].astype(float).mean())
     return frame, by_hand.to_numpy(float), Y
 
 
-@pytest.mark.filterwarnings("ignore:.*missing value")
 @pytest.mark.parametrize(
     "form", [*FRAMES.values(), lambda f: f.astype(object), lambda f: f.to_dict("records")]
 )
@@ -279,7 +258,7 @@ def test_dicts_may_name_their_features():
         model.predict([{"other": 5}])
 
 
-@pytest.mark.filterwarnings("ignore:.*(missing|unseen) value")
+@pytest.mark.filterwarnings("ignore:.*unseen value")
 def test_a_fold_knows_only_its_own_categories():
     frame, _, Y = mixed_frame()
     frame, folds = frame.assign(word=["rare", *frame["word"][1:]]), np.arange(60) % 2

@@ -22,7 +22,7 @@ OF_SVC = (
     "decision_function_shape='ovr', break_ties=False, max_iter=-1, categorical=None, numeric=None, text=None, multivalued=None, column_weights=None"
 )
 SIGNATURES = {
-    "read_dataset": "source, *, labels=None, like=None, ignore=(), tags=None, tag_separator=';', categorical=(), numeric=(), text=(), multivalued=(), blank_is_no=False",
+    "read_dataset": "source, *, labels=None, like=None, ignore=(), tags=None, tag_separator=None, categorical=(), numeric=(), text=(), multivalued=(), blank_is_no=False, dates=None, decimal=None, header=True, encoding=None",
     "train": f"X, y=None, *, strategy=None, {SVM}, scale='auto', threshold=0.0, progress=None, sample_weight=None, min_labels=0, column_weights=None",
     "load_model": "path, *, strategy=None",
     "evaluate": "model, X, y=None, *, k=(1, 3, 5), zero_division=0, per_label=False, "
@@ -128,7 +128,6 @@ def test_flags(command, cli):
     assert set(listed) >= {*FLAGS[command].split(), *COMMON.split()}
 
 
-@pytest.mark.filterwarnings("ignore:.*missing value")
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_files_of_version_1_open_whole(strategy):
     expected = json.loads(read_text(MODELS / f"{strategy}.json"))

@@ -38,7 +38,6 @@ def test_equals_a_loop_of_train_and_evaluate(strategy, options):
         assert summary[f"{name}_std"] == pytest.approx(np.std(values, ddof=1)), name
 
 
-@pytest.mark.filterwarnings("ignore:.*missing value")
 def test_missing_values_are_filled_inside_each_fold():
     X, Y = multilabel(features=2)
     X[:30, 0] += 5

@@ -24,7 +24,7 @@ Lines: TypeAlias = Iterator[tuple[int, str]]
 
 COMPRESSIONS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 _SIGNATURES = {b"\x1f\x8b": gzip, b"BZ": bz2, b"\xfd7": lzma}
-NOT_TEXT = "this is not UTF-8 text; save the file as plain UTF-8"
+NOT_TEXT = "this is not UTF-8 text; save it so, or name its --encoding, such as cp1252 or utf-16"
 
 
 class LineError(ValueError):

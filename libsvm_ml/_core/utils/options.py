@@ -8,6 +8,7 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
+from importlib import import_module
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -122,6 +123,20 @@ def column_names(table: Any) -> list[Any] | None:
     if hasattr(type(table), "column_names"):
         return list(table.column_names)
     return list(table.columns) if hasattr(type(table), "columns") else None
+
+
+def is_frame(X: Any) -> bool:
+    return hasattr(type(X), "columns")
+
+
+def from_extra(module: str, extra: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise ImportError(
+            f"this needs {module.partition('.')[0]}, from the `{extra}` extra, "
+            f'as in pip install ".[{extra}]"'
+        ) from None
 
 
 def are_positions(names: Iterable[Any]) -> bool:
