@@ -41,8 +41,10 @@ def csv_sheet(file: DataFile, request: Request) -> Sheet:
     separator, sample, skipped = _layout(decoded(contents[: ends[-1]]), request, is_tsv)
     names = column_names(sample, request, f"line {skipped}")
     separator = separator if len(names) > 1 else _NO_SEPARATOR
-    # Empty lines in the header's place keep every line at its number.
-    body = b"\n" * skipped + contents[ends[skipped] :]
+    if not re.compile(rb"\S").search(contents, ends[skipped]):
+        raise ValueError("it has no rows")
+    # A title's quotes must not count. Empty lines in its place keep every line at its number.
+    body = b"\n" * skipped + contents[ends[skipped] :] if b'"' in contents else contents
 
     def locate(row: int) -> str:
         return f"line {next(islice(_row_lines(body, skipped, separator), row, None))}"
@@ -87,8 +89,6 @@ def _read(body: bytes, skipped: int, names: list[str], separator: str) -> pa.Tab
                 break
         return None
 
-    if not re.search(rb"\S", body):
-        raise ValueError("it has no rows")
     # Most TSV files have no quoting: a quote there is a character like any other.
     if has_quotes and separator == "\t" and (table := parsed(body, False)) is not None:
         return pa.table(list(map(_unquoted, table.columns)), names)

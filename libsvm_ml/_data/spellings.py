@@ -10,7 +10,7 @@ from decimal import Decimal
 from typing import Any
 
 from .._core.utils.numbers import NUMBER
-from .._core.utils.options import is_missing
+from .._core.utils.options import is_missing, warn
 
 BLANKS = ("", "?")  # the only gaps of a column that the user called categorical
 GAPS = frozenset(
@@ -60,13 +60,15 @@ def number_readings(text: str) -> dict[str, float]:
 
 def folded(name: str) -> str:
     """What its spellings share. In one or two letters, as in AA and Aa, the case means much."""
-    name = unicodedata.normalize("NFC", name)
+    name = unicodedata.normalize("NFKC", name)
     return name.casefold() if len(name) > 2 or name.lower() == "no" else name
 
 
 def commonest_spellings(counts: Mapping[str, int]) -> dict[str, str]:
     first: dict[str, str] = {}
     ranked = sorted(counts, key=lambda name: (-counts[name], name))
+    for name in [name for name in ranked if name and f"{name}." in counts][:1]:
+        warn(f"a column has both {name!r} and {name + '.'!r}, which count as different")
     return {name: first.setdefault(folded(name), name) for name in ranked}
 
 

@@ -18,6 +18,7 @@ from .._core.utils.arrays import (
     dense,
     format_numbers,
     side_by_side,
+    slices,
     starts_of,
     stored,
 )
@@ -28,6 +29,7 @@ from .spellings import spelling_among
 _YES = {"1", "+1", "1.0", "true", "t", "yes", "y"}
 # Nominal values may widen dense cells by this factor, and by a few columns more.
 _WIDEST_DENSE, _FEW_COLUMNS = 4, 200
+_ROWS_IN_CACHE = 4096
 _NO = {"0", "-1", "0.0", "false", "f", "no", "n"}
 
 
@@ -246,7 +248,10 @@ class Table:
         is_mostly_empty = sum(each.width for each in wanted) > _WIDEST_DENSE * filled + _FEW_COLUMNS
         if sparse.issparse(cells) or is_mostly_empty or wanted[-1].kind == "text":
             return side_by_side(pieces)
-        return np.hstack(list(map(dense, pieces)))
+        X = np.empty((len(cells), sum(each.width for each in wanted)))
+        for rows in slices(len(X), _ROWS_IN_CACHE):
+            np.concatenate([dense(each[rows]) for each in pieces], axis=1, out=X[rows])
+        return X
 
     def unseen(self, wanted: Sequence[AnyAttribute]) -> list[tuple[str, str]]:
         """The attributes and values that occur here, but that `wanted` lacks."""

@@ -158,6 +158,11 @@ def test_spellings_of_one_name():
     assert ml.read_dataset("lower.csv", like=model).labels == ("No", "Yes")
 
 
+def test_a_name_with_a_stray_dot_is_pointed_out():
+    with pytest.warns(UserWarning, match="both 'bug' and 'bug.'"):
+        tags_of(["bug", "bug."])
+
+
 def test_labels_that_the_model_never_saw_are_no_score():
     model = reloaded(ml.read_dataset(column([1.5, 2])))
     with pytest.raises(ValueError, match="no label here is one that the model knows"):
