@@ -17,6 +17,7 @@ __all__ = [
     "cross_predict",
     "cross_validate",
     "evaluate",
+    "find_suspects",
     "load_model",
     "measure",
     "read_dataset",
@@ -28,12 +29,14 @@ if _TYPE_CHECKING:
     from ._api.evaluation import assign_folds, cross_predict, cross_validate, evaluate, measure
     from ._api.model import Model, load_model
     from ._api.reading import read_dataset
+    from ._api.suspects import find_suspects
     from ._api.training import train, tune
     from ._data.dataset import Dataset
 else:
     _HOMES = {
         "._api.training": "train tune",
         "._api.model": "Model load_model",
+        "._api.suspects": "find_suspects",
         "._api.reading": "read_dataset",
         "._api.evaluation": "assign_folds cross_predict cross_validate evaluate measure",
         "._data.dataset": "Dataset",

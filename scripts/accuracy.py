@@ -1,16 +1,36 @@
 """What one call to `tune` reaches on public test splits, beside other learners.
 
     python scripts/accuracy.py [table] [tables] [text] [folds] [per_pair] [precision] [copies]
+    python scripts/accuracy.py [importances] [words] [suspects]
 
 Only the training split is used to choose anything.
 """
 
 import itertools
+import re
 
 import numpy as np
+import pandas as pd
 import searches
-from public_data import STANDARD, TABLES, TEXTS, dense, is_tiny, load, print_table, run_parts
+from cleanlab.rank import get_label_quality_scores
+from public_data import (
+    STANDARD,
+    TABLES,
+    TEXTS,
+    dense,
+    documents,
+    files,
+    is_tiny,
+    load,
+    options_for,
+    print_table,
+    run_parts,
+)
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegressionCV
+from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from timing import timed
 
 import libsvm_ml as ml
@@ -164,6 +184,79 @@ def copies(_):
     print_table(["table", "reported", "test", "widest gap"], map(row, ("credit", "contraceptive")))
 
 
+def importances(names):
+    """With a random category and a random number added, beside shuffling the training rows."""
+
+    def row(name):
+        rng, frame = np.random.default_rng(0), pd.read_csv(files(name)[0])
+        frame["random category"] = rng.choice(list("abcde"), len(frame))
+        frame["random number"] = rng.normal(size=len(frame))
+        model = ml.tune(ml.read_dataset(frame, **options_for(name))).model
+        shares, values = model.importances(), model.decision_values(frame)
+
+        def change(column):
+            shuffled = frame.assign(**{column: rng.permutation(frame[column])})
+            return ((model.decision_values(shuffled) - values) ** 2).mean()
+
+        squares = np.array([np.mean([change(column) for _ in range(3)]) for column in shares])
+        gap = np.abs(squares / squares.sum() - list(shares.values())).max()
+        return name, f"{gap:.3f}", f"{shares['random category']:.3f}"
+
+    chosen = [each for each in names or () if each in TABLES] or TABLES[:: 10 if is_tiny() else 1]
+    print_table(["table", "widest gap", "the random category's share"], map(row, chosen))
+
+
+def words(_):
+    """Whether a row's three strongest words matter more to its best label than three others."""
+    model, rng, wins = ml.tune(load("netflix")[0]).model, np.random.default_rng(0), []
+    for text in list(documents("netflix"))[1][0][:200]:
+        effects = model.explain([text], column="description")[0]
+        ranked = sorted(effects, key=effects.get, reverse=True)
+        choices = ranked[:3], rng.permutation(ranked[3:])[:3]
+        shorter = [re.sub(rf"(?i)\b({'|'.join(each)})\b", "", text) for each in choices]
+        margins = model.margins([text, *shorter])
+        strongest, others = margins[1:, margins[0].argmax()]
+        wins.append(strongest < others)
+    label = "Horror Movies" if "Horror Movies" in model.labels else model.labels[0]
+    speaking = list(model.importances(label, column="description"))[:8]
+    print_table(["rows where they do", label], [(f"{np.mean(wins):.1%}", ", ".join(speaking))])
+
+
+def suspects(names):
+    """The share of planted mistakes among the first 75 suspects, in five draws."""
+
+    def shares(train, seed):
+        rng, X, Y = np.random.default_rng(seed), dense(train.X), np.array(train.Y)
+        rows = rng.permutation(len(Y))[: min(75, len(Y) // 5)]
+        peer = make_pipeline(StandardScaler(), LogisticRegressionCV(Cs=5, cv=3, max_iter=300))
+        if is_classes := (Y.sum(axis=1) == 1).all():
+            y = Y.argmax(axis=1)
+            y[rows] = (y[rows] + rng.integers(1, Y.shape[1], len(rows))) % Y.shape[1]
+            planted = set(zip(rows, y[rows], strict=True))
+        else:
+            y, planted = Y, set(zip(rows, rng.integers(Y.shape[1], size=len(rows)), strict=True))
+            for cell in planted:
+                y[cell] ^= True
+        ours = [(each["row"], each["label"]) for each in ml.find_suspects(X, y)]
+        folds = KFold(5, shuffle=True, random_state=seed)
+        quality = np.ones(Y.shape)
+        for at, own in enumerate([y] if is_classes else y.T * 1):
+            chances = cross_val_predict(peer, X, own, cv=folds, method="predict_proba")
+            scores = get_label_quality_scores(own, chances, method="normalized_margin")
+            quality[np.arange(len(Y)), y if is_classes else at] = scores
+        theirs = list(zip(*np.unravel_index(quality.argsort(axis=None), Y.shape), strict=True))
+        return [len(planted.intersection(each[: len(rows)])) / len(rows) for each in (ours, theirs)]
+
+    def row(name):
+        draws = np.array([shares(load(name)[0], seed) for seed in range(1 if is_tiny() else 5)])
+        return name, *(
+            f"{each.mean():.0%} ({each.min():.0%} to {each.max():.0%})" for each in draws.T
+        )
+
+    sets = names or ("satimage", "spambase", "scene", "emotions")
+    print_table(["set", "find_suspects", "cleanlab with a logistic regression"], map(row, sets))
+
+
 def per_pair(names):
     def rows():
         for name, own in itertools.product(
@@ -179,4 +272,8 @@ def per_pair(names):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [table, tables, text, per_pair, precision, copies], on_request=[folds])
+    run_parts(
+        __doc__,
+        [table, tables, text, per_pair, precision, copies],
+        on_request=[folds, importances, words, suspects],
+    )

@@ -1,7 +1,7 @@
 """Speed and memory beside the peers, on all cores, as ratios within one run.
 
     python scripts/benchmark.py [peers] [multiclass] [folds] [scale] [read] [--sets scene,yeast]
-    python scripts/benchmark.py [tune] [text] [tables] [delicious]
+    python scripts/benchmark.py [tune] [text] [tables] [explain] [delicious]
 
 Every contestant runs in a process of its own, so that its peak memory is its own. Times are
 the best of up to five runs, and exclude reading the data.
@@ -376,7 +376,39 @@ def text(_):
         print_table(["a document of 10 MB: predict", "TfidfVectorizer, words only"], [cells])
 
 
+def explain(names):
+    """A model's first explanation also prepares its background."""
+
+    def row(name):
+        train, test = load(name)
+        if name in SETTINGS:
+            C, gamma = SETTINGS[name]
+            model = ml.train(train, strategy="binary-relevance", C=C, gamma=gamma)
+        else:
+            model = ml.tune(train).model
+        column = "description" if name == "netflix" else None
+        many = test[np.resize(np.arange(len(test)), 5000)]
+        predict, one = (
+            best_time(lambda: model.predict(many)),
+            partial(model.explain, test[:1], column=column),
+        )
+        times = timed(one)[1], best_time(one)
+        whole = timed(model.importances, column=column)[1]
+        return (
+            name,
+            f"{predict:.3f} s",
+            *(f"{each / predict:.2f}" for each in times),
+            f"{whole:.1f} s",
+        )
+
+    sets = names or ("credit", "telco", "spambase", "movies", "netflix", "bibtex")
+    header = ["set", "predict 5,000 rows", "first explain / that", "later ones", "importances"]
+    print_table(header, map(row, sets))
+
+
 if __name__ == "__main__":
     run_parts(
-        __doc__, [peers, multiclass, folds, scale, read], on_request=[tune, text, tables, delicious]
+        __doc__,
+        [peers, multiclass, folds, scale, read],
+        on_request=[tune, text, tables, explain, delicious],
     )

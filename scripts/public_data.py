@@ -54,16 +54,21 @@ def files(name):
     return [next(home.glob(f"*{part}*.arff")) for part in ("train", "test")]
 
 
+def options_for(name):
+    """Of `read_dataset`."""
+    if name not in LABEL_COLUMNS:
+        return TEXTS.get(name, {})
+    header = files(name)[0].read_text().partition("\n")[0].split(",")
+    first, last = map(header.index, LABEL_COLUMNS[name])
+    return {"labels": header[first : last + 1]}
+
+
 def load(name):
     """NAME-words gives a text set as scikit-learn's TF-IDF of its words."""
     if name.endswith("-words"):
         return _as_words(name.removesuffix("-words"))
-    (train_file, test_file), options = files(name), TEXTS.get(name, {})
-    if name in LABEL_COLUMNS:
-        header = train_file.read_text().partition("\n")[0].split(",")
-        first, last = map(header.index, LABEL_COLUMNS[name])
-        options = {"labels": header[first : last + 1]}
-    train = ml.read_dataset(train_file, **options)
+    train_file, test_file = files(name)
+    train = ml.read_dataset(train_file, **options_for(name))
     return train, ml.read_dataset(test_file, like=train)
 
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from contextlib import closing, contextmanager, suppress
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -20,11 +22,14 @@ from .._core.prediction import Classifier
 from .._core.saving import load_file, saving, trusting_trailer
 from .._core.utils.arrays import Array, Matrix
 from .._core.utils.files import FilePath, is_stream, naming, replacing
-from .._core.utils.options import Label, Labels
+from .._core.utils.options import Label, Labels, check_choice
+from .._core.utils.workers import Progress
 from .._data.description import as_prose
 from .._data.encoding import Encoding
 from .._data.features import features_for
-from .description import importances, model_facts
+from .._data.table import Table
+from .description import model_facts, params_as_json, params_from_json, shifted_params
+from .explanation import Explainer
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,6 +42,7 @@ class Model:
 
     _encoding: Encoding
     _classifier: Classifier
+    _params: dict[str, Any] = field(default_factory=dict)
 
     @property
     def labels(self) -> Labels:
@@ -46,6 +52,11 @@ class Model:
     @property
     def strategy(self) -> str:
         return self._classifier.strategy.name
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """`train(new_data, **params)` trains it again. Empty for a stock file, or an old one."""
+        return deepcopy(self._params)
 
     @property
     def scatter_ratios(self) -> dict[Label, float] | None:
@@ -81,15 +92,21 @@ class Model:
         top_k: int | None = None,
         min_labels: int | None = None,
         decoder: str = "vote",
-    ) -> Array:
+        names: bool = False,
+    ) -> Any:
         """A boolean matrix of rows x k or, from a single-label model, one label for each row.
 
         `top_k` asks for exactly that many of the best labels, and `min_labels` for at least so
         many, in place of the model's own number. More than one label always comes as a matrix.
         `decoder="dag"` makes a pairwise single-label model decide by k - 1 duels, not by votes.
+        `names=True` gives for each row a list of its labels, the best first.
         """
-        counts = self._classifier.counts(top_k, min_labels)
-        return self._classifier.predict(features_of(self, X), counts, decoder)
+        check_choice("names", names, (False, True))
+        classifier, counts = self._classifier, self._classifier.counts(top_k, min_labels)
+        if names and decoder == "vote":
+            return classifier.ranked_choice(features_of(self, X), counts)
+        predicted = classifier.predict(features_of(self, X), counts, decoder)
+        return predicted[:, None].tolist() if names else predicted
 
     def predict_proba(self, X: Any) -> Array:
         """Rows x k: each label's own probability if there is a virtual label, else coupled ones."""
@@ -100,12 +117,42 @@ class Model:
 
         With two classes, a number is the rarer class's: a positive one makes it rarer still.
         """
-        return replace(self, _classifier=self._classifier.with_threshold(by))
+        classifier = self._classifier.with_threshold(by)
+        return Model(self._encoding, classifier, shifted_params(self._params, by, classifier))
 
     def transform(self, X: Any) -> Any:
         """The features as stock LibSVM must get them: encoded, filled in and scaled."""
         X = features_of(self, X)
         return (sparse.csr_matrix(X) if sparse.issparse(X) else X).astype(np.float64)
+
+    def explain(
+        self, X: Any, label: Label | None = None, *, column: str | None = None
+    ) -> list[dict[Any, float]]:
+        """For each row `{column: effect}`, the largest in size first.
+
+        An effect is how far the margin of `label`, or of the row's best label, falls on average
+        if the column takes other rows' values. With `column`, the name of a text column, it is
+        `{word: effect}`: the fall if that word is left out.
+        """
+        explainer, given = self._explainer, features_for(X, self._encoding)
+        features, effects = self._encoding.apply(given), []
+        labels = self._classifier.best_column(features).tolist()
+        labels = labels if label is None else [explainer.position(label)] * len(labels)
+        if (
+            column is not None
+            and self._encoding.text_named(column)
+            and not isinstance(given, Table)
+        ):
+            raise ValueError("to explain words, pass the texts, and not their features")
+        with closing(Progress("explaining", None)) as progress:
+            progress.expect(len(labels))
+            for row, at in enumerate(labels):
+                if column is None:
+                    effects += explainer.column_effects(features[[row]], [at])
+                else:
+                    effects += explainer.word_effects(given[np.array([row])], column, [at])
+                progress.advance(1)
+        return effects
 
     def importances(
         self, label: Label | None = None, *, column: str | None = None
@@ -113,22 +160,24 @@ class Model:
         """How much it leans on each column, for all labels or for one: shares, the largest first.
 
         A column without a name goes by its position. With `column`, the name of a text column,
-        the shares are those of its words. Where the answer is constant, the result is empty.
+        the shares are those of its words; with a `label` too, of the words that speak for it.
+        Where the answer is constant, the result is empty.
         """
-        return importances(self._encoding, self._classifier, label, column)
+        return self._explainer.importances(label, column)
 
     def describe(self) -> str:
         """For people: its options, its size, its labels, and how it reads each column."""
-        return as_prose(model_facts(self._encoding, self._classifier))
+        return as_prose(facts_of(self))
 
     def save(self, path: FilePath) -> None:
         """Write a file that stock LibSVM loads; with scaling, also `path` + ".range"."""
         ranges = None if is_stream(path) else self._encoding.range_file()
         if ranges:
             check_range_file(path)
+        trailer = self._encoding.trailer() | {"params": params_as_json(self._params)}
         with (
             dropping_ranges(path, unless=ranges),
-            saving(path, self._classifier, self._encoding.trailer()),
+            saving(path, self._classifier, trailer),
         ):
             if ranges:
                 with replacing(range_path(path)) as stream:
@@ -139,6 +188,10 @@ class Model:
                 range_path(path),
             )
 
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self._encoding, self._classifier)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return reduced("Model", classifier=plain_model(self))
 
@@ -146,20 +199,34 @@ class Model:
         return f"<Model: {self._classifier.summary()}>"
 
 
+def facts_of(model: Model) -> dict[str, Any]:
+    shares = model.importances() if model._classifier.kernel.has_features else {}
+    return model_facts(model._encoding, model._classifier, model.params, shares)
+
+
+def explainer_of(model: Model) -> Explainer:
+    return model._explainer
+
+
 def plain_model(model: Model) -> dict[str, Any]:
-    return model._classifier.plain() | model._encoding.plain()
+    return model._classifier.plain() | model._encoding.plain() | {"params": model._params}
 
 
 def restore_model(classifier: dict[str, Any]) -> Model:
     state = dict(classifier)
     encoding = Encoding.from_plain(state.pop("schema"), state.pop("scaler"))
-    return Model(encoding, Classifier.from_plain(state | {"base": encoding.base}))
+    params = state.pop("params", {})
+    return Model(encoding, Classifier.from_plain(state | {"base": encoding.base}), params)
 
 
-def model_of(classifier: Classifier, encoding: Encoding | None = None) -> Model:
+def model_of(
+    classifier: Classifier, encoding: Encoding | None = None, params: dict[str, Any] | None = None
+) -> Model:
     """Without an encoding, as of a stock file, it takes the features as they come."""
     encoding = encoding or Encoding(None, classifier.base)
-    return Model(replace(encoding, is_kernel=not classifier.kernel.has_features), classifier)
+    return Model(
+        replace(encoding, is_kernel=not classifier.kernel.has_features), classifier, params or {}
+    )
 
 
 def classifier_of(model: Any) -> Classifier:
@@ -202,7 +269,8 @@ def load_any(path: FilePath, strategy: str | None = None) -> tuple[Blocks, Model
     blocks, classifier, trailer = load_file(path, strategy)
     with naming(path), trusting_trailer():
         encoding = Encoding.from_trailer(trailer) if trailer else None
-    return blocks, None if classifier is None else model_of(classifier, encoding)
+        params = params_from_json((trailer or {}).get("params", {}))
+    return blocks, None if classifier is None else model_of(classifier, encoding, params)
 
 
 def range_path(path: FilePath) -> Path:

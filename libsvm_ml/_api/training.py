@@ -17,6 +17,7 @@ from .._core.utils.options import warn
 from .._data.problem import Problem, Recipe, as_problem
 from .._tuning.goal import Goal
 from .._tuning.search import search
+from .description import params_of
 from .model import Model, model_of
 
 
@@ -84,7 +85,7 @@ def trained(problem: Problem, options: Recipe) -> Model:
             "the model predicts no label for any of its training rows; C and gamma do not suit "
             "this data, and `tune` (libsvm-ml tune) will find values that do"
         )
-    return model_of(classifier, problem.encoded(options)[0])
+    return model_of(classifier, problem.encoded(options)[0], params_of(problem, options))
 
 
 def _predicts_nothing(classifier: Classifier, data: TrainingSet) -> bool:
@@ -161,6 +162,14 @@ def tune(
 
 
 def tuned(problem: Problem, options: Recipe, goal: Goal) -> Tuning:
+    params, table, metric, score = searched(problem, options, goal)
+    return Tuning(trained(problem, replace(options, **params)), params, table, metric, score)
+
+
+def searched(
+    problem: Problem, options: Recipe, goal: Goal
+) -> tuple[dict[str, Any], list[dict[str, Any]], str, float]:
+    """The fields of a `Tuning`, without its model."""
     strategy = problem.strategy(options.strategy)
     goal = goal.with_metric_for(strategy, problem)
     if options.probability:
@@ -181,8 +190,7 @@ def tuned(problem: Problem, options: Recipe, goal: Goal) -> Tuning:
     chosen |= {"gamma": best.options.gamma is not None, "threshold": strategy.has_threshold}
     names = [*filter(chosen.get, chosen), *varied]
     params = goal.fixed | {name: getattr(best.options, name) for name in names}
-    model = trained(problem, replace(options, **params))
-    return Tuning(model, params, [trial.row(varied) for trial in trials], goal.metric, best.score)
+    return params, [trial.row(varied) for trial in trials], goal.metric, best.score
 
 
 def is_chosen(row: dict[str, Any], result: Tuning) -> bool:

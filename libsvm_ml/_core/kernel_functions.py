@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, TypeAlias
 
 import numpy as np
@@ -50,10 +50,6 @@ class Kernel(ABC):
     def finish(self, raw: Array) -> Array:
         """Turn `raw` into kernel values, in place."""
         return raw
-
-    def slopes(self, a: Rows, b: Rows) -> Array:
-        """The derivatives of the kernel values by the products <a, b>."""
-        return np.ones((len(a), len(b)))
 
     def diagonal(self, rows: Rows) -> Array:
         """Each row with itself, rounded as LibSVM does it.
@@ -246,9 +242,6 @@ class RBF(Kernel):
         raw *= -self.gamma
         return np.exp(raw, out=raw)
 
-    def slopes(self, a: Points, b: Points) -> Array:
-        return 2 * self.gamma * self.between(a, b)
-
     def diagonal(self, rows: Points) -> Array:
         return np.ones(len(rows))
 
@@ -275,11 +268,6 @@ class Polynomial(_OfProducts):
 
     def finish(self, raw: Array) -> Array:
         return self._power(self._argument(raw))
-
-    def slopes(self, a: Points, b: Points) -> Array:
-        return (
-            self.degree * self.gamma * replace(self, degree=max(0, self.degree - 1)).between(a, b)
-        )
 
     def bound(self, rows: Points) -> float:
         largest = self.gamma * rows.norms.max(initial=0) + abs(self.coef0)
@@ -309,9 +297,6 @@ class Sigmoid(_OfProducts):
 
     def finish(self, raw: Array) -> Array:
         return np.tanh(self._argument(raw), out=raw)
-
-    def slopes(self, a: Points, b: Points) -> Array:
-        return np.asarray(self.gamma * (1 - self.between(a, b) ** 2))
 
     def diagonal(self, rows: Points) -> Array:
         return np.array(list(map(math.tanh, self._argument(rows.norms_as_libsvm()).tolist())))

@@ -15,7 +15,7 @@ from .kernel_products import DENSE_ABOVE
 from .merger import DecisionFunctions
 from .ranking import Tally, full_votes, ranking, sigmoid
 from .utils.arrays import Array, Matrix, csr, dense, density, slices
-from .utils.options import LabelCounts, Labels, check_choice, checked_threshold
+from .utils.options import Label, LabelCounts, Labels, check_choice, checked_threshold
 from .utils.workers import Resources, serial_blas, thread_each
 
 _SLAB = 2048  # subproblems evaluated at once
@@ -133,6 +133,13 @@ class Classifier:
         if decoder == "dag":
             raise ValueError("the dag decoder gives the one label of a single-label pairwise model")
         return self.choice(X, counts)
+
+    def ranked_choice(self, X: Matrix, counts: LabelCounts) -> list[list[Label]]:
+        """Each row's predicted labels, the best first."""
+        strategy = self.strategy
+        chosen, scores = self.decode(X, partial(strategy.choice, counts=counts), strategy.scores)
+        rows = zip(chosen, ranking(scores), strict=True)
+        return [[self.labels[at] for at in order[own[order]].tolist()] for own, order in rows]
 
     def best_column(self, X: Matrix, decoder: str = "vote") -> Array:
         check_choice("decoder", decoder, ("vote", "dag"))

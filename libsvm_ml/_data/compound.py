@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -143,6 +144,20 @@ class Text(Compound):
 
     def facts(self, cells: Array, count: int) -> dict[str, Any]:
         return self.terms[0].facts(self._weight_of_each(cells), count)
+
+    def without_each_word(self, text: str) -> dict[str, str]:
+        parts = re.split(r"(\b\w\w+\b)", unicodedata.normalize("NFKC", text))
+        words = [part.lower() if at % 2 else None for at, part in enumerate(parts)]
+        return {
+            word: "".join(compress(parts, (each != word for each in words)))
+            for word in dict.fromkeys(filter(None, words))
+        }
+
+    def features_of_words(self) -> Sparse:
+        """Words x features: each word itself, and how often it has each piece."""
+        alone, cells = Text(self.name, list(self.words)), np.arange(len(self.words))
+        pieces = alone.terms[1].among(self._vocabularies[1][0], cells)
+        return side_by_side([sparse.identity(len(cells)), pieces])
 
     def fitted_facts(self) -> dict[str, Any]:
         return {"distinct": len(self.words), "features": self.width}

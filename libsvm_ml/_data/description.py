@@ -53,10 +53,15 @@ def label_facts(Y: Array, labels: Labels) -> list[dict[str, Any]]:
 def as_prose(facts: dict[str, Any]) -> str:
     """Each single fact on a line, and then a table for each list of them."""
     lists = {name: rows for name, rows in facts.items() if isinstance(rows, list)}
-    parts = ["\n".join(f"{name}: {_shown(facts[name])}" for name in facts if name not in lists)]
+    singles = {name: shown(fact) for name, fact in facts.items() if name not in lists}
+    if "params" in facts:  # as they are typed
+        singles["params"] = ", ".join(
+            f"{name}={value!r}" for name, value in facts["params"].items()
+        )
+    parts = ["\n".join(f"{name}: {fact}" for name, fact in singles.items())]
     for rows in filter(None, lists.values()):
         names = list(dict.fromkeys(chain.from_iterable(rows)))
-        cells = [[_shown(row.get(name, "")) for name in names] for row in rows]
+        cells = [[shown(row.get(name, "")) for name in names] for row in rows]
         parts.append(aligned_text([[name.replace("_", " ") for name in names], *cells]))
     return "\n\n".join(parts)
 
@@ -73,7 +78,7 @@ def kinds_line(encoding: Encoding, table: Table, labels: int) -> str:
         by_kind.setdefault(each["kind"], []).append(each["name"])
     kinds = [
         f"{len(names):,} {'set aside as id' if kind == 'id' else kind}"
-        + f" ({_shown(names)})" * (len(names) <= _COMMONEST or kind not in _PLAIN_KINDS)
+        + f" ({shown(names)})" * (len(names) <= _COMMONEST or kind not in _PLAIN_KINDS)
         for kind, names in by_kind.items()
     ]
     listed = (at for at, each in enumerate(table.attributes) if "" in (each.values or ()))
@@ -82,10 +87,10 @@ def kinds_line(encoding: Encoding, table: Table, labels: int) -> str:
     return line + f"; {gaps:,} gap(s)" * bool(gaps)
 
 
-def _shown(value: Any) -> str:
+def shown(value: Any) -> str:
     if isinstance(value, dict):
-        return ", ".join(f"{_shown(name)} ({_shown(each)})" for name, each in value.items())
+        return ", ".join(f"{shown(name)} ({shown(each)})" for name, each in value.items())
     if isinstance(value, list):
-        return ", ".join(map(_shown, value))
+        return ", ".join(map(shown, value))
     text = f"{value:.4g}" if isinstance(value, float) else str(value)
     return text if text.isprintable() else repr(text)

@@ -26,7 +26,7 @@ from .._core.utils.arrays import (
 from .._core.utils.options import Labels, are_positions, warn
 from .compound import Text
 from .scaling import Scaler, fit_scaler, restore_scaler
-from .spellings import check_named
+from .spellings import check_named, listed
 from .table import AnyAttribute, Table, restore_attribute
 
 
@@ -127,12 +127,21 @@ class Encoding:
         is_named = self.is_named and position < len(self.attributes)
         return self.attributes[position].name if is_named else position
 
-    def words_of(self, column: str) -> dict[int, str]:
-        """Those of a text column, by their features before scaling."""
-        for attribute, start in zip(self.attributes, self._starts.tolist(), strict=False):
+    def text_named(self, column: str) -> tuple[int, Text]:
+        """With its position among the columns."""
+        for at, attribute in enumerate(self.attributes):
             if isinstance(attribute, Text) and attribute.name == str(column):
-                return dict(enumerate(attribute.words, start))
-        raise ValueError(f"{column!r} is no text column of this model")
+                return at, attribute
+        texts = [each.name for each in self.attributes if each.kind == "text"]
+        raise ValueError(
+            f"{column!r} is no text column of this model, which has {listed(texts) or 'none'}"
+        )
+
+    def text_features(self, position: int) -> Array:
+        """Those of the text column at this position, after scaling."""
+        sources = None if self.scaler is None else self.scaler.sources
+        added = 0 if sources is None else len(sources) - self._text_start
+        return np.arange(self._starts[position], self._starts[position + 1]) + added
 
     def positions(self, by_column: Mapping[Any, float]) -> dict[int, float]:
         """The same numbers by the columns' positions, from their names."""

@@ -149,8 +149,7 @@ class DataFile:
     @cached_property
     def contents(self) -> bytes:
         if hasattr(self.source, "read"):
-            read = self.source.read()
-            return read.encode() if isinstance(read, str) else bytes(read)
+            return "".join(line for _, line in self.lines).encode()
         with opened_bytes(self.source) as stream:
             return bytes(stream.read())
 
@@ -175,9 +174,10 @@ class DataFile:
 
     @cached_property
     def _opening(self) -> tuple[list[tuple[int, str]], Lines]:
-        """Its first lines, and the others. What cannot be opened twice is held in memory."""
+        """Its first lines, and the others. A pipe opens only once, so it is held in memory."""
         source, start = self.source, []
-        if self._encoding or not (self._is_path and Path(source).is_file()):
+        is_file = self._is_path and Path(source).is_file()
+        if not hasattr(source, "read") and (self._encoding or not is_file):
             source = io.TextIOWrapper(io.BytesIO(self.text), "utf-8", "replace")
         for number, line in (lines := self._open_files.enter_context(opened_lines(source))):
             start.append((number, line))

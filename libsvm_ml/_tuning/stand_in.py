@@ -15,7 +15,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from .._core.kernel_functions import Kernel, kernel_named
+from .._core.kernel_functions import kernel_named
 from .._core.kernel_products import Points
 from .._core.utils.arrays import Array, Sparse, column_moments, dense, entry_rows, slices
 from .._core.utils.workers import serial_blas
@@ -102,9 +102,7 @@ class StandIn:
             return options
         coef = sparse.csr_array(lapack.spotrs(factor, self._targets, lower=True)[0].T)
         variances = column_moments(self._points.rows)[1]
-        squares = squared_gradients(
-            kernel_named("rbf", float(options.gamma or 0)), self._points, coef
-        )
+        squares = _squared_gradients(float(options.gamma or 0), self._points, coef)
         spreads, leanings = (
             np.bincount(self._columns, each) for each in (variances, squares * variances)
         )
@@ -141,19 +139,17 @@ class StandIn:
         return None if failed else np.asarray(factor)
 
 
-def squared_gradients(kernel: Kernel, rows: Points, coef: Sparse) -> Array:
-    """For each column of `rows`, a mean over the functions `coef` @ kernel values.
+def _squared_gradients(gamma: float, rows: Points, coef: Sparse) -> Array:
+    """For each column of `rows`, a mean over the functions `coef` @ RBF kernel values.
 
     Each function is taken at rows where it has a coefficient, or at a seeded sample of those.
     """
     entries = np.sort(np.random.default_rng(0).permutation(coef.nnz)[:_SAMPLES])
     functions, places = entry_rows(coef)[entries], coef.indices[entries]
-    vectors = rows.rows
+    kernel, vectors = kernel_named("rbf", gamma), rows.rows
     total = np.zeros(vectors.shape[1])
     for part in slices(len(entries), _BATCH):
-        pulls = kernel.slopes(rows[places[part]], rows) * dense(coef[functions[part]])
-        gradients = pulls @ vectors
-        if kernel.of_distances:
-            gradients -= pulls.sum(axis=1, keepdims=True) * dense(vectors[places[part]])
-        total += (gradients**2).sum(axis=0)
+        pulls = 2 * gamma * kernel.between(rows[places[part]], rows) * dense(coef[functions[part]])
+        own = pulls.sum(axis=1, keepdims=True) * dense(vectors[places[part]])
+        total += ((pulls @ vectors - own) ** 2).sum(axis=0)
     return total / max(1, len(entries))

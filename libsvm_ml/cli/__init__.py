@@ -65,11 +65,12 @@ def _run(argv: Sequence[str], as_stock: bool) -> int:
         # under a bare `except`, which would swallow Ctrl-C.
         import scipy.sparse  # noqa: F401
 
-        from . import predicting, training
+        from . import explaining, predicting, training
 
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say("warning", message)
-            (vars(predicting) | vars(training))[f"run_{arguments.command}"](arguments)
+            commands = vars(explaining) | vars(predicting) | vars(training)
+            commands[f"run_{arguments.command}"](arguments)
             print(end="", flush=True)
     except KeyboardInterrupt:
         print(f"\n{PROGRAM}: interrupted", file=sys.stderr, flush=True)

@@ -16,6 +16,7 @@ from .._flags import COLUMN_KINDS, FLAGS, SCALINGS, Flag, add_flags, joined, num
 
 PROGRAM = "libsvm-ml"
 _Add = Callable[..., None]
+_TABLE = "a table: .csv, .tsv, .parquet or .jsonl"
 _EXAMPLES = f"""examples:
   {PROGRAM} tune --tags topics tickets.csv tickets.model
   {PROGRAM} predict new-tickets.csv tickets.model predictions.csv
@@ -83,6 +84,7 @@ def _adder(group: Any) -> _Add:
 
 
 def _train(parser: argparse.ArgumentParser) -> None:
+    _model_to_write(parser)
     add = _training(parser, _FLAGS, _class_weight, "")
     scaling = (
         "scale the features, in prediction too (auto: robust for a table, unless -g is a number)"
@@ -95,14 +97,14 @@ def _train(parser: argparse.ArgumentParser) -> None:
     _conventions(add)
 
 
-def _tune(parser: argparse.ArgumentParser) -> None:
+def _searching(parser: argparse.ArgumentParser, folds: str) -> _Add:
     flags = {name: flag for name, flag in _FLAGS.items() if name not in ("-p", "-v")}
     for name in ("-t", "-d", "-n", "-c", "-g"):
         flag = flags[name]
         flags[name] = flag._replace(convert=several(flag.convert), metavar=f"{flag.metavar},...")
     for name in ("-c", "-g"):
         flags[name] = flags[name]._replace(help="the values to try (automatic)")
-    flags["-v --folds"] = FLAGS["-v"]._replace(help="folds (3; below 500 rows, 5 drawn twice)")
+    flags["-v --folds"] = FLAGS["-v"]._replace(help=folds)
     add = _training(parser, flags, several(_class_weight), ",...")
     add("--scale", "use this scaling (auto)", choices=("auto", "none", *SCALINGS))
     add(
@@ -110,6 +112,24 @@ def _tune(parser: argparse.ArgumentParser) -> None:
         "any measure of evaluate (micro_f1; accuracy; with a rare class, macro_f1)",
     )
     add("--thorough", "also learn column weights, and try more scalings", action="store_true")
+    return add
+
+
+def _suspects(parser: argparse.ArgumentParser) -> None:
+    _adder(parser)("output", _TABLE + "; by default the first are printed", "OUTPUT", nargs="?")
+    _searching(parser, "folds that give the margins (5)")
+
+
+def _explain(parser: argparse.ArgumentParser) -> None:
+    add = _with_model(parser)
+    add("output", _TABLE + "; by default the first rows are printed", "OUTPUT", nargs="?")
+    add("--row", "explain only this row, counted from 0", "N", type=int)
+    add("--plot", "draw the explanation of that row, or of the first", "FILE.png")
+
+
+def _tune(parser: argparse.ArgumentParser) -> None:
+    _model_to_write(parser)
+    add = _searching(parser, "folds (3; below 500 rows, 5 drawn twice)")
     add("--per-pair", "let each subproblem choose its own C", action="store_true")
     add("--plot", "draw the scores over C and gamma", "FILE.png")
     add(
@@ -122,10 +142,13 @@ def _tune(parser: argparse.ArgumentParser) -> None:
     _zero_division(add)
 
 
+def _model_to_write(parser: argparse.ArgumentParser) -> None:
+    _adder(parser)("model", "by default DATA's name plus .model, here", "MODEL", nargs="?")
+
+
 def _training(
     parser: argparse.ArgumentParser, flags: dict[str, Flag], weighting: Any, more: str
 ) -> _Add:
-    _adder(parser)("model", "by default DATA's name plus .model, here", "MODEL", nargs="?")
     add_flags(parser.add_argument_group("svm-train's options (default)"), flags)
     parser.set_defaults(svm_type=0)
 
@@ -156,7 +179,7 @@ def _predict(parser: argparse.ArgumentParser) -> None:
     add = _decoding(parser)
     add(
         "output",
-        "a line for each row, or a table: .csv, .tsv, .parquet or .jsonl; - is standard output",
+        f"a line for each row, or {_TABLE}; - is standard output",
         "OUTPUT",
     )
     add("-b", "add probabilities, as svm-predict", dest="probability", type=int, choices=(0, 1))
@@ -254,6 +277,8 @@ _COMMANDS = {
     "describe": (_describe, "DATA|MODEL", "show how each column is read, or what a model holds"),
     "transform": (_transform, "DATA MODEL OUTPUT", "write the features that stock LibSVM needs"),
     "tune": (_tune, "DATA [MODEL]", "choose scaling, C, gamma and thresholds, and train"),
+    "explain": (_explain, "DATA MODEL [OUTPUT]", "show the columns and words behind each label"),
+    "suspects": (_suspects, "DATA [OUTPUT]", "list the labels that the other rows contradict"),
 }
 
 

@@ -1,4 +1,4 @@
-"""The map of a search over C and gamma, and the picture of an evaluation."""
+"""The map of a search over C and gamma, and the pictures of an evaluation and an explanation."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ except ImportError:
     raise ImportError("--plot needs matplotlib: the `plot` extra") from None
 
 
-_MOST_BARS = 40
+_MOST_BARS, _MOST_PANELS = 40, 6
 
 
 def check_format(path: str) -> None:
@@ -101,6 +101,32 @@ def draw_evaluation(curve: Array, report: dict[str, Any], rare: Any, path: str) 
         xticks=np.linspace(0, 1, 6),
     )
     right.margins(y=0.01)
+    _save(figure, path)
+
+
+def draw_explanation(reasons: list[dict[str, Any]], title: str, path: str) -> None:
+    """For each predicted label of one row, a bar for each of its strongest columns and words."""
+    labels = list(dict.fromkeys(each["label"] for each in reasons))[:_MOST_PANELS]
+    panels = [
+        [e for e in reasons if e["label"] == label and e["effect"] is not None] for label in labels
+    ]
+    heights = [len(own) + 2 for own in panels] or [2]
+    figure = Figure(figsize=(7, 1 + 0.26 * sum(heights)), dpi=150, layout="constrained")
+    figure.suptitle(title + ": no label" * (not labels), parse_math=False)
+    all_axes = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[
+        :, 0
+    ]
+    for axes, label, own in zip(all_axes, labels, panels, strict=False):
+        effects = [each["effect"] for each in own]
+        names = [str(e["column"]) if e["word"] is None else f'"{e["word"]}"' for e in own]
+        axes.barh(range(len(own)), effects, color=["C0" if each > 0 else "C1" for each in effects])
+        axes.set_yticks(range(len(own)), [name[:30] for name in names], parse_math=False)
+        axes.set_title(str(label), loc="left", parse_math=False)
+        axes.axvline(0, color="black", linewidth=0.8)
+        axes.invert_yaxis()
+    all_axes[-1].set_xlabel(
+        'effect of a column or a "word" on the margin: against (left) or for (right)'
+    )
     _save(figure, path)
 
 

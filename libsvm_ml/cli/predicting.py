@@ -13,12 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from .._api.description import model_facts
 from .._api.evaluation import evaluate, weighted_truth
 from .._api.model import (
     Model,
     classifier_of,
     encoding_of,
+    facts_of,
     features_of,
     load_any,
     load_model,
@@ -45,8 +45,7 @@ from .table_output import is_table_path, write_table
 
 def run_describe(arguments: Namespace) -> None:
     if is_model_file(arguments.data):
-        model = load_model(arguments.data)
-        facts = model_facts(encoding_of(model), classifier_of(model))
+        facts = facts_of(load_model(arguments.data))
     else:
         wanted = request(arguments)
         facts = dataset_facts(as_dataset(read_file(arguments.data, wanted), arguments.data, wanted))

@@ -13,6 +13,7 @@ from .._api.model import Model, classifier_of
 from .._api.reading import as_dataset, read_file
 from .._api.training import trained, tuned
 from .._core.jobs import numbers_of
+from .._core.utils.arrays import Array
 from .._core.utils.files import is_standard_output, naming
 from .._core.utils.names import KERNELS
 from .._core.utils.options import check_integer
@@ -61,8 +62,8 @@ def run_train(arguments: Namespace) -> None:
         check_integer("the number of folds (-v)", folds, 2)
     if arguments.svm_type > 1:
         return _train_upstream(arguments, path)
-    problem, options, flat = _problem(arguments, Recipe(**_keywords(arguments)))
-    with _cluster(arguments.scheduler):
+    problem, options, flat, _ = _problem(arguments, Recipe(**_keywords(arguments)))
+    with cluster(arguments.scheduler):
         if folds is None:
             model = trained(problem, options)
             model.save(path)
@@ -77,22 +78,33 @@ def run_train(arguments: Namespace) -> None:
             print_measures(report, arguments.json, problem.strategy(options.strategy).single_label)
 
 
-def run_tune(arguments: Namespace) -> None:
+def search_asked(arguments: Namespace) -> tuple[Problem, Recipe, Goal, dict[str, Array]]:
+    """With the cells of the columns that are no features."""
     if arguments.svm_type > 1:
-        raise ValueError("tune is for classification (-s 0 and -s 1)")
+        raise ValueError(f"{arguments.command} is for classification (-s 0 and -s 1)")
+    goal = _goal(arguments)
+    problem, options, _, ids = _problem(arguments, Recipe(**goal.fixed))
+    if options.class_weight:
+        goal = replace(goal, fixed=goal.fixed | {"class_weight": options.class_weight})
+    return problem, options, goal, ids
+
+
+def _goal(arguments: Namespace) -> Goal:
     names = ("metric", "folds", "thorough", "per_pair", "min_precision", "zero_division")
-    keywords = _keywords(arguments) | {name: getattr(arguments, name) for name in names}
-    goal = Goal.from_keywords(keywords)
+    own = {name: getattr(arguments, name) for name in names if name in arguments}
+    return Goal.from_keywords(_keywords(arguments) | own)
+
+
+def run_tune(arguments: Namespace) -> None:
+    goal = _goal(arguments)
     path = model_path(arguments, may_scale=goal.choose_scale or bool(goal.fixed.get("scale")))
     if arguments.plot:
         from .plot import check_format, draw_search
 
         check_format(arguments.plot)
         check_output(arguments.plot, arguments, path)
-    problem, options, _ = _problem(arguments, Recipe(**goal.fixed))
-    if options.class_weight:
-        goal = replace(goal, fixed=goal.fixed | {"class_weight": options.class_weight})
-    with _cluster(arguments.scheduler):
+    problem, options, goal, _ = search_asked(arguments)
+    with cluster(arguments.scheduler):
         result = tuned(problem, options, goal)
     # Files first: whoever reads what is printed may leave at any line.
     result.model.save(path)
@@ -143,8 +155,10 @@ def _report(model: Model, path: str, arguments: Namespace) -> None:
             print_tree(model.scatter_ratios)
 
 
-def _problem(arguments: Namespace, options: Recipe) -> tuple[Problem, Recipe, bool]:
-    """Also whether this is a job that svm-train could do, and is to be done its way."""
+def _problem(
+    arguments: Namespace, options: Recipe
+) -> tuple[Problem, Recipe, bool, dict[str, Array]]:
+    """Also whether svm-train could do this job, and so it is done its way; and the ids."""
     contents = read_file(arguments.data, request(arguments))
     flat = False
     if isinstance(contents, TextRows):
@@ -158,11 +172,14 @@ def _problem(arguments: Namespace, options: Recipe) -> tuple[Problem, Recipe, bo
             if options.gamma == "auto":
                 options = replace(options, gamma=1 / largest_index)
     contents = as_dataset(contents, arguments.data, Request())
-    if arguments.quiet or arguments.json or (arguments.command == "train" and arguments.folds):
+    writes_model = arguments.command == "tune" or (
+        arguments.command == "train" and not arguments.folds
+    )
+    if arguments.quiet or not writes_model or arguments.json:
         warn_of_guesses(origin_of(contents))  # no line says what was read
     with naming(arguments.data):
         data = as_problem(contents, sample_weight=arguments.weights, groups=arguments.groups)
-    return *as_upstream(data, options, flat), flat
+    return *as_upstream(data, options, flat), flat, origin_of(contents).ignored
 
 
 def _train_line(params: dict[str, Any], problem: Problem, arguments: Namespace, path: str) -> str:
@@ -197,7 +214,7 @@ def _flag(keyword: str) -> str:
 
 
 @contextmanager
-def _cluster(address: str | None) -> Iterator[None]:
+def cluster(address: str | None) -> Iterator[None]:
     if address is None:
         yield
         return

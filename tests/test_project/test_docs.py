@@ -62,9 +62,7 @@ def test_the_readmes_examples_run_after_the_demo_alone(monkeypatch):
     run(sys.executable, ROOT / "scripts/example.py")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     run("bash", "-euc", examples(PAGES[0], "sh"))
-    assert read_text("predictions.csv").startswith(
-        "id,customer,predicted,billing,bug,urgent\nT2000"
-    )
+    assert read_text("predictions.csv").startswith("id,predicted,billing,bug,urgent\nT2000")
 
 
 def test_the_demo():

@@ -44,7 +44,9 @@ SIGNATURES = {
     "Model.votes": "self, X",
     "Model.scores": "self, X",
     "Model.margins": "self, X",
-    "Model.predict": "self, X, *, top_k=None, min_labels=None, decoder='vote'",
+    "Model.predict": "self, X, *, top_k=None, min_labels=None, decoder='vote', names=False",
+    "Model.explain": "self, X, label=None, *, column=None",
+    "find_suspects": "X, y=None, *, folds=5, groups=None, sample_weight=None, **options",
     "Model.predict_proba": "self, X",
     "Model.transform": "self, X",
     "Model.importances": "self, label=None, *, column=None",
@@ -66,7 +68,7 @@ SIGNATURES = {
     "estimators.MulticlassSVC": f"*, strategy='pairwise', {SVM}, scale=None, threshold=0.0, decoder='vote', "
     f"progress=False, {OF_SVC}",
 }
-COMMON = "--labels --tags --tag-separator --ignore --categorical --numeric --text --multivalued --blank-is-no --jobs --memory-mb -q --help"
+COMMON = "--labels --tags --tag-separator --ignore --categorical --numeric --text --multivalued --date --decimal --no-header --encoding --blank-is-no --jobs --memory-mb -q --help"
 TRAINING = (
     "-s -t -d -r -n -e -m -h -b -wi -c -g -v --strategy --class-weight --threshold --seed "
     "--scheduler --scale --groups --weights --min-labels --column-weight"
@@ -76,6 +78,8 @@ FLAGS = {
     "tune": f"{TRAINING} --folds --metric --per-pair --plot --thorough --min-precision --json --zero-division",
     "predict": "--top-k --min-labels --strategy -b --ranking --decoder --shift-threshold --decision-values",
     "describe": "--json",
+    "explain": "--strategy --row --plot",
+    "suspects": f"{TRAINING} --folds --metric --thorough",
     "transform": "--strategy",
     "evaluate": "--top-k --min-labels --strategy --json --per-label --at --zero-division "
     "--plot --weights --shift-threshold",
@@ -106,7 +110,7 @@ def test_nothing_is_exported_without_a_promise():
     }
     methods = {name.removeprefix("Model.") for name in SIGNATURES if name.startswith("Model.")}
     public = {name for name in dir(ml.Model) if not name.startswith("_")}
-    assert public == methods | {"labels", "strategy", "scatter_ratios"}
+    assert public == methods | {"labels", "strategy", "scatter_ratios", "params"}
 
 
 def test_the_keys_of_results():

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
-from support import KERNELS, dense, multiclass, multilabel, read_text
+from support import dense, multiclass, multilabel, read_text
 
 import libsvm_ml as ml
 from libsvm_ml.estimators import MulticlassSVC, TunedSVC
@@ -126,18 +126,6 @@ def test_groups_keep_twins_from_flattering_a_narrow_kernel():
     X = centres[groups] + 0.01 * rng.normal(size=(400, 2))
     gammas = [ml.tune(X, y[groups], groups=each).params["gamma"] for each in (groups, None)]
     assert gammas[0] < 1 < gammas[1]
-
-
-@pytest.mark.parametrize("kernel", KERNELS)
-def test_importances_are_squared_gradients_times_variances(kernel):
-    X, y = multiclass(labels=(0, 1))
-    fitted = MulticlassSVC(kernel=kernel, gamma=0.1, coef0=0.5).fit(X, y)
-    vectors, value = fitted.support_vectors_, fitted.decision_function
-    slopes = np.array([value(vectors + step) - value(vectors - step) for step in 1e-5 * np.eye(4)])
-    expected = (slopes**2).mean(axis=1) * vectors.var(axis=0)
-    shares = fitted.model_.importances()
-    assert list(shares) == np.argsort(-expected).tolist()
-    assert_allclose([shares[at] for at in range(4)], expected / expected.sum(), atol=1e-6)
 
 
 @pytest.mark.parametrize("scale", [None, "steps", "ramps"])

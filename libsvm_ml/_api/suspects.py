@@ -1,0 +1,69 @@
+"""Labels that the other rows contradict."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._data.problem import Problem, Recipe, as_problem
+from .._tuning.folds import splits_for
+from .._tuning.goal import Goal
+from .._tuning.measures import Conventions
+from .._tuning.validation import outcome_of, rows_of, tested_on
+from .training import searched
+
+
+def find_suspects(
+    X: Any,
+    y: Any = None,
+    *,
+    folds: Any = 5,
+    groups: Any = None,
+    sample_weight: Any = None,
+    **options: Any,
+) -> list[dict[str, Any]]:
+    """The labels that a model of the other folds contradicts, the most suspect first.
+
+    Each has its `row`, from 0, its `label`, what was `given` and what is `suggested`, and a
+    negative `margin`. For label sets those two are True or False, and for classes they are classes.
+    folds, groups: as in `cross_validate`.
+    Other options are those of `tune`, which chooses what they leave open.
+    """
+    goal = Goal.from_keywords(options)
+    problem = as_problem(X, y, sample_weight=sample_weight, groups=groups)
+    return suspects_in(problem, Recipe.from_keywords(goal.fixed), goal, folds)
+
+
+def suspects_in(problem: Problem, options: Recipe, goal: Goal, folds: Any) -> list[dict[str, Any]]:
+    splits = splits_for(problem, folds, options.seed)
+    params = searched(problem, options, goal)[0]
+    # A tuned threshold serves a measure; a label is doubtful where it is less likely than not.
+    params.pop("threshold", None)
+    options = replace(replace(options, **params), probability=False)
+    tested = tested_on(problem, options, splits)
+    rows, margins = rows_of(tested), outcome_of(tested, problem, Conventions()).scores
+    # A row that several splits test has their mean.
+    sums, counts = np.zeros(problem.Y.shape), np.bincount(rows, minlength=len(problem))
+    np.add.at(sums, rows, margins)
+    margins = sums / np.maximum(1, counts)[:, None]
+    known = problem.known if problem.known is not None else np.ones_like(problem.Y)
+    if is_classes := problem.single_label and len(problem.labels) > 1:
+        others = np.where(problem.Y, -np.inf, margins)
+        leads = np.where(problem.Y, margins - others.max(axis=1, keepdims=True), 0)
+    else:
+        leads = np.where(problem.Y, margins, -margins)
+    suspects = []
+    for row, at in np.argwhere((leads < 0) & known).tolist():
+        label, is_given = problem.labels[at], bool(problem.Y[row, at])
+        given, suggested = (
+            (label, problem.labels[others[row].argmax()])
+            if is_classes
+            else (is_given, not is_given)
+        )
+        margin = float(leads[row, at])
+        suspects.append(
+            {"row": row, "label": label, "given": given, "suggested": suggested, "margin": margin}
+        )
+    return sorted(suspects, key=lambda suspect: suspect["margin"])
