@@ -1,24 +1,27 @@
 """What one call to `tune` reaches on public test splits, beside other learners.
 
     python scripts/accuracy.py [table] [tables] [text] [folds] [per_pair] [precision] [copies]
-    python scripts/accuracy.py [importances] [words] [suspects]
+    python scripts/accuracy.py [embed] [importances] [words] [suspects]
 
 Only the training split is used to choose anything.
 """
 
 import itertools
 import re
+import tempfile
 
 import numpy as np
 import pandas as pd
 import searches
 from cleanlab.rank import get_label_quality_scores
 from public_data import (
+    ENCODER,
     STANDARD,
     TABLES,
     TEXTS,
     dense,
     documents,
+    embedded,
     files,
     is_tiny,
     load,
@@ -130,6 +133,21 @@ def text(names):
             yield name, f"{ours:.3f}", f"{seconds:.0f} s", f"{peer:.3f}"
 
     print_table(["set", "tune", "its time", "TF-IDF words and LinearSVC"], rows())
+
+
+def embed(names):
+    """Micro-F1 with a sentence encoder, after saving and loading the model."""
+
+    def row(name):
+        train, test = load(name, embed=ENCODER)
+        with tempfile.TemporaryDirectory() as scratch:
+            ml.tune(train).model.save(f"{scratch}/model")
+            ours = ml.evaluate(ml.load_model(f"{scratch}/model"), test)["micro_f1"]
+        return name, f"{ours:.3f}", f"{searches.logistic_regression(*embedded(name)):.3f}"
+
+    chosen = [each for each in names or () if each in TEXTS] or ("netflix", "cooking")
+    header = ["set", "tune with embed", "embeddings and a logistic regression"]
+    print_table(header, map(row, chosen[: 1 if is_tiny() else None]))
 
 
 def folds(names):
@@ -275,5 +293,5 @@ if __name__ == "__main__":
     run_parts(
         __doc__,
         [table, tables, text, per_pair, precision, copies],
-        on_request=[folds, importances, words, suspects],
+        on_request=[folds, embed, importances, words, suspects],
     )

@@ -1,7 +1,7 @@
 """Speed and memory beside the peers, on all cores, as ratios within one run.
 
     python scripts/benchmark.py [peers] [multiclass] [folds] [scale] [read] [--sets scene,yeast]
-    python scripts/benchmark.py [tune] [text] [tables] [explain] [delicious]
+    python scripts/benchmark.py [tune] [text] [tables] [embed] [explain] [delicious]
 
 Every contestant runs in a process of its own, so that its peak memory is its own. Times are
 the best of up to five runs, and exclude reading the data.
@@ -18,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 from libsvm import svmutil as upstream
-from public_data import documents, files, folder, is_tiny, load, print_table, run_parts
+from public_data import ENCODER, documents, files, folder, is_tiny, load, print_table, run_parts
 from scipy import sparse
 from timing import apart, best_time, timed
 
@@ -376,6 +376,34 @@ def text(_):
         print_table(["a document of 10 MB: predict", "TfidfVectorizer, words only"], [cells])
 
 
+def with_flag(name):
+    import sentence_transformers  # noqa: F401  (neither side pays for the import)
+
+    return timed(lambda: ml.tune(load(name, embed=ENCODER)[0]))[1]
+
+
+def by_hand(name):
+    import pandas
+    from sentence_transformers import SentenceTransformer
+
+    texts, tags = next(documents(name))
+    vectors, encoding = timed(lambda: SentenceTransformer(ENCODER).encode(list(texts)))
+    frame = pandas.DataFrame({"text": texts, "vector": list(vectors), "tags": tags})
+    return encoding, timed(lambda: ml.tune(ml.read_dataset(frame, tags="tags", text="text")))[1]
+
+
+def embed(_):
+    def row(name):
+        (whole, _), ((encoding, tuning), _) = apart(with_flag, name), apart(by_hand, name)
+        times = (f"{each:.1f} s" for each in (whole, encoding, tuning))
+        return name, *times, f"{whole / (encoding + tuning):.2f}"
+
+    sets = ("netflix", "cooking")[: 1 if is_tiny() else None]
+    print_table(
+        ["set", "tune with embed", "encode", "tune on vectors and words", "ratio"], map(row, sets)
+    )
+
+
 def explain(names):
     """A model's first explanation also prepares its background."""
 
@@ -410,5 +438,5 @@ if __name__ == "__main__":
     run_parts(
         __doc__,
         [peers, multiclass, folds, scale, read],
-        on_request=[tune, text, tables, explain, delicious],
+        on_request=[tune, text, tables, embed, explain, delicious],
     )

@@ -29,6 +29,7 @@ TEXTS = {
     "cooking": {},
     "netflix-all": NETFLIX,
 }
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 UCI = ("zoo", "iris", "wine", "waveform", "segment", "glass", "backup")
 
 
@@ -63,12 +64,12 @@ def options_for(name):
     return {"labels": header[first : last + 1]}
 
 
-def load(name):
+def load(name, **options):
     """NAME-words gives a text set as scikit-learn's TF-IDF of its words."""
     if name.endswith("-words"):
         return _as_words(name.removesuffix("-words"))
     train_file, test_file = files(name)
-    train = ml.read_dataset(train_file, **options_for(name))
+    train = ml.read_dataset(train_file, **options_for(name), **options)
     return train, ml.read_dataset(test_file, like=train)
 
 
@@ -85,15 +86,28 @@ def documents(name):
         yield list(zip(*rows, strict=True))
 
 
+def embedded(name):
+    """A text set as the library's embeddings alone."""
+    from sentence_transformers import SentenceTransformer
+
+    encode = SentenceTransformer(ENCODER).encode
+    return _as_features(name, lambda texts: encode(list(texts)))
+
+
 def _as_words(name):
     from sklearn.feature_extraction.text import TfidfVectorizer
+
+    words = TfidfVectorizer(sublinear_tf=True).fit(next(documents(name))[0])
+    return _as_features(name, words.transform)
+
+
+def _as_features(name, transform):
     from sklearn.preprocessing import MultiLabelBinarizer
 
     parts = list(documents(name))
-    words = TfidfVectorizer(sublinear_tf=True).fit(parts[0][0])
     tags = MultiLabelBinarizer().fit(parts[0][1] + parts[1][1])
     labels = tuple(tags.classes_)
-    return [ml.Dataset(words.transform(X), tags.transform(y) > 0, labels) for X, y in parts]
+    return [ml.Dataset(transform(X), tags.transform(y) > 0, labels) for X, y in parts]
 
 
 def fashion_mnist(part, rows=slice(None)):

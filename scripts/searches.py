@@ -6,6 +6,7 @@ import joblib
 import numpy as np
 from public_data import dense, is_tiny
 from scipy import sparse
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC, LinearSVC
@@ -45,6 +46,16 @@ def linear_svc(train, test):
         return OneVsRestClassifier(LinearSVC(C=C)).fit(X, Y).decision_function(rows)
 
     return tuned_score(scores_of, [0.1, 0.3, 1, 3], np.linspace(-1, 0.5, 31), train, test, 3)
+
+
+def logistic_regression(train, test):
+    """One-vs-rest, with C and one threshold from three folds."""
+
+    def scores_of(C, X, Y, rows):
+        model = OneVsRestClassifier(LogisticRegression(C=C, max_iter=500))
+        return model.fit(X, Y).decision_function(rows)
+
+    return tuned_score(scores_of, [1, 3, 10, 30], np.linspace(-3, 1, 41), train, test, 3)
 
 
 def lightgbm(train, test):

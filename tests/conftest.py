@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import shutil
 from pathlib import Path
@@ -39,6 +40,13 @@ def openmp_blas():
     if not found:
         unavailable("install libopenblas0-openmp")
     return found[0]
+
+
+@pytest.fixture(scope="session")
+def encoder():
+    if not importlib.util.find_spec("sentence_transformers"):
+        unavailable("install the embed extra")
+    return "sentence-transformers/all-MiniLM-L6-v2"
 
 
 @pytest.fixture(autouse=True)

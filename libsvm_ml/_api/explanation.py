@@ -31,9 +31,9 @@ from .._core.utils.arrays import (
 )
 from .._core.utils.options import Label, check_choice
 from .._core.utils.workers import thread_each
-from .._data.compound import Text
 from .._data.encoding import Encoding
 from .._data.table import Table
+from .._data.text import Text
 
 _BATCH_VALUES = 2**17  # kernel values, which then stay in cache
 # One row's explanation tries about so many changes, with a background of so many rows.
@@ -126,6 +126,7 @@ class Explainer:
         """A model file has no texts, so each word takes its share of its pieces with it."""
         text, features = self._encoding.attributes[at], self._encoding.text_features(at)
         assert isinstance(text, Text)
+        features = features[: len(text.words) + len(text.pieces)]
         block = ascending(take_columns(self._vectors[rows], features)[0])
         of_row, words = block[:, : len(text.words)].nonzero()
         if not len(words):

@@ -31,6 +31,7 @@ def read_dataset(
     decimal: str | None = None,
     header: bool = True,
     encoding: str | None = None,
+    embed: FilePath | None = None,
     blank_is_no: bool = False,
     like: Dataset | Model | None = None,
 ) -> Dataset:
@@ -53,6 +54,8 @@ def read_dataset(
     decimal: "." or ","; the other mark may then group thousands.
     header: False if the first row is data; the columns are then named "1", "2", ...
     encoding: of the file's characters, if it is not UTF-8.
+    embed: the name or folder of a sentence-transformers model, whose embedding joins the words
+        of each text column. It needs the `embed` extra.
     blank_is_no: an empty cell in a label column means no, and not unknown.
     like: the training data or its model, whose columns, index base and label order a test file
         must take. Labels that it lacks get columns after its own.
@@ -74,6 +77,7 @@ def read_dataset(
         decimal=decimal,
         header=header,
         encoding=encoding,
+        embed=embed,
         blank_is_no=bool(blank_is_no),
     )
     data = as_dataset(read_file(source, request), source, request)
@@ -112,6 +116,8 @@ def read_file(source: Any, request: Request) -> Dataset | TextRows:
             from .._data.tables import read_table  # only tables need Arrow
 
             return read_table(file, form, request)
+        if request.embed:
+            raise ValueError("embed needs a table or a fastText file, with a text column")
         data = read_arff(file, request)
         return read_text(file, request) if data is None else data
 

@@ -158,8 +158,15 @@ class Strategy(ABC):
         entries = np.ones(len(self)), (pairs, np.arange(len(self)))
         return sparse.csr_array(entries, shape=(self.pairs, len(self)))
 
+    @property
+    def has_one_block(self) -> bool:
+        """Whether every trained pair has the last class, whose block can then hold all vectors."""
+        return False
+
     def block_of(self, subproblems: Array, coefficients: Array) -> Array:
         """The class with which each coefficient is stored."""
+        if self.has_one_block:
+            return self.second[subproblems]
         return np.where(coefficients > 0, self.first[subproblems], self.second[subproblems])
 
     def from_pairs(self, coef: Sparse, rho: Array, block: Array) -> tuple[Sparse, Array]:
@@ -293,6 +300,10 @@ class BinaryRelevance(Strategy):
 
     def subproblems(self) -> tuple[Array, Array]:
         return np.arange(self.labels), np.full(self.labels, self.labels)
+
+    @property
+    def has_one_block(self) -> bool:
+        return not self.duels
 
     def scores(self, tally: Tally) -> Array:
         return finite_values(tally)

@@ -49,6 +49,8 @@ def to_blocks(classifier: Classifier) -> Blocks:
         involved = np.flatnonzero((strategy.first == block) | (strategy.second == block))
         coef = functions.coef[involved]
         coef = keep_entries(coef, strategy.block_of(involved[entry_rows(coef)], coef.data) == block)
+        if strategy.has_one_block:
+            coef = _with_twins_joined(coef, functions.vector_of)
         lines = sparse.csr_array((strategy.expansion[pairs][:, involved] @ coef).T)
         slots.append(np.flatnonzero(np.diff(lines.indptr)))
         pieces.append(lines[slots[-1]])
@@ -67,6 +69,13 @@ def to_blocks(classifier: Classifier) -> Blocks:
         probB=None if sigmoids is None else sigmoids[:, 1],
         training_rows=line_slots if functions.slots_are_rows else None,
     )
+
+
+def _with_twins_joined(coef: Sparse, vector_of: Array) -> Sparse:
+    """The first slot of each vector takes the coefficients of its other slots."""
+    _, first, place = np.unique(vector_of, return_index=True, return_inverse=True)
+    entries = coef.data, (entry_rows(coef), first[place[coef.indices]])
+    return sparse.csr_array(entries, shape=coef.shape)
 
 
 def from_blocks(

@@ -1,9 +1,7 @@
-"""Columns whose cell gives many features: text, several categories, a vector, or a date."""
+"""Columns whose cell gives many features: several categories, a vector, a date, or text."""
 
 from __future__ import annotations
 
-import re
-import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -12,7 +10,6 @@ from itertools import chain, compress
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import sparse
 
 from .._core.utils.arrays import (
     Array,
@@ -22,15 +19,9 @@ from .._core.utils.arrays import (
     column_moments,
     csr,
     entry_rows,
-    side_by_side,
-    squared_norms,
     starts_of,
 )
-from .._core.utils.options import from_extra
 
-_PIECE_LENGTHS = (2, 5)  # in characters
-_ROWS_FOR_A_PIECE = 2
-_DECIMALS = 6  # all digits would nearly double the model file
 _DAY = 86_400  # seconds
 
 
@@ -104,83 +95,6 @@ class Terms:
 
 
 @dataclass(frozen=True, eq=False)
-class Text(Compound):
-    """Two blocks of TF-IDF, each of length 1 / sqrt(2): words, and pieces of words.
-
-    The pieces forgive typing errors and inflection, and serve scripts without spaces.
-    """
-
-    kind = "text"
-    # Each with its inverse document frequency.
-    words: Mapping[str, float] = field(default_factory=dict, repr=False)
-    pieces: Mapping[str, float] = field(default_factory=dict, repr=False)
-
-    @property
-    def width(self) -> int:
-        return len(self.words) + len(self.pieces)
-
-    def feature_names(self) -> list[str]:
-        words = [f"{self.name}={word}" for word in self.words]
-        return words + [f"{self.name}~{piece}" for piece in self.pieces]
-
-    def fitted(self, cells: Array, weights: Array) -> Text:
-        of_contents, vocabularies = self._weight_of_each(cells, weights), []
-        for terms, fewest in zip(self.terms, (0, _ROWS_FOR_A_PIECE), strict=True):
-            rows = terms.rows_with_each(of_contents)
-            rarity = (1 + np.log((1 + weights.sum()) / (1 + rows))).round(_DECIMALS)
-            pairs = zip(terms.names, rarity.tolist(), strict=True)
-            vocabularies.append(dict(compress(pairs, (rows > 0) & (rows >= fewest))))
-        return Text(self.name, (), *vocabularies)
-
-    def encode(self, found: Text, cells: Array) -> Sparse:
-        blocks = []
-        for terms, (position, rarity) in zip(found.terms, self._vocabularies, strict=True):
-            block = terms.among(position, cells)
-            block.data = (1 + np.log(block.data)) * rarity[block.indices]
-            lengths = np.sqrt(2 * squared_norms(block))
-            block.data = (block.data / lengths[entry_rows(block)]).round(_DECIMALS)
-            blocks.append(block)
-        return side_by_side(blocks)
-
-    def facts(self, cells: Array, count: int) -> dict[str, Any]:
-        return self.terms[0].facts(self._weight_of_each(cells), count)
-
-    def without_each_word(self, text: str) -> dict[str, str]:
-        parts = re.split(r"(\b\w\w+\b)", unicodedata.normalize("NFKC", text))
-        words = [part.lower() if at % 2 else None for at, part in enumerate(parts)]
-        return {
-            word: "".join(compress(parts, (each != word for each in words)))
-            for word in dict.fromkeys(filter(None, words))
-        }
-
-    def features_of_words(self) -> Sparse:
-        """Words x features: each word itself, and how often it has each piece."""
-        alone, cells = Text(self.name, list(self.words)), np.arange(len(self.words))
-        pieces = alone.terms[1].among(self._vocabularies[1][0], cells)
-        return side_by_side([sparse.identity(len(cells)), pieces])
-
-    def fitted_facts(self) -> dict[str, Any]:
-        return {"distinct": len(self.words), "features": self.width}
-
-    @cached_property
-    def terms(self) -> tuple[Terms, Terms]:
-        """Words and pieces. Neither spans a space, so each distinct token is cut up only once."""
-        texts = (unicodedata.normalize("NFKC", text).lower() for text in self.contents)
-        tokens = _counted(texts, analyzer=str.split)
-        words = _counted(tokens.names)
-        pieces = _counted(tokens.names, analyzer="char_wb", ngram_range=_PIECE_LENGTHS)
-        return (
-            Terms(words.names, tokens.counts @ words.counts),
-            Terms(pieces.names, tokens.counts @ pieces.counts),
-        )
-
-    @cached_property
-    def _vocabularies(self) -> list[tuple[dict[str, int], Array]]:
-        vocabularies = self.words, self.pieces
-        return [(_positions(each), np.array(list(each.values()))) for each in vocabularies]
-
-
-@dataclass(frozen=True, eq=False)
 class Multivalued(Compound):
     """A 0/1 feature for each category. Its contents are lists of them."""
 
@@ -196,7 +110,7 @@ class Multivalued(Compound):
         return replace(self, contents=(), categories=list(compress(self.terms.names, rows)))
 
     def encode(self, found: Multivalued, cells: Array) -> Sparse:
-        return found.terms.among(_positions(self.categories), cells)
+        return found.terms.among(positions_of(self.categories), cells)
 
     def facts(self, cells: Array, count: int) -> dict[str, Any]:
         facts = self.terms.facts(self._weight_of_each(cells), count)
@@ -208,7 +122,7 @@ class Multivalued(Compound):
     @cached_property
     def terms(self) -> Terms:
         rows = [sorted(set(each)) for each in self.contents]
-        position = _positions(sorted(set(chain.from_iterable(rows))))
+        position = positions_of(sorted(set(chain.from_iterable(rows))))
         columns = np.array([position[name] for row in rows for name in row], dtype=int)
         starts = starts_of(list(map(len, rows)))
         return Terms(list(position), csr(np.ones(len(columns)), columns, starts, len(position)))
@@ -289,19 +203,5 @@ class Date(Compound):
         }
 
 
-COMPOUNDS: dict[str, Any] = {each.kind: each for each in (Text, Multivalued, Vector, Date)}
-
-
-def _positions(names: Iterable[str]) -> dict[str, int]:
+def positions_of(names: Iterable[str]) -> dict[str, int]:
     return {name: at for at, name in enumerate(names)}
-
-
-def _counted(texts: Iterable[str], **options: Any) -> Terms:
-    counter = from_extra("sklearn.feature_extraction.text", "tables").CountVectorizer(
-        lowercase=False, dtype=np.int32, **options
-    )
-    texts = list(texts)
-    if not any(map(counter.build_analyzer(), texts)):  # which it would refuse
-        return Terms([], sparse.csr_array((len(texts), 0), dtype=np.int32))
-    counts = sparse.csr_array(counter.fit_transform(texts))
-    return Terms(counter.get_feature_names_out().tolist(), counts)

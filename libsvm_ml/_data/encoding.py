@@ -24,10 +24,10 @@ from .._core.utils.arrays import (
     weighted_rows,
 )
 from .._core.utils.options import Labels, are_positions, warn
-from .compound import Text
 from .scaling import Scaler, fit_scaler, restore_scaler
 from .spellings import check_named, listed
 from .table import AnyAttribute, Table, restore_attribute
+from .text import Text
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,8 +179,8 @@ class Encoding:
     def _balance(self, X: Matrix, weights: Array | None) -> dict[int, float]:
         """Factors by which no block drowns another.
 
-        Each text and each vector is a block, and all other columns together are one. The blocks
-        that are no text get the mean spread of the texts or, without text, of the vectors.
+        Each text, embedding and vector is a block, and all other columns together are one. The
+        blocks that are no text get the mean spread of the texts or, without text, of the vectors.
         """
         kinds = np.array([each.kind for each in self.attributes], dtype=str)
         is_text, is_vector = kinds == "text", kinds == "vector"
@@ -189,7 +189,8 @@ class Encoding:
         variances = column_moments(*weighted_rows(X, weights))[1]
         spreads = np.bincount(self.columns_of(np.arange(X.shape[1])), variances, len(kinds))
         of_block = np.where(is_text | is_vector, spreads, spreads[~is_text & ~is_vector].sum())
-        target = spreads[is_text if is_text.any() else is_vector].mean()
+        blocks = np.array([1 + bool(isinstance(a, Text) and a.encoder) for a in self.attributes])
+        target = (spreads / blocks)[is_text if is_text.any() else is_vector].mean()
         moved = np.flatnonzero(~is_text & (of_block > 1e-20 * target) & (target > 0))
         return {at: float(f"{(target / of_block[at]) ** 0.5:.4g}") for at in moved.tolist()}
 

@@ -74,7 +74,9 @@ def _named_columns(X: Any, request: Request) -> Origin | None:
         cells, request = {name: as_list(X)}, replace(request, declared=declared or {name: "text"})
     elif are_records(X):
         names = _record_keys(X, like)
-        are_numbers = not declared and all(each.kind == "numeric" for each in wanted)
+        are_numbers = not (declared or request.embed) and all(
+            each.kind == "numeric" for each in wanted
+        )
         if (
             are_numbers
             and (like or min(map(len, X)) < len(names))
@@ -84,6 +86,8 @@ def _named_columns(X: Any, request: Request) -> Origin | None:
         cells = {name: [row.get(name) for row in X] for name in names}
     elif not is_frame(X):
         check_named(declared, (), "of X")
+        if request.embed:
+            raise ValueError("embed needs texts, or a table with a text column")
         return None
     from .columns import Sheet, frame_table, table_of
     from .kinds import decided, read_like

@@ -15,15 +15,16 @@ import pyarrow as pa
 from .._core.utils.arrays import Array, slices
 from .._core.utils.options import MAX_VALUE, warn
 from .columns import CellError, Sheet
-from .compound import COMPOUNDS, Compound, Date, Multivalued, Text, Vector
+from .compound import Compound, Date, Multivalued, Vector
 from .dataset import Origin
 from .dates import DATE, dates_in, is_temporal
 from .encoding import Encoding
 from .numerals import Numerals, numerals_in, settled, shown_mark
 from .request import Request
 from .spellings import BLANKS, GAPS, check_named, commonest_spellings, number_readings
-from .table import AnyAttribute, Attribute, Table
+from .table import COMPOUNDS, AnyAttribute, Attribute, Table
 from .tags import holds_lists, holds_vectors, separator_in, tag_rows, vector_rows
+from .text import Text
 
 _ID_NAME = re.compile(
     r"(?i:(.*[-_. ])?(id|uuid|index|key|no|nr|number|#)\.?|row.?names?|unnamed.*|id[-_. ].*)"
@@ -63,6 +64,8 @@ def decided(sheet: Sheet, names: Sequence[str], request: Request) -> Origin:
         except CellError as error:
             refused[name] = error
     _check_refusals({} if request.is_for_describing else refused)
+    if request.embed and "text" not in kinds.values():
+        raise ValueError("embed needs a text column, and none was found; name one with --text")
     read.sort(key=lambda each: each[0].kind == "text")  # so scaling can leave out the last features
     return Origin(
         Encoding(ignored=tuple(ids), ids=tuple(ids), decimal=mark),
@@ -76,6 +79,8 @@ def read_like(sheet: Sheet, request: Request) -> Table:
     """The columns of the training data, read as they were there."""
     assert request.like
     wanted = request.like.attributes
+    if request.embed and not any(isinstance(each, Text) and each.encoder for each in wanted):
+        raise ValueError("the training data was read without an encoder, so leave embed out")
     purpose = "here, as in the training data (where it has no value, write null or an empty cell)"
     check_named([each.name for each in wanted], set(sheet.names), purpose)
     numerals = {a.name: numerals_in(sheet, a.name, request) for a in wanted if a.kind == "numeric"}
@@ -204,7 +209,9 @@ def _column(
         return Multivalued(name, [row or [] for row in rows], separator), np.arange(len(sheet))
     if isinstance(wanted, Text):
         cells, gaps = sheet.distinct(name), BLANKS if request.is_literal else GAPS
-        return Text(name, ["" if text in gaps else text for text in cells.values]), cells.codes
+        texts = ["" if text in gaps else text for text in cells.values]
+        encoder = request.embed or wanted.encoder
+        return Text(name, texts, cuts_at_marks=wanted.cuts_at_marks, encoder=encoder), cells.codes
     assert isinstance(wanted, Attribute)
     if wanted.values is not None:
         return _categories(sheet, wanted, name in request.declared)

@@ -208,21 +208,18 @@ def as_problem(
     *,
     sample_weight: Any = None,
     groups: Any = None,
-    declared: Mapping[str, str] | None = None,
-    as_svc: bool = False,
+    as_svc: Request | None = None,
 ) -> Problem:
-    """Check what was given to train on. `declared` has the kinds of some columns of X.
+    """Check what was given to train on.
 
-    `as_svc` takes whatever SVC takes, and sets no column aside.
+    `as_svc` says how an estimator reads its columns; it takes whatever classes SVC takes.
     """
     Y, labels = labels_of(X, y)
-    if (isinstance(X, np.ndarray) or sparse.issparse(X)) and X.ndim == 2 and not declared:
+    if (isinstance(X, np.ndarray) or sparse.issparse(X)) and X.ndim == 2 and not as_svc:
         features = as_matrix(X)
         origin = Origin(Encoding(features.shape[1]))
     else:
-        features, origin = training_features(
-            X, Request(declared=declared or {}, sets_ids_aside=not as_svc)
-        )
+        features, origin = training_features(X, as_svc or Request())
     check_lengths(features, Y)
     if Y.shape[1] == 0:
         raise ValueError("no row has a label")

@@ -18,6 +18,7 @@ from xml.parsers import expat
 
 from .._core.utils.files import NOT_TEXT, LineError, Lines, opened_bytes, opened_lines, table_suffix
 from .._core.utils.options import Labels, check_choice, is_frame
+from .embedding import encoder_name
 from .encoding import Encoding
 from .labels import is_collection
 from .spellings import check_named
@@ -48,6 +49,7 @@ class Request:
     decimal: str | None = None
     header: bool = True
     encoding: str | None = None  # of the file's characters
+    embed: str | None = None
     blank_is_no: bool = False
     sets_ids_aside: bool = True
     is_for_describing: bool = False  # refused columns, and a lack of labels, are then no errors
@@ -58,6 +60,7 @@ class Request:
     def __post_init__(self) -> None:
         check_choice("decimal", self.decimal, (None, ".", ","))
         check_choice("header", self.header, (False, True))
+        object.__setattr__(self, "embed", encoder_name(self.embed))
         if self.tag_separator == "":
             raise ValueError("`tag_separator` must not be empty")
 

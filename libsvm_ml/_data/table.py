@@ -23,8 +23,9 @@ from .._core.utils.arrays import (
     stored,
 )
 from .._core.utils.options import warn
-from .compound import COMPOUNDS, Compound, Multivalued
+from .compound import Compound, Date, Multivalued, Vector
 from .spellings import spelling_among
+from .text import Text
 
 _YES = {"1", "+1", "1.0", "true", "t", "yes", "y"}
 # Nominal values may widen dense cells by this factor, and by a few columns more.
@@ -86,6 +87,7 @@ class Attribute:
 
 
 AnyAttribute: TypeAlias = Attribute | Compound
+COMPOUNDS: dict[str, Any] = {each.kind: each for each in (Text, Multivalued, Vector, Date)}
 
 
 def restore_attribute(kind: str | None = None, **state: Any) -> AnyAttribute:
@@ -93,7 +95,8 @@ def restore_attribute(kind: str | None = None, **state: Any) -> AnyAttribute:
     if kind is None:
         values = state.pop("values")
         return Attribute(values=values and tuple(values), **state)
-    compound: Compound = COMPOUNDS[kind](**state)
+    earlier = {"cuts_at_marks": True} if kind == "text" else {}
+    compound: Compound = COMPOUNDS[kind](**earlier | state)
     return compound
 
 

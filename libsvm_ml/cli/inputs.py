@@ -44,6 +44,7 @@ def request(arguments: Namespace, like: Model | None = None) -> Request:
         decimal=arguments.decimal,
         header=not arguments.no_header,
         encoding=arguments.encoding,
+        embed=arguments.embed,
         blank_is_no=arguments.blank_is_no,
         is_for_describing=arguments.command == "describe",
     )

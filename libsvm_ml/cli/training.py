@@ -200,7 +200,16 @@ def _train_line(params: dict[str, Any], problem: Problem, arguments: Namespace, 
             words += ["--scale", "none"] * problem.is_table
         elif value is not None and name not in ("kernel", "progress"):
             words += [_flag(name), option_value(value)]
-    for name in ("labels", "tags", "tag_separator", "groups", "weights", "decimal", "encoding"):
+    for name in (
+        "labels",
+        "tags",
+        "tag_separator",
+        "groups",
+        "weights",
+        "decimal",
+        "encoding",
+        "embed",
+    ):
         words += [f"{_flag(name)}={value}" for value in [getattr(arguments, name)] if value]
     words += [f"--date={name}={form}" for name, form in arguments.date]
     for option in ("ignore", *COLUMN_KINDS):

@@ -37,7 +37,7 @@ from .._data.dataset import Origin
 from .._data.features import are_records, are_texts
 from .._data.labels import distinct_labels, is_collection
 from .._data.problem import Problem, as_problem, as_weights, by_index, labels_of
-from .._data.request import declared_kinds
+from .._data.request import Request, declared_kinds
 from .._flags import COLUMN_KINDS
 from .._tuning.measures import measured
 from ._attributes import SupportAttributes
@@ -51,6 +51,7 @@ _OWN_ARGUMENTS = {
     "verbose": False,
     "decision_function_shape": "ovr",
     "break_ties": False,
+    "embed": None,
     **dict.fromkeys(COLUMN_KINDS),
 }
 
@@ -172,8 +173,9 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
             keywords["class_weight"] = weights_by_label(
                 self.class_weight, self.classes_.tolist(), labels
             )
+        request = Request(declared=self._declared, embed=self.embed, sets_ids_aside=False)
         return as_problem(
-            X, y, sample_weight=sample_weight, groups=groups, declared=self._declared, as_svc=True
+            X, y, sample_weight=sample_weight, groups=groups, as_svc=request
         ), keywords
 
     def _keywords(self) -> dict[str, Any]:

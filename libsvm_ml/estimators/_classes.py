@@ -70,6 +70,7 @@ class MultilabelSVC(_Trained):
         text: Any = None,
         multivalued: Any = None,
         column_weights: Any = None,
+        embed: Any = None,
     ) -> None:
         self._keep(locals())
 
@@ -110,6 +111,7 @@ class MulticlassSVC(_Trained):
         text: Any = None,
         multivalued: Any = None,
         column_weights: Any = None,
+        embed: Any = None,
     ) -> None:
         self._keep(locals())
 
@@ -155,6 +157,7 @@ class TunedSVC(BaseSVC):
         text: Any = None,
         multivalued: Any = None,
         column_weights: Any = None,
+        embed: Any = None,
     ) -> None:
         self._keep(locals())
 

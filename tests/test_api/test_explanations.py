@@ -99,15 +99,18 @@ def test_a_words_effect_is_the_fall_without_it(scale):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_importances_follow_plain_shuffling(seed):
+def test_importances_follow_plain_shuffling_of_the_support_vectors(seed):
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame(rng.normal(size=(400, 3)), columns=["x", "y", "noise"])
     frame = frame.assign(kind=rng.choice(list("pqr"), 400), random=rng.choice(list("abcde"), 400))
-    model = ml.train(frame, frame.x + frame.y / 2 + (frame.kind == "p") + rng.normal(size=400) > 0)
-    values = model.decision_values(frame)
-    shuffled = (frame.assign(**{name: rng.permutation(frame[name])}) for name in frame)
-    squares = np.array([((model.decision_values(each) - values) ** 2).mean() for each in shuffled])
-    assert_allclose(list(map(model.importances().get, frame)), squares / squares.sum(), atol=0.08)
+    y = frame.x + frame.y / 2 + (frame.kind == "p") + rng.normal(size=400) > 0
+    fitted = MulticlassSVC(scale="robust").fit(frame, y)
+    rows, value = frame.iloc[np.tile(fitted.support_, 10)], fitted.decision_function
+    shuffled = (rows.assign(**{name: rng.permutation(rows[name])}) for name in frame)
+    squares = np.array([((value(each) - value(rows)) ** 2).mean() for each in shuffled])
+    shares = fitted.model_.importances()
+    assert_allclose(list(map(shares.get, frame)), squares / squares.sum(), atol=0.03)
+    assert set(list(shares)[3:]) == {"noise", "random"}
 
 
 def test_what_cannot_be_explained():
@@ -134,8 +137,8 @@ def test_planted_classes_and_labels_are_the_first_suspects():
     )
     Y[far[2], 0] = np.ma.masked
     with pytest.warns(UserWarning, match="unknown"):
-        found = ml.find_suspects(X, Y, C=1, gamma=0.5, scale=None)
-        margins = ml.cross_predict(X, Y, C=1, gamma=0.5, strategy="calibrated").margins
+        found = ml.find_suspects(X, Y, C=1, gamma=0.5, scale=None, strategy="binary-relevance")
+        margins = ml.cross_predict(X, Y, C=1, gamma=0.5, strategy="binary-relevance").margins
     assert {(each["row"], each["label"]) for each in found[:2]} == {(far[0], 0), (far[1], 0)}
     assert far[2] not in {each["row"] for each in found}
     assert found[0]["margin"] == pytest.approx(-abs(margins[found[0]["row"], 0]))

@@ -100,6 +100,15 @@ def test_spellings_of_one_text_agree():
     assert_array_equal(*dense(model.transform(texts)))
 
 
+def test_words_are_whole_in_every_script():
+    words = ["किताब", "विद्यालय", "புத்தகம்", "বিদ্যালয়", "istanbul"]
+    fitted = MulticlassSVC().fit(
+        [f"{words[0]}, {words[1]}।", " ".join(words[2:4]) + " İSTANBUL"], [0, 1]
+    )
+    found = {name[5:] for name in fitted.get_feature_names_out() if name.startswith("text=")}
+    assert found == {unicodedata.normalize("NFKC", word) for word in words}
+
+
 def test_a_script_without_spaces_is_learned():
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=120)

@@ -105,6 +105,17 @@ def test_the_range_file_lets_stock_libsvm_scale_alike(scale, form, stock_tools, 
     assert_allclose(values, model.decision_values(X), atol=1e-4)
 
 
+def test_a_binary_relevance_file_holds_each_vector_once():
+    X, Y = multilabel()
+    X, Y = np.vstack([X, X[:20]]), np.vstack([Y, Y[:10], ~Y[10:20]])
+    ml.train(X, Y, strategy="binary-relevance", gamma=0.2, tol=1e-8).save("model")
+    stock = upstream.svm_load_model("model")
+    vectors = [tuple(each.items()) for each in stock.get_SV()]
+    assert len(set(vectors)) == len(vectors) == stock.nSV[Y.shape[1]]
+    expected = plain_loop(X, Y, ROWS, "binary-relevance", "-g 0.2 -e 1e-8")
+    assert_allclose(upstream.svm_predict([], ROWS, stock, "-q")[2], expected, atol=1e-5)
+
+
 def test_a_zero_based_training_file_keeps_its_indices():
     data = ml.read_dataset(write("data", "1 0:1 2:1\n2 0:-1 1:3\n1,2 1:1\n"))
     model = ml.train(data)

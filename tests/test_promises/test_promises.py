@@ -19,10 +19,10 @@ SVM = (
 )
 OF_SVC = (
     "random_state=None, cache_size=None, shrinking=None, verbose=False, "
-    "decision_function_shape='ovr', break_ties=False, max_iter=-1, categorical=None, numeric=None, text=None, multivalued=None, column_weights=None"
+    "decision_function_shape='ovr', break_ties=False, max_iter=-1, categorical=None, numeric=None, text=None, multivalued=None, column_weights=None, embed=None"
 )
 SIGNATURES = {
-    "read_dataset": "source, *, labels=None, like=None, ignore=(), tags=None, tag_separator=None, categorical=(), numeric=(), text=(), multivalued=(), blank_is_no=False, dates=None, decimal=None, header=True, encoding=None",
+    "read_dataset": "source, *, labels=None, like=None, ignore=(), tags=None, tag_separator=None, categorical=(), numeric=(), text=(), multivalued=(), blank_is_no=False, dates=None, decimal=None, header=True, encoding=None, embed=None",
     "train": f"X, y=None, *, strategy=None, {SVM}, scale='auto', threshold=0.0, progress=None, sample_weight=None, min_labels=0, column_weights=None",
     "load_model": "path, *, strategy=None",
     "evaluate": "model, X, y=None, *, k=(1, 3, 5), zero_division=0, per_label=False, "
@@ -38,7 +38,7 @@ SIGNATURES = {
     "estimators.TunedSVC": "*, metric=None, folds=None, cv=None, thorough=False, per_pair=False, min_precision=None, "
     "zero_division=0, strategy=None, kernel='rbf', C=None, gamma=None, degree=3, coef0=0.0, nu=None, "
     "tol=None, class_weight=None, probability=False, scale='auto', threshold=None, seed=0, "
-    "random_state=None, n_jobs=None, memory_mb=None, progress=False, categorical=None, numeric=None, text=None, multivalued=None, column_weights=None",
+    "random_state=None, n_jobs=None, memory_mb=None, progress=False, categorical=None, numeric=None, text=None, multivalued=None, column_weights=None, embed=None",
     "Dataset": "X, Y, labels",
     "Model.decision_values": "self, X",
     "Model.votes": "self, X",
@@ -68,7 +68,7 @@ SIGNATURES = {
     "estimators.MulticlassSVC": f"*, strategy='pairwise', {SVM}, scale=None, threshold=0.0, decoder='vote', "
     f"progress=False, {OF_SVC}",
 }
-COMMON = "--labels --tags --tag-separator --ignore --categorical --numeric --text --multivalued --date --decimal --no-header --encoding --blank-is-no --jobs --memory-mb -q --help"
+COMMON = "--labels --tags --tag-separator --ignore --categorical --numeric --text --multivalued --date --decimal --no-header --encoding --embed --blank-is-no --jobs --memory-mb -q --help"
 TRAINING = (
     "-s -t -d -r -n -e -m -h -b -wi -c -g -v --strategy --class-weight --threshold --seed "
     "--scheduler --scale --groups --weights --min-labels --column-weight"

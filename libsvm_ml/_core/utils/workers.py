@@ -360,6 +360,10 @@ def note_round() -> None:
         shares[task] = done + (1 - done) / (4 * subproblems)
 
 
+def is_watched() -> bool:
+    return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+
+
 class Progress:
     """Counts work in units of one fit, and appears once that has taken a second.
 
@@ -368,9 +372,7 @@ class Progress:
 
     def __init__(self, title: str, shown: bool | None) -> None:
         self._bar: Any = None
-        if shown is None:
-            shown = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
-        if shown:
+        if is_watched() if shown is None else shown:
             from tqdm.auto import tqdm
 
             layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left"

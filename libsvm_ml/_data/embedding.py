@@ -1,0 +1,112 @@
+"""Sentence encoders, from the `embed` extra. Nothing is loaded before a text is to be embedded."""
+
+from __future__ import annotations
+
+import logging
+import os
+import threading
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from .._core.utils.arrays import Array
+from .._core.utils.options import from_extra
+from .._core.utils.workers import is_watched
+
+_PROBE = "A fixed sentence shows whether this is still the same encoder."
+_SAME_WITHIN = 0.01  # of the probe's length; another processor or precision moves it far less
+_RECENT_TEXTS = 20_000  # whose vectors outlive their table, for the next fit of a grid search
+_TEXTS_FOR_A_BAR = 200
+
+
+def encoder_name(given: Any) -> str | None:
+    """A folder goes by its full path, so that its model works from any other."""
+    if given is not None and not (isinstance(given, str | os.PathLike) and os.fspath(given)):
+        raise ValueError("embed must be the name or folder of a sentence-transformers model")
+    return None if given is None else str(Path(given).resolve() if Path(given).is_dir() else given)
+
+
+class Encoder:
+    def __init__(self, name: str) -> None:
+        self._name, self._model, self._lock = name, _loaded(name), threading.Lock()
+        self._known = WeakValueDictionary[str, Array]()
+        self._recent = deque[Array](maxlen=_RECENT_TEXTS)
+        (self.probe,) = self.vectors([_PROBE])
+
+    def vectors(self, texts: Sequence[str]) -> list[Array]:
+        """No text is embedded again while anybody holds its vector."""
+        with self._lock:
+            found = {text: self._known.get(text) for text in texts}
+            new = [text for text, vector in found.items() if vector is None]
+            is_long = len(new) > _TEXTS_FOR_A_BAR and is_watched()
+            rows = self._model.encode(new, show_progress_bar=is_long) if new else ()
+            for text, row in zip(new, rows, strict=True):
+                found[text] = self._known[text] = vector = np.array(row, dtype=np.float32)
+                self._recent.append(vector)
+            return [self._known[text] for text in texts]
+
+    def check_same(self, probe: Sequence[float]) -> None:
+        limit = _SAME_WITHIN * np.linalg.norm(probe)
+        if len(probe) != len(self.probe) or not np.linalg.norm(self.probe - probe) <= limit:
+            raise ValueError(
+                f"the encoder {self._name!r} gives other embeddings than the one that this model "
+                "was trained with; name a copy of that one with --embed, or train again"
+            )
+
+
+def encoder_named(name: str) -> Encoder:
+    files = sorted(Path(name).glob("*")) if Path(name).is_dir() else []
+    return _encoder(name, tuple(each.stat().st_mtime_ns for each in files))
+
+
+@lru_cache(maxsize=2)
+def _encoder(name: str, changed: tuple[int, ...]) -> Encoder:
+    """A folder is loaded again once its files have `changed`."""
+    return Encoder(name)
+
+
+def _loaded(name: str) -> Any:
+    load = from_extra("sentence_transformers", "embed").SentenceTransformer
+    if Path(name).is_absolute() and not Path(name).is_dir():
+        raise OSError(f"the encoder's folder {name} is missing; restore it, or give --embed FOLDER")
+    with _quietly():
+        with suppress(Exception):  # a copy on this machine needs no network
+            return load(name, trust_remote_code=False, local_files_only=True)
+        try:
+            return load(name, trust_remote_code=False)
+        except Exception as error:  # the hub, transformers and torch each have their own
+            cause = str(error).strip().partition("\n")[0][:200]
+            advice = (
+                "name the folder of a sentence-transformers model that brings no code of its own"
+                if Path(name).is_dir()
+                else "check its name and the network, or copy it to a folder and name that"
+            )
+            raise OSError(f"cannot load the encoder {name!r}; {advice} ({cause})") from error
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Their reports of retries and of loaded weights would bury ours."""
+    bars = from_extra("transformers.utils.logging", "embed")
+    hides_bars = bars.is_progress_bar_enabled() and not is_watched()
+    loggers = list(
+        map(logging.getLogger, ("huggingface_hub", "transformers", "sentence_transformers"))
+    )
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(logging.ERROR)
+    if hides_bars:
+        bars.disable_progress_bar()
+    try:
+        yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
+        if hides_bars:
+            bars.enable_progress_bar()
