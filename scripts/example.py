@@ -3,6 +3,7 @@
 import argparse
 import csv
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -55,6 +56,7 @@ def main():
     parser.add_argument("test", nargs="?")
     parser.add_argument("--labels", metavar="XML", help="Mulan's label file, if not beside TRAIN")
     arguments = parser.parse_args()
+    warnings.showwarning = lambda message, *_, **__: print("warning ", message)
     paths, options = (arguments.train, arguments.test), {"labels": arguments.labels}
     if not arguments.train:
         paths = "tickets.csv", "new-tickets.csv"

@@ -74,7 +74,9 @@ def _encoder(name: str, changed: tuple[int, ...]) -> Encoder:
 def _loaded(name: str) -> Any:
     load = from_extra("sentence_transformers", "embed").SentenceTransformer
     if Path(name).is_absolute() and not Path(name).is_dir():
-        raise OSError(f"the encoder's folder {name} is missing; restore it, or give --embed FOLDER")
+        raise ValueError(
+            f"the encoder's folder {name} is missing; restore it, or give --embed FOLDER"
+        )
     with _quietly():
         with suppress(Exception):  # a copy on this machine needs no network
             return load(name, trust_remote_code=False, local_files_only=True)
@@ -87,7 +89,7 @@ def _loaded(name: str) -> Any:
                 if Path(name).is_dir()
                 else "check its name and the network, or copy it to a folder and name that"
             )
-            raise OSError(f"cannot load the encoder {name!r}; {advice} ({cause})") from error
+            raise ValueError(f"cannot load the encoder {name!r}; {advice} ({cause})") from error
 
 
 @contextmanager

@@ -113,7 +113,11 @@ def run_suspects(arguments: Namespace) -> None:
         _write(arguments.output, ids, _SUSPECT, suspects)
     elif suspects:
         lines = [
-            [*(shown(cells[each["row"]]) for cells in ids.values()), *map(shown, each.values())]
+            [
+                *(shown(cells[each["row"]]) for cells in ids.values()),
+                *(shown(each[name]) for name in _SUSPECT[:-1]),
+                f"{each['margin']:.2f}",
+            ]
             for each in suspects[:_SUSPECTS_SHOWN]
         ]
         print(

@@ -95,7 +95,7 @@ def test_a_folder_that_moved_changed_or_brings_code(encoder, library_model):
     model = ml.train(read("own"))
     expected = model.margins(FRAME)
     Path("own").rename("moved")
-    with pytest.raises(OSError, match=r"folder .*own is missing"):
+    with pytest.raises(ValueError, match=r"folder .*own is missing"):
         model.predict(FRAME)
     assert_allclose(
         model.margins(ml.read_dataset(FRAME, like=model, embed="moved")), expected, atol=1e-5
@@ -107,7 +107,7 @@ def test_a_folder_that_moved_changed_or_brings_code(encoder, library_model):
         model.predict(FRAME)
     write("own/mine.py", "open('ran', 'w')\nclass Pooling: pass\n")
     write("own/modules.json", json.dumps([modules[0], modules[1] | {"type": "mine.Pooling"}]))
-    with pytest.raises(OSError, match="no code of its own"):
+    with pytest.raises(ValueError, match="no code of its own"):
         model.predict(FRAME)
     assert not Path("ran").exists()
 
@@ -119,7 +119,7 @@ def test_an_encoder_out_of_reach_gets_one_line(encoder):
         words, env=os.environ | {"HF_HUB_OFFLINE": "1"}, capture_output=True, text=True
     )
     (line,) = done.stderr.splitlines()
-    assert "check its name and the network" in line
+    assert "t.csv: cannot load the encoder 'no/such'; check its name and the network" in line
 
 
 def test_without_the_extra_or_without_text(monkeypatch, cli):

@@ -61,7 +61,9 @@ def test_links_lead_somewhere(page):
 def test_the_readmes_examples_run_after_the_demo_alone(monkeypatch):
     run(sys.executable, ROOT / "scripts/example.py")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    run("bash", "-euc", examples(PAGES[0], "sh"))
+    printed = run("bash", "-euc", examples(PAGES[0], "sh"))
+    for shown in examples(PAGES[0], "text").split("...\n"):
+        assert shown in printed
     assert read_text("predictions.csv").startswith("id,predicted,billing,bug,urgent\nT2000")
 
 
