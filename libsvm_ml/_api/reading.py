@@ -112,7 +112,10 @@ def read_file(source: Any, request: Request) -> Dataset | TextRows:
     """LibSVM text is left as written, since it may hold regression targets."""
     with naming(source), ExitStack() as open_files:
         file = DataFile(source, request.encoding, open_files)
-        if form := file.table_format(request):
+        form = file.table_format(request)
+        if not request.header and form not in ("csv", "excel"):
+            raise ValueError("only a CSV, TSV or Excel file can lack a header")
+        if form:
             from .._data.tables import read_table  # only tables need Arrow
 
             return read_table(file, form, request)

@@ -14,12 +14,14 @@ from .._tuning.measures import Conventions
 from .._tuning.validation import outcome_of, rows_of, tested_on
 from .training import searched
 
+_FOLDS = 10  # five find two points fewer of planted mistakes
+
 
 def find_suspects(
     X: Any,
     y: Any = None,
     *,
-    folds: Any = 5,
+    folds: Any = None,
     groups: Any = None,
     sample_weight: Any = None,
     **options: Any,
@@ -28,7 +30,7 @@ def find_suspects(
 
     Each has its `row`, from 0, its `label`, what was `given` and what is `suggested`, and a
     negative `margin`. For label sets those two are True or False, and for classes they are classes.
-    folds, groups: as in `cross_validate`.
+    folds, groups: as in `cross_validate`, but 10 folds by default.
     Other options are those of `tune`, which chooses what they leave open.
     """
     goal = Goal.from_keywords(options)
@@ -37,7 +39,8 @@ def find_suspects(
 
 
 def suspects_in(problem: Problem, options: Recipe, goal: Goal, folds: Any) -> list[dict[str, Any]]:
-    splits = splits_for(problem, folds, options.seed)
+    units = len(problem) if problem.units is None else len(np.unique(problem.units))
+    splits = splits_for(problem, min(_FOLDS, units) if folds is None else folds, options.seed)
     params = searched(problem, options, goal)[0]
     # A tuned threshold serves a measure; a label is doubtful where it is less likely than not.
     params.pop("threshold", None)

@@ -40,14 +40,14 @@ def csv_sheet(file: DataFile, request: Request) -> Sheet:
     is_tsv = file.suffix in (".tsv", ".tab")
     separator, sample, skipped = _layout(decoded(contents[: ends[-1]]), request, is_tsv)
     names = column_names(sample, request, f"line {skipped}")
-    separator = separator if len(names) > 1 else _NO_SEPARATOR
+    separator = separator if len(names) > 1 else "\t" if is_tsv else _NO_SEPARATOR
     if not re.compile(rb"\S").search(contents, ends[skipped]):
         raise ValueError("it has no rows")
     # A title's quotes must not count. Empty lines in its place keep every line at its number.
     body = b"\n" * skipped + contents[ends[skipped] :] if b'"' in contents else contents
 
     def locate(row: int) -> str:
-        return f"line {next(islice(_row_lines(body, skipped, separator), row, None))}"
+        return f"line {next(islice(_row_lines(body, skipped, separator, len(names)), row, None))}"
 
     return Sheet(_read(body, skipped, names, separator), separator, locate)
 
@@ -91,6 +91,10 @@ def _read(body: bytes, skipped: int, names: list[str], separator: str) -> pa.Tab
 
     # Most TSV files have no quoting: a quote there is a character like any other.
     if has_quotes and separator == "\t" and (table := parsed(body, False)) is not None:
+        quoted = re.finditer(rb"(?m)^%b\r?$" % _QUOTED, body if len(names) == 1 else b"")
+        for joining in (each for each in quoted if b"\n" in each[0]):
+            cause = "these quotes could join lines into one cell, or be text; save the file as CSV"
+            raise LineError(_line_at(body, joining.start()), cause)
         return pa.table(list(map(_unquoted, table.columns)), names)
     mark = re.escape(separator.encode())
     if has_quotes and f'{separator} "'.encode() in body:
@@ -133,12 +137,12 @@ def _line_at(text: bytes, position: int) -> int:
     return len(re.findall(rb"\r\n?|\n", text[:position])) + 1
 
 
-def _row_lines(body: bytes, skipped: int, separator: str) -> Iterator[int]:
+def _row_lines(body: bytes, skipped: int, separator: str, width: int) -> Iterator[int]:
     """The line on which each row starts, for messages."""
     reader = csv.reader(io.StringIO(decoded(body), newline=""), delimiter=separator)
     line = 1
     for row in reader:
-        if line > skipped and (separator == _NO_SEPARATOR or len(row) > 1):
+        if line > skipped and len(row) >= width:
             yield line
         line = reader.line_num + 1
     while True:  # a quote that TSV takes as it stands hides lines from this count
@@ -216,5 +220,5 @@ def _is_like(header: list[str], rows: list[list[str]]) -> bool:
         if cell and not is_number[at]
     ]
     are_values = len(set(numbers)) < len(numbers) or not all(map(str.isdigit, numbers))
-    is_scale = abs(steps.sum()) == len(steps) and recur and not any(recur)  # wavelengths, say
+    is_scale = abs(steps.sum()) == len(steps) > 1 and recur and not any(recur)  # wavelengths
     return (any(recur) and 2 * sum(recur) >= len(recur)) or (are_values and not is_scale)

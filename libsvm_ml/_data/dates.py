@@ -30,6 +30,7 @@ DATE = re.compile(
     rf"(?i)((mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?({_DAY})((t|,? +){_TIME})?|{_TIME}"
 )
 _DAY_AND_MONTH = re.compile(r"(?:[A-Za-z]+,? )?(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d+)")
+_WAYS = "date", "categorical", "ignore"  # out of a refusal
 _EPOCH = datetime(1970, 1, 1)
 
 
@@ -57,7 +58,7 @@ def dates_in(sheet: Sheet, wanted: Date) -> tuple[Date, Array]:
             moment = _moment(text, wanted.format, order, reader)
         except (ValueError, OverflowError):
             cause = f"is no date of the form {wanted.format}" if wanted.format else "is no date"
-            raise sheet.fault(name, text, cause, "date", "ignore", "categorical") from None
+            raise sheet.fault(name, text, cause, *_WAYS) from None
         seconds[text] = moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
     return Date(name, format=wanted.format, order=order), cells.by_row(
         map(seconds.get, cells.values)
@@ -86,7 +87,7 @@ def _order(sheet: Sheet, name: str, texts: list[str], known: str) -> str:
     for parts in filter(None, map(_DAY_AND_MONTH.match, texts)):
         first, separator, second = int(parts[1]), parts[2], int(parts[3])
         if separator == "-" and len(parts[4]) == 2:
-            raise sheet.fault(name, parts.string, "could start with its year or its day", "date")
+            raise sheet.fault(name, parts.string, "could start with its year or its day", *_WAYS)
         if max(first, second) > 12:
             proofs.setdefault(separator.join("dm" if first > 12 else "md"), parts.string)
         elif first != second:
@@ -94,5 +95,5 @@ def _order(sheet: Sheet, name: str, texts: list[str], known: str) -> str:
     orders = list(proofs) or [known] * bool(known and (not doubtful or doubtful[2] == known[1]))
     if doubtful and len({order[0] for order in orders}) != 1:
         cause = "has a day and a month that could be swapped"
-        raise sheet.fault(name, doubtful.string, cause, "date")
+        raise sheet.fault(name, doubtful.string, cause, *_WAYS)
     return orders[0] if orders else ""

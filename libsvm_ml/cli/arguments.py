@@ -117,7 +117,7 @@ def _searching(parser: argparse.ArgumentParser, folds: str) -> _Add:
 
 def _suspects(parser: argparse.ArgumentParser) -> None:
     _adder(parser)("output", _TABLE + "; by default the first are printed", "OUTPUT", nargs="?")
-    _searching(parser, "folds that give the margins (5)")
+    _searching(parser, "folds that give the margins (10)")
 
 
 def _explain(parser: argparse.ArgumentParser) -> None:

@@ -108,7 +108,7 @@ def run_suspects(arguments: Namespace) -> None:
     folds, arguments.folds = arguments.folds, None  # the search has its own
     problem, options, goal, ids = search_asked(arguments)
     with cluster(arguments.scheduler):
-        suspects = suspects_in(problem, options, goal, 5 if folds is None else folds)
+        suspects = suspects_in(problem, options, goal, folds)
     if arguments.output:
         _write(arguments.output, ids, _SUSPECT, suspects)
     elif suspects:

@@ -138,7 +138,9 @@ def test_planted_classes_and_labels_are_the_first_suspects():
     Y[far[2], 0] = np.ma.masked
     with pytest.warns(UserWarning, match="unknown"):
         found = ml.find_suspects(X, Y, C=1, gamma=0.5, scale=None, strategy="binary-relevance")
-        margins = ml.cross_predict(X, Y, C=1, gamma=0.5, strategy="binary-relevance").margins
+        margins = ml.cross_predict(
+            X, Y, folds=10, C=1, gamma=0.5, strategy="binary-relevance"
+        ).margins
     assert {(each["row"], each["label"]) for each in found[:2]} == {(far[0], 0), (far[1], 0)}
     assert far[2] not in {each["row"] for each in found}
     assert found[0]["margin"] == pytest.approx(-abs(margins[found[0]["row"], 0]))

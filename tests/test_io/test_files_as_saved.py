@@ -58,6 +58,13 @@ def test_in_a_tsv_a_line_is_a_row(last):
     assert len(np.unique(data.X, axis=0)) == 5
 
 
+def test_quotes_in_a_tsv_of_one_column():
+    like = ml.read_dataset(write("t.csv", WORDS), text="text")
+    assert len(ml.read_dataset(write("t.tsv", 'text\n"good\n\n"bad" film\n'), like=like)) == 3
+    with pytest.raises(ValueError, match="line 2: these quotes could join"):
+        ml.read_dataset(write("t.tsv", 'text\n"good\nbad\nof 15"\n'), like=like)
+
+
 def test_a_tsv_that_pandas_quoted():
     cells = ['say "hi"', "a\tb", "two\nlines", "plain"]
     frame = pd.read_csv(column(cells, "\t", "t.tsv"), sep="\t")
@@ -213,6 +220,8 @@ def test_fasttext_cuts_as_fasttext_does():
 
 
 def test_a_file_without_a_header(cli):
+    write("t.csv", "5.1,3.5,oak\n4.9,3.0,ash\n")
+    assert "--no-header" in cli("train", "--labels", -1, "t.csv", fails=True)
     write("t.tsv", "a\tsome words\nb\tother words\na\tmore words")
     assert "--no-header" in cli("train", "--labels", 1, "t.tsv", fails=True)
     assert "read 3 rows" in cli("train", "--no-header", "--labels", 1, "-c", 9, "t.tsv", "model")

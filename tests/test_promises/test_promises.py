@@ -46,7 +46,7 @@ SIGNATURES = {
     "Model.margins": "self, X",
     "Model.predict": "self, X, *, top_k=None, min_labels=None, decoder='vote', names=False",
     "Model.explain": "self, X, label=None, *, column=None",
-    "find_suspects": "X, y=None, *, folds=5, groups=None, sample_weight=None, **options",
+    "find_suspects": "X, y=None, *, folds=None, groups=None, sample_weight=None, **options",
     "Model.predict_proba": "self, X",
     "Model.transform": "self, X",
     "Model.importances": "self, label=None, *, column=None",
