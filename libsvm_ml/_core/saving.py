@@ -142,7 +142,7 @@ def _read_trailer(lines: Lines, checksum: _Checksum) -> dict[str, Any] | None:
                 "reads; upgrade libsvm-ml"
             )
         claimed = trailer.pop("checksum", None)
-        checksum.add(_compact(trailer))
+        checksum.add(text[len(_PREFIX) :].rpartition(',"checksum":')[0] + "}")
         if claimed != checksum.value:
             raise ValueError(
                 "it was damaged or edited after saving (the checksum differs); to load an "

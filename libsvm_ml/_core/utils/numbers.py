@@ -23,7 +23,7 @@ _SIGNS, _MANTISSAS = ("", "-"), ("0", "00", "000", "0.", "00.", "0.0", "0.00", "
 _EXPONENTS = ("", "e0", "e00", "e-0", "e-00")
 _NUMBER = re.compile(NUMBER)
 _ONE_PER_LINE = bytes.maketrans(b": \t\r\v\f", b"\n\n\n\n\n\n")
-_CHUNK = 2**19  # characters parsed at once
+_CHUNK = 2**21  # characters parsed at once; SciPy spreads so many over the cores
 
 
 class Shapes:
