@@ -176,7 +176,7 @@ def _write_stand_ins():
     contents = {f"uci/{name}.svm": text for name in (*UCI, "letter_train", "letter_test")}
     tags = [[tag for tag, x in zip("abc", row, strict=False) if x > 0] or ["d"] for row in X]
     films = "type,country,release_year,rating,description,listed_in\n" + "".join(
-        f'film,"x,y",{row[3]},G,word{" word".join(own)},"{", ".join(own)}"\n'
+        f'film,"x,y",{row[3]},G,a b c word{" word".join(own)} at {row[0]},"{", ".join(own)}"\n'
         for row, own in zip(X, tags, strict=True)
     )
     questions = "".join(f"__label__{own[0]} word{own[0]} {len(own)}th\n" for own in tags)
