@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.jobs import numbers_of
 from .._core.prediction import Classifier
 from .._core.utils.options import by_label, checked_threshold, has_names, is_real
 from .._data.description import encoding_facts, ignored_facts
@@ -44,16 +45,20 @@ def model_facts(
     }
 
 
-def params_of(problem: Problem, options: Recipe) -> dict[str, Any]:
+def params_of(problem: Problem, options: Recipe, classifier: Classifier) -> dict[str, Any]:
     """Keywords of `train`, as plain data. What it chose unasked is spelled out."""
     params = {each.name: getattr(options, each.name) for each in fields(options)}
-    params |= {
-        "strategy": problem.strategy(options.strategy).name,
-        "scale": problem.scaling(options),
-    }
-    for name in ("class_weight", "threshold"):
-        if isinstance(params[name], dict) and not has_names(params[name]):
-            params[name] = by_label(name, params[name], problem.labels, name == "class_weight")
+    params |= {"strategy": classifier.strategy.name, "scale": problem.scaling(options)}
+    params["threshold"] = _summed([options.threshold], classifier)
+    if options.column_weights:
+        encoding = problem.encoded(options)[0]
+        by_position = encoding.positions(options.column_weights).items()
+        params["column_weights"] = {encoding.column_name(at): by for at, by in by_position}
+    if isinstance(weights := options.class_weight, dict) and not has_names(weights):
+        params["class_weight"] = by_label("class_weight", weights, problem.labels, default=1)
+    elif isinstance(weights, dict) and "virtual" not in (*problem.labels, *weights):
+        virtual = numbers_of(problem.labels)[-1]  # which other labels would change
+        params["class_weight"] = {"virtual" if k == virtual else k: v for k, v in weights.items()}
     return {
         name: int(value)
         if name in _WHOLE
@@ -76,18 +81,20 @@ def _plain(value: Any) -> Any:
 
 def shifted_params(params: dict[str, Any], by: Any, classifier: Classifier) -> dict[str, Any]:
     """Those that train the model with its thresholds so much higher."""
-    labels, by = classifier.labels, checked_threshold(by)
-    if not params or (is_real(by) and is_real(params["threshold"])):
-        return params and params | {"threshold": params["threshold"] + float(by)}
+    if not params:
+        return {}
+    return params | {"threshold": _summed([params["threshold"], checked_threshold(by)], classifier)}
 
-    def of_each(threshold: Any) -> Any:
-        if not is_real(threshold):
-            return np.array(by_label("threshold", threshold, labels, default=0), dtype=float)
-        is_one = classifier.strategy.has_two_classes
-        return threshold * (np.eye(2)[classifier.rare] if is_one else np.ones(len(labels)))
 
-    sums = (of_each(params["threshold"]) + of_each(by)).tolist()
-    return params | {"threshold": dict(zip(labels, sums, strict=True))}
+def _summed(thresholds: list[Any], classifier: Classifier) -> Any:
+    """A number, or {label: number} for those that are not 0."""
+    if all(map(is_real, thresholds)):
+        return float(sum(thresholds))
+    labels, is_one = classifier.labels, classifier.strategy.has_two_classes
+    moved = np.eye(2)[classifier.rare] if is_one else np.ones(len(labels))
+    parts = [t * moved if is_real(t) else by_label("threshold", t, labels, 0) for t in thresholds]
+    sums = np.sum(parts, axis=0, dtype=float).tolist()
+    return {label: each for label, each in zip(labels, sums, strict=True) if each}
 
 
 def params_as_json(params: dict[str, Any]) -> dict[str, Any]:

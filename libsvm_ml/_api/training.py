@@ -85,7 +85,9 @@ def trained(problem: Problem, options: Recipe) -> Model:
             "the model predicts no label for any of its training rows; C and gamma do not suit "
             "this data, and `tune` (libsvm-ml tune) will find values that do"
         )
-    return model_of(classifier, problem.encoded(options)[0], params_of(problem, options))
+    return model_of(
+        classifier, problem.encoded(options)[0], params_of(problem, options, classifier)
+    )
 
 
 def _predicts_nothing(classifier: Classifier, data: TrainingSet) -> bool:

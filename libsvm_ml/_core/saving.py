@@ -39,7 +39,7 @@ def saving(path: FilePath, classifier: Classifier, extra: dict[str, Any]) -> Ite
     """The file takes its place when the block ends. `extra` is plain data for the trailer."""
     checksum, trailer = _Checksum(), _trailer_of(classifier) | extra
     with replacing(path) as stream:
-        for line in format_stock(to_blocks(classifier)):
+        for line in format_stock(to_blocks(classifier, for_file=True)):
             checksum.add(line)
             stream.write(line + "\n")
         checksum.add(_compact(trailer))
@@ -109,8 +109,12 @@ class _Checksum:
         self.value = 0
 
     def add(self, line: str) -> None:
-        if text := line.strip():
-            self.value = zlib.crc32(f"{text}\n".encode(), self.value)
+        self.value = self.with_line(line)
+
+    def with_line(self, line: str) -> int:
+        return (
+            zlib.crc32(f"{text}\n".encode(), self.value) if (text := line.strip()) else self.value
+        )
 
     def over(self, lines: Lines) -> Lines:
         for number, line in lines:
@@ -142,8 +146,11 @@ def _read_trailer(lines: Lines, checksum: _Checksum) -> dict[str, Any] | None:
                 "reads; upgrade libsvm-ml"
             )
         claimed = trailer.pop("checksum", None)
-        checksum.add(text[len(_PREFIX) :].rpartition(',"checksum":')[0] + "}")
-        if claimed != checksum.value:
+        as_written = text[len(_PREFIX) :].rpartition(',"checksum":')[0] + "}"
+        # Writing a large vocabulary again is slow, and only a reformatted trailer needs it.
+        if claimed != checksum.with_line(as_written) and claimed != checksum.with_line(
+            _compact(trailer)
+        ):
             raise ValueError(
                 "it was damaged or edited after saving (the checksum differs); to load an "
                 "edited file, delete its last line and name the strategy"

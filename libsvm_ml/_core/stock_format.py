@@ -40,7 +40,8 @@ _NOT_FINITE = re.compile(r"(?<!\S)([-+]?)(nan|inf|infinity)(?!\S)", re.IGNORECAS
 _CHUNK = 2**18  # coefficients handled at once
 
 
-def to_blocks(classifier: Classifier) -> Blocks:
+def to_blocks(classifier: Classifier, for_file: bool = False) -> Blocks:
+    """A file needs no line for each training row, so there equal rows may share one."""
     strategy, functions = classifier.strategy, classifier.functions
     classes, pieces, slots = strategy.classes, [], []
     for block in range(classes):
@@ -49,7 +50,7 @@ def to_blocks(classifier: Classifier) -> Blocks:
         involved = np.flatnonzero((strategy.first == block) | (strategy.second == block))
         coef = functions.coef[involved]
         coef = keep_entries(coef, strategy.block_of(involved[entry_rows(coef)], coef.data) == block)
-        if strategy.has_one_block:
+        if for_file and strategy.has_one_block:
             coef = _with_twins_joined(coef, functions.vector_of)
         lines = sparse.csr_array((strategy.expansion[pairs][:, involved] @ coef).T)
         slots.append(np.flatnonzero(np.diff(lines.indptr)))

@@ -125,8 +125,8 @@ def test_what_cannot_be_explained():
 
 
 def test_planted_classes_and_labels_are_the_first_suspects():
-    X = np.random.default_rng(0).normal(size=(300, 2))
-    far = np.argsort(-np.abs(X[:, 0]))[[3, 20, 40]]
+    X = np.random.default_rng(0).normal(size=(300, 2)).clip(-1.5, 1.5)
+    far = np.argsort(-np.abs(X[:, 0]))[[60, 70, 80]]
     y = np.where(X[:, 0] > 0, "p", "q")
     Y = np.ma.array(X > 0)
     y[far], Y[far, 0] = np.where(y[far] == "p", "q", "p"), ~Y[far, 0]

@@ -4,7 +4,6 @@ import os
 
 import numpy as np
 import pytest
-from libsvm import svmutil as upstream
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.spatial.distance import cdist
@@ -13,6 +12,7 @@ from sklearn.svm import SVC
 from support import MULTILABEL, STRATEGIES, read_text
 
 import libsvm_ml as ml
+from libsvm_ml._api.model import classifier_of
 from libsvm_ml._core.kernel_functions import kernel_named
 from libsvm_ml._core.large_subproblems import Screen
 from libsvm_ml._core.utils.workers import Crew
@@ -28,21 +28,13 @@ def blobs(seed=0, rows=ROWS, labels=2, noise=0.25):
     return X, X[:, :labels] + 0.4 * X[:, 5:] ** 2 + noise * rng.normal(size=(rows, labels)) > 1
 
 
-def saved_solution(model, X, positive, costs):
-    """Each row's signed coefficient, and rho, from the file of a model of one label."""
-    model.save("model")
-    stock = upstream.svm_load_model("model")
-    free_rows = {}
-    for at, row in enumerate(X.tolist()):
-        free_rows.setdefault((*row, bool(positive[at])), []).append(at)
-    coef = np.zeros(len(X))
-    for (value,), vector in zip(stock.get_sv_coef(), stock.get_SV(), strict=True):
-        coef[free_rows[(*(vector.get(j + 1, 0) for j in range(X.shape[1])), value > 0)].pop()] = (
-            value
-        )
+def solution_of(model, costs):
+    """Each row's signed coefficient, and rho, of a model of one label."""
+    functions = classifier_of(model).functions
+    coef = functions.coef.toarray()[0]
     assert (np.abs(coef) <= costs * (1 + 1e-12)).all()
     assert abs(coef.sum()) < 1e-9 * np.abs(coef).sum()
-    return coef, stock.rho[0]
+    return coef, functions.rho[0]
 
 
 def assert_optimal(X, positive, form=np.asarray, weight=1, memory_mb=TIGHT, **options):
@@ -56,7 +48,7 @@ def assert_optimal(X, positive, form=np.asarray, weight=1, memory_mb=TIGHT, **op
         **options,
     )
     y, costs = np.where(positive, 1, -1), options["C"] * np.where(positive, weight, 1)
-    coef, rho = saved_solution(model, X, positive, costs)
+    coef, rho = solution_of(model, costs)
     shape = {"gamma": options["gamma"], "degree": 3, "coef0": options.get("coef0", 0)}
     K = pairwise_kernels(X, metric=options["kernel"], filter_params=True, **shape)
     # LibSVM's rule, on the single-precision values that it works with.
