@@ -53,8 +53,7 @@ class Explainer:
         used, self._features = narrowed(self._vectors)
         is_dense = density(used) > DENSE_ABOVE
         self._by_feature = dense(used).T.copy() if is_dense else sparse.csr_array(used.T)
-        by_slot, count = functions.coef, self._vectors.shape[0]
-        self._coef = csr(by_slot.data, functions.vector_of[by_slot.indices], by_slot.indptr, count)
+        self._coef = functions.by_vector(slice(0, len(classifier.strategy)))
 
     def position(self, label: Label) -> int:
         check_choice("label", label, self._classifier.labels)

@@ -28,8 +28,9 @@ from .._data.description import as_prose
 from .._data.encoding import Encoding
 from .._data.features import features_for
 from .._data.table import Table
-from .description import model_facts, params_as_json, params_from_json, shifted_params
+from .description import model_facts
 from .explanation import Explainer
+from .params import params_as_json, params_from_json, shifted_params
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -39,8 +39,8 @@ def find_suspects(
 
 
 def suspects_in(problem: Problem, options: Recipe, goal: Goal, folds: Any) -> list[dict[str, Any]]:
-    units = len(problem) if problem.units is None else len(np.unique(problem.units))
-    splits = splits_for(problem, min(_FOLDS, units) if folds is None else folds, options.seed)
+    folds = min(_FOLDS, problem.most_folds) if folds is None else folds
+    splits = splits_for(problem, folds, options.seed)
     params = searched(problem, options, goal)[0]
     # A tuned threshold serves a measure; a label is doubtful where it is less likely than not.
     params.pop("threshold", None)

@@ -17,8 +17,8 @@ from .._core.utils.options import warn
 from .._data.problem import Problem, Recipe, as_problem
 from .._tuning.goal import Goal
 from .._tuning.search import search
-from .description import params_of
 from .model import Model, model_of
+from .params import params_of
 
 
 def train(

@@ -127,13 +127,17 @@ class Strategy(ABC):
     def has_threshold(self) -> bool:
         return self.has_virtual or self.has_two_classes
 
-    def thresholds(self, threshold: Any, labels: Labels, rare: int) -> Array:
-        """How much each subproblem's value falls. Of two classes, a number is the `rare` one's."""
+    def label_thresholds(self, threshold: Any, labels: Labels, rare: int) -> Array:
+        """One for each label. Of two classes, a number is the `rare` one's."""
         if isinstance(threshold, dict | list):
             threshold = by_label("threshold", threshold, labels, default=0)
         elif self.has_two_classes:
             threshold = np.eye(2)[rare] * threshold
-        values: Array = np.zeros(self.labels) + np.array(threshold, dtype=float)
+        return np.asarray(np.zeros(self.labels) + np.array(threshold, dtype=float))
+
+    def thresholds(self, threshold: Any, labels: Labels, rare: int) -> Array:
+        """How much each subproblem's value falls."""
+        values = self.label_thresholds(threshold, labels, rare)
         if self.has_virtual:
             return np.append(np.zeros(self.duels), values)
         if self.has_two_classes:

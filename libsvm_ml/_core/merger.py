@@ -57,6 +57,13 @@ class DecisionFunctions:
         """Which subproblems had rows on one side at most."""
         return np.asarray(np.diff(self.coef.indptr) == 0)
 
+    def by_vector(self, part: slice) -> Sparse:
+        """These subproblems x `vectors`. A vector with several slots has an entry for each."""
+        starts = self.coef.indptr[part.start : part.stop + 1]
+        entries = slice(starts[0], starts[-1])
+        columns = self.vector_of[self.coef.indices[entries]]
+        return csr(self.coef.data[entries], columns, starts - starts[0], self.vectors.shape[0])
+
     def lowered(self, by: Array) -> DecisionFunctions:
         """The trained ones give lower values, but the same probabilities."""
         shift = np.where(self.constant, 0, by)

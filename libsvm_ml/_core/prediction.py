@@ -14,7 +14,7 @@ from .kernel_functions import Kernel, kernel_named
 from .kernel_products import DENSE_ABOVE
 from .merger import DecisionFunctions
 from .ranking import Tally, full_votes, ranking, sigmoid
-from .utils.arrays import Array, Matrix, csr, dense, density, slices
+from .utils.arrays import Array, Matrix, dense, density, slices
 from .utils.options import Label, LabelCounts, Labels, check_choice, checked_threshold
 from .utils.workers import Resources, serial_blas, thread_each
 
@@ -228,11 +228,7 @@ class Predictor:
         return sum(tallies, next(tallies))
 
     def _weights(self, part: slice) -> Matrix:
-        by_slot = self._functions.coef
-        starts = by_slot.indptr[part.start : part.stop + 1]
-        entries = slice(starts[0], starts[-1])
-        columns = self._functions.vector_of[by_slot.indices[entries]]
-        coef = csr(by_slot.data[entries], columns, starts - starts[0], len(self._vectors))
+        coef = self._functions.by_vector(part)
         if self._collapsed:
             return np.asfortranarray(dense(coef @ self._vectors.rows))
         strategy = self._strategy

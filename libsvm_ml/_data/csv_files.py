@@ -39,7 +39,7 @@ def csv_sheet(file: DataFile, request: Request) -> Sheet:
             break
     is_tsv = file.suffix in (".tsv", ".tab")
     separator, sample, skipped = _layout(decoded(contents[: ends[-1]]), request, is_tsv)
-    names = column_names(sample, request, f"line {skipped}")
+    names = header_names(sample, request, f"line {skipped}")
     separator = separator if len(names) > 1 else "\t" if is_tsv else _NO_SEPARATOR
     if not re.compile(rb"\S").search(contents, ends[skipped]):
         raise ValueError("it has no rows")
@@ -194,7 +194,7 @@ def header_row(rows: list[list[str]], request: Request) -> int:
     return next(chain(named, alone, full, filled)) if request.has_header else filled[0]
 
 
-def column_names(sample: list[list[str]], request: Request, place: str) -> list[str]:
+def header_names(sample: list[list[str]], request: Request, place: str) -> list[str]:
     """From the header, which must not look like the rows after it."""
     header, *rows = sample
     if not request.has_header:

@@ -83,16 +83,16 @@ def _moment(text: str, form: str, order: str, reader: parser.parser) -> datetime
 
 def _order(sheet: Sheet, name: str, texts: list[str], known: str) -> str:
     """Such as "d.m" or "m/d", from the days above 12. Another separator is another habit."""
-    proofs, doubtful = dict[str, str](), None
+    proofs, doubtful = list[str](), None
     for parts in filter(None, map(_DAY_AND_MONTH.match, texts)):
         first, separator, second = int(parts[1]), parts[2], int(parts[3])
         if separator == "-" and len(parts[4]) == 2:
             raise sheet.fault(name, parts.string, "could start with its year or its day", *_WAYS)
         if max(first, second) > 12:
-            proofs.setdefault(separator.join("dm" if first > 12 else "md"), parts.string)
+            proofs.append(separator.join("dm" if first > 12 else "md"))
         elif first != second:
             doubtful = doubtful or parts
-    orders = list(proofs) or [known] * bool(known and (not doubtful or doubtful[2] == known[1]))
+    orders = proofs or [known] * bool(known and (not doubtful or doubtful[2] == known[1]))
     if doubtful and len({order[0] for order in orders}) != 1:
         cause = "has a day and a month that could be swapped"
         raise sheet.fault(name, doubtful.string, cause, *_WAYS)

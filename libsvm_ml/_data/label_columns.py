@@ -15,7 +15,14 @@ from .._core.utils.options import Label, Labels, check_label_count
 from .columns import Sheet
 from .labels import from_collections, looks_like_matrix, refuse_measurement, with_unknown
 from .request import Request
-from .spellings import BLANKS, GAPS, commonest_spellings, plain_number, spelling_among
+from .spellings import (
+    BLANKS,
+    GAPS,
+    commonest_spellings,
+    number_with_any_mark,
+    plain_number,
+    spelling_among,
+)
 
 _TICKS = {"x", "✓", "✔", "☑", "checked"}
 _LETTERS = {"t": 1, "y": 1, "f": 0, "n": 0}
@@ -46,7 +53,7 @@ def flags_in(sheet: Sheet, name: str) -> Array:
     # An x is a tick, unless it is one letter among others.
     special = _LETTERS | dict.fromkeys(() if spelled & _LETTERS.keys() else _TICKS, 1)
     numbers = (
-        np.nan if value in GAPS else special.get(value.lower(), _number(value))
+        np.nan if value in GAPS else special.get(value.lower(), number_with_any_mark(value))
         for value in cells.values
     )
     return cells.by_row(np.inf if number is None else number for number in numbers)
@@ -59,7 +66,10 @@ def class_labels(sheet: Sheet, name: str, request: Request) -> tuple[Array, Labe
         raise ValueError(f"column {name!r} holds no classes; if it holds lists, name it with tags=")
     cells, gaps = sheet.distinct(name), set(BLANKS if is_declared else GAPS).difference(known)
     counts = {text: count for text, count in cells.counts().items() if text not in gaps}
-    numbers, advice = list(map(_number, counts)), f"add --categorical {shlex.quote(name)}"
+    numbers, advice = (
+        list(map(number_with_any_mark, counts)),
+        f"add --categorical {shlex.quote(name)}",
+    )
     if not (is_declared or known or None in numbers):
         for text in (text for text, n in zip(counts, numbers, strict=True) if (n or 0) % 1):
             raise sheet.fault(name, text, f"is a fractional class; if these are codes, {advice}")
@@ -93,10 +103,6 @@ def flag_rows(rows: list[list[str] | None]) -> list[Any] | None:
     numbers = [None if row is None else list(map(plain_number, row)) for row in rows]
     listed = [row for row in numbers if row is not None]
     return numbers if looks_like_matrix(listed) and None not in chain(*listed) else None
-
-
-def _number(text: str) -> float | None:
-    return plain_number(text.replace(",", "."))
 
 
 def _labels_of(all_texts: Iterable[str], request: Request) -> dict[str, Label]:

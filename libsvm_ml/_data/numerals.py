@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 from .._core.utils.arrays import Array
 from .columns import Sheet
 from .request import Request
-from .spellings import GAPS, number_readings, plain_number
+from .spellings import GAPS, number_readings, number_with_any_mark
 
 _HEAD = 100  # cells that show whether Arrow can take the whole column
 _GAPS = {gap.lower() for gap in GAPS}
-_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 class Numerals(NamedTuple):
@@ -39,7 +39,7 @@ def numerals_in(sheet: Sheet, name: str, request: Request) -> Numerals:
     readings = list(map(number_readings, cells.values))
     if request.is_literal:  # such a model knew neither thousands nor units
         pairs = zip(cells.values, readings, strict=True)
-        readings = [{} if plain_number(v.replace(",", ".")) is None else each for v, each in pairs]
+        readings = [{} if number_with_any_mark(v) is None else each for v, each in pairs]
     by_point, by_comma = (
         [each.get(mark, each.get(other, np.nan)) for each in readings]
         for mark, other in (".,", ",.")
@@ -59,7 +59,7 @@ def _plain_numerals(column: pa.ChunkedArray, decimal: str | None) -> Numerals | 
     for cell in column.slice(0, _HEAD):
         if (text := (cell.as_py() or "").strip()) in GAPS or text.isdecimal():
             continue
-        if plain_number(text.replace(",", ".")) is None or text.isalpha():
+        if number_with_any_mark(text) is None or text.isalpha():
             return None
         if len(readings := number_readings(text)) == 1:
             mark = next(iter(readings))
@@ -85,7 +85,7 @@ def _any_holds(column: pa.ChunkedArray, text: str) -> bool:
 def seconds_in(column: pa.ChunkedArray) -> Array:
     """Of durations, or of timestamps since 1970 in UTC."""
     counts = column.cast(pa.int64()).cast(pa.float64(), safe=False).to_numpy()
-    return np.asarray(counts / round(1 / _SECONDS[column.type.unit]))
+    return np.asarray(counts / _PER_SECOND[column.type.unit])
 
 
 def shown_mark(columns: Iterable[Numerals]) -> str | None:

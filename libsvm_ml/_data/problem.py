@@ -131,6 +131,10 @@ class Problem:
         X = self.features
         return copies_in(X.encode(X.fitted()) if isinstance(X, Table) else X, self.signs)
 
+    @property
+    def most_folds(self) -> int:
+        return len(self) if self.units is None else len(np.unique(self.units))
+
     def strategy(self, name: str | None) -> Strategy:
         return strategy_named(name, len(self.labels), self.single_label)
 

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping
 from decimal import Decimal
+from functools import cache
 from typing import Any
 
 from .._core.utils.numbers import NUMBER
@@ -44,6 +45,11 @@ def plain_number(text: str) -> float | None:
     return float(text) if re.fullmatch(NUMBER, text) else YES_NO.get(text.lower())
 
 
+def number_with_any_mark(text: str) -> float | None:
+    """The same, with a decimal comma too."""
+    return plain_number(text.replace(",", "."))
+
+
 def number_readings(text: str) -> dict[str, float]:
     """Its value under each decimal mark that makes it a number. 1.200 has two, and a word none."""
     if (flag := YES_NO.get(text.lower())) is not None:
@@ -72,7 +78,7 @@ def commonest_spellings(counts: Mapping[str, int]) -> dict[str, str]:
     return {name: first.setdefault(folded(name), name) for name in ranked}
 
 
-def spelling_among(known: Iterable[str], is_literal: bool) -> Callable[[str], str]:
+def spelling_among(known: Collection[str], is_literal: bool) -> Callable[[str], str]:
     """Gives a name as the training data spells it. A number or a flag may be written in any way."""
 
     def key(name: str) -> float | str:
@@ -80,9 +86,9 @@ def spelling_among(known: Iterable[str], is_literal: bool) -> Callable[[str], st
         return number if number is not None and abs(number) < 1e15 else fold(name)
 
     fold: Callable[[str], str] = str if is_literal else folded
-    by_key = {key(name): name for name in known}
+    by_key = cache(lambda: {key(name): name for name in known})  # most predictions never need it
     exact = set(known)
-    return lambda name: name if name in exact else by_key.get(key(name), name)
+    return lambda name: name if name in exact else by_key().get(key(name), name)
 
 
 def headers_as_asked(names: Collection[str], asked: Collection[str]) -> list[str]:

@@ -16,7 +16,7 @@ import pyarrow as pa
 from .._core.utils.files import LineError
 from .._core.utils.options import from_extra
 from .columns import Sheet, frame_table, table_of
-from .csv_files import SAMPLE_ROWS, column_names, header_row
+from .csv_files import SAMPLE_ROWS, header_names, header_row
 from .request import FASTTEXT_MARK, DataFile, Request, decoded
 from .spellings import as_text, headers_as_asked
 
@@ -39,7 +39,7 @@ def excel_sheet(file: DataFile, request: Request) -> Sheet:
     columns = [cells[at] for at in sorted(cells)]
     texts = [[as_text(column.get(row)) for column in columns] for row in numbers[:SAMPLE_ROWS]]
     at = header_row(texts, request)
-    names = column_names(texts[at:], request, f"row {numbers[at]}")
+    names = header_names(texts[at:], request, f"row {numbers[at]}")
     rows = range(numbers[at] + request.has_header, numbers[-1] + 1)
     for area in (area for area in merged if area.min_row in rows):
         value = cells.get(area.min_col, {}).get(area.min_row)

@@ -305,7 +305,7 @@ def _feasible(problem: Problem, variants: list[Recipe]) -> list[Recipe]:
 def _splits(problem: Problem, folds: Any, seed: int) -> list[Split]:
     if folds is not None:
         return splits_for(problem, folds, seed)
-    units = len(problem) if problem.units is None else len(np.unique(problem.units))
+    units = problem.most_folds
     if units < 2:
         raise ValueError("tuning needs at least two rows or groups, but n_samples = 1")
     if len(problem) >= _FEW_ROWS:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from .._api.model import Model, classifier_of, encoding_of, explainer_of, load_model, range_path
+from .._api.model import Model, classifier_of, encoding_of, explainer_of, range_path
 from .._api.reading import read_file
 from .._api.suspects import suspects_in
 from .._core.utils.arrays import Array
@@ -20,9 +21,9 @@ from .._data.dataset import origin_of
 from .._data.description import aligned_text, shown
 from .._data.features import features_for
 from .._data.libsvm_text import TextRows
-from .inputs import check_output, loaded, request
+from .inputs import check_output, model_asked, request
 from .table_output import is_table_path, write_table
-from .training import cluster, search_asked
+from .training import cluster, goal_asked, search_asked
 
 _STRONGEST = 5  # columns of a label, and words of each text column
 _ROWS_SHOWN, _SUSPECTS_SHOWN, _REASONS_SHOWN = 3, 20, 3
@@ -38,7 +39,7 @@ def run_explain(arguments: Namespace) -> None:
 
         check_format(arguments.plot)
         check_output(arguments.plot, arguments, *others, *filter(None, [arguments.output]))
-    model = loaded(arguments, load_model(arguments.model, strategy=arguments.strategy))
+    model = model_asked(arguments)
     explainer_of(model)  # fails before any work
     data, encoding = read_file(arguments.data, request(arguments, model)), encoding_of(model)
     X = features_for(data.features(encoding)[0] if isinstance(data, TextRows) else data, encoding)
@@ -64,8 +65,9 @@ def _reasons(model: Model, X: Any, rows: Array, progress: Progress) -> Iterator[
     encoding, classifier, explainer = encoding_of(model), classifier_of(model), explainer_of(model)
     texts = [each.name for each in encoding.attributes if each.kind == "text"]
     features = encoding.apply(X[rows])
-    chosen = classifier.choice(features, classifier.counts())
-    margins = classifier.margins(features, classifier.counts())
+    readings = classifier.strategy.choice, classifier.strategy.margins
+    counts = classifier.counts()
+    chosen, margins = classifier.decode(features, *(partial(f, counts=counts) for f in readings))
     progress.expect(len(rows))
     for at, row in enumerate(rows.tolist()):
         labels = sorted(np.flatnonzero(chosen[at]).tolist(), key=lambda label: -margins[at, label])
@@ -106,7 +108,7 @@ def _print_reasons(title: str, reasons: list[dict[str, Any]]) -> None:
 def run_suspects(arguments: Namespace) -> None:
     _check_table(arguments)
     folds, arguments.folds = arguments.folds, None  # the search has its own
-    problem, options, goal, ids = search_asked(arguments)
+    problem, options, goal, ids = search_asked(arguments, goal_asked(arguments))
     with cluster(arguments.scheduler):
         suspects = suspects_in(problem, options, goal, folds)
     if arguments.output:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._api.model import Model, check_range_file, range_path, with_changes
+from .._api.model import Model, check_range_file, load_model, range_path, with_changes
 from .._api.reading import request_for
 from .._core.saving import is_model_file
 from .._core.utils.files import (
@@ -54,6 +54,10 @@ def loaded(arguments: Namespace, model: Model) -> Model:
     check_resources(arguments.n_jobs, arguments.memory_mb)
     model = model.shift_threshold(getattr(arguments, "shift_threshold", None) or 0)
     return with_changes(model, resources=Resources(arguments.n_jobs, arguments.memory_mb))
+
+
+def model_asked(arguments: Namespace) -> Model:
+    return loaded(arguments, load_model(arguments.model, strategy=arguments.strategy))
 
 
 def check_output(path: str, arguments: Namespace, *others: FilePath) -> None:

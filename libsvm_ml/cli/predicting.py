@@ -38,7 +38,7 @@ from .._data.libsvm_text import TextRows
 from .._dropin.conventions import accuracy_line, predict_upstream
 from .._dropin.objects import TrainedModel
 from .._tuning.scoring import precision_recall_curve
-from .inputs import check_output, loaded, reports_beside, request, targets_and_rows
+from .inputs import check_output, loaded, model_asked, reports_beside, request, targets_and_rows
 from .output import label_text, prediction_lines, print_confusion, print_measures, ranking_lines
 from .table_output import is_table_path, write_table
 
@@ -58,7 +58,7 @@ def run_evaluate(arguments: Namespace) -> None:
 
         check_format(arguments.plot)
         check_output(arguments.plot, arguments, arguments.model)
-    model = _model(arguments)
+    model = model_asked(arguments)
     wanted = request(arguments, model)
     data = as_dataset(read_file(arguments.data, wanted), arguments.data, wanted)
     keywords = _counts(arguments) | {"zero_division": arguments.zero_division}
@@ -71,9 +71,13 @@ def run_evaluate(arguments: Namespace) -> None:
         sample_weight=arguments.weights,
         **keywords,
     )
-    classifier, X = classifier_of(model), features_of(model, data)
+    classifier = classifier_of(model)
     counts = classifier.counts(**_counts(arguments))
-    truth, labels = weighted_truth(classifier, data, None, arguments.weights)
+    of_classes = classifier.strategy.single_label and counts.of_ranking == 1
+    shows_confusion = of_classes and not arguments.json
+    if arguments.plot or shows_confusion:
+        X = features_of(model, data)
+        truth, labels = weighted_truth(classifier, data, None, arguments.weights)
     if arguments.plot:
         curve = precision_recall_curve(classifier, X, truth, counts)
         rare = classifier.labels[classifier.rare] if classifier.strategy.has_two_classes else None
@@ -81,9 +85,8 @@ def run_evaluate(arguments: Namespace) -> None:
     report = {
         name: value for name, value in report.items() if name != "per_label" or arguments.per_label
     }
-    of_classes = classifier.strategy.single_label and counts.of_ranking == 1
     print_measures(report, arguments.json, of_classes)
-    if of_classes and not arguments.json:
+    if shows_confusion:
         print_confusion(truth, classifier.choice(X, counts), labels)
 
 
@@ -108,7 +111,7 @@ def run_predict(arguments: Namespace) -> None:
 
 def run_transform(arguments: Namespace) -> None:
     _check_output(arguments)
-    model = _model(arguments)
+    model = model_asked(arguments)
     classifier, contents = (
         classifier_of(model),
         read_file(arguments.data, request(arguments, model)),
@@ -149,10 +152,6 @@ def _label_numbers(data: Dataset, classifier: Classifier) -> list[Any]:
 def _counts(arguments: Namespace) -> dict[str, Any]:
     given = {"top_k": arguments.top_k, "min_labels": arguments.min_labels}
     return {name: count for name, count in given.items() if count is not None}
-
-
-def _model(arguments: Namespace) -> Model:
-    return loaded(arguments, load_model(arguments.model, strategy=arguments.strategy))
 
 
 def _check_output(arguments: Namespace) -> None:

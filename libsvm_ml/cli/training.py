@@ -78,32 +78,33 @@ def run_train(arguments: Namespace) -> None:
             print_measures(report, arguments.json, problem.strategy(options.strategy).single_label)
 
 
-def search_asked(arguments: Namespace) -> tuple[Problem, Recipe, Goal, dict[str, Array]]:
+def search_asked(
+    arguments: Namespace, goal: Goal
+) -> tuple[Problem, Recipe, Goal, dict[str, Array]]:
     """With the cells of the columns that are no features."""
-    if arguments.svm_type > 1:
-        raise ValueError(f"{arguments.command} is for classification (-s 0 and -s 1)")
-    goal = _goal(arguments)
     problem, options, _, ids = _problem(arguments, Recipe(**goal.fixed))
     if options.class_weight:
         goal = replace(goal, fixed=goal.fixed | {"class_weight": options.class_weight})
     return problem, options, goal, ids
 
 
-def _goal(arguments: Namespace) -> Goal:
+def goal_asked(arguments: Namespace) -> Goal:
+    if arguments.svm_type > 1:
+        raise ValueError(f"{arguments.command} is for classification (-s 0 and -s 1)")
     names = ("metric", "folds", "thorough", "per_pair", "min_precision", "zero_division")
     own = {name: getattr(arguments, name) for name in names if name in arguments}
     return Goal.from_keywords(_keywords(arguments) | own)
 
 
 def run_tune(arguments: Namespace) -> None:
-    goal = _goal(arguments)
+    goal = goal_asked(arguments)
     path = model_path(arguments, may_scale=goal.choose_scale or bool(goal.fixed.get("scale")))
     if arguments.plot:
         from .plot import check_format, draw_search
 
         check_format(arguments.plot)
         check_output(arguments.plot, arguments, path)
-    problem, options, goal, _ = search_asked(arguments)
+    problem, options, goal, _ = search_asked(arguments, goal)
     with cluster(arguments.scheduler):
         result = tuned(problem, options, goal)
     # Files first: whoever reads what is printed may leave at any line.
