@@ -14,6 +14,8 @@ TICKETS = V1.parents[1] / "cases/tickets.csv"
 ORDERS = V1.with_name("1484f52") / "orders.csv"
 REVIEWS = V1.with_name("41715c1") / "reviews.csv"
 LATER_REVIEWS = REVIEWS.with_name("later.csv")  # with spellings that the training rows lack
+VISITS = V1.with_name("e678ef6") / "visits.csv"
+LATER_VISITS = VISITS.with_name("later.csv")  # with dates after those of the training rows
 AS_THEN = {"gamma": "auto", "scale": None, "tol": 1e-9}  # the changelog's step
 ROWS = np.array([[0.3, 1.1, -0.4], [-1.5, 0.2, 1.0], [0.9, 2.0, 0.1], [-2.0, -1.0, 0.0]])
 
@@ -47,6 +49,17 @@ def of_reviews(model):
     return of_model(model, later) | {"Y": np.ma.filled(later.Y, False), "read": later.labels}
 
 
+def of_visits(model):
+    later = ml.read_dataset(LATER_VISITS, like=model)
+    features = sparse.csr_array(model.transform(later)).toarray()
+    return of_model(model, later) | {"features": features, "params": repr(model.params)}
+
+
+def of_held_out(result):
+    names = "predicted", "scores", "probabilities", "fold", "labels", "margins"
+    return {name: getattr(result, name) for name in names}
+
+
 def of_tuning(result):
     answers = {"params": repr(result.params), "table": repr(result.table)}
     return answers | {"metric": result.metric, "score": result.score} | of_model(result.model)
@@ -74,6 +87,8 @@ ASK = {
     "tickets": lambda model: of_model(model, ml.read_dataset(TICKETS, like=model)),
     "orders": lambda model: of_model(model, ml.read_dataset(ORDERS, like=model)),
     "reviews": of_reviews,
+    "visits": of_visits,
+    "heldout": of_held_out,
     "counts": lambda model: of_model(model, [{"tea": 2}, {"milk": 1, "other": 4}]),
     "twolabels": of_two_labels,
     "kernel": lambda model: of_model(model, ROWS @ np.arange(18).reshape(3, 6) / 9),
