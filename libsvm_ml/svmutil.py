@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -217,7 +218,8 @@ def _trained(
     data: Dataset, param: Any, indexed: Sparse, width: int, flat: bool, **changes: Any
 ) -> Any:
     param.gamma = param.gamma or 1 / max(1, width)
-    problem, options = as_upstream(as_problem(data), Recipe(**keywords_of(flags_of(param))), flat)
+    problem = replace(as_problem(data), inner_folds_part_copies=True)
+    problem, options = as_upstream(problem, Recipe(**keywords_of(flags_of(param))), flat)
     if param.cross_validation:
         return print_cross_validation(problem, options, param.nr_fold, flat)
     model = with_changes(trained(problem, options), **changes)

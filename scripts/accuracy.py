@@ -1,7 +1,7 @@
 """What one call to `tune` reaches on public test splits, beside other learners.
 
     python scripts/accuracy.py [table] [tables] [text] [folds] [per_pair] [precision] [copies]
-    python scripts/accuracy.py [embed] [importances] [words] [suspects]
+    python scripts/accuracy.py [dates] [embed] [importances] [words] [suspects]
 
 Only the training split is used to choose anything.
 """
@@ -202,6 +202,25 @@ def copies(_):
     print_table(["table", "reported", "test", "widest gap"], map(row, ("credit", "contraceptive")))
 
 
+def dates(names):
+    """With a random date from one quarter added: `train`'s score then, and half a year later."""
+
+    def scores(name):
+        rng, (train, test) = np.random.default_rng(0), map(pd.read_csv, files(name))
+
+        def dated(frame, start):
+            days = pd.to_timedelta(rng.integers(90, size=len(frame)), unit="D")
+            return frame.assign(day=pd.Timestamp(start) + days)
+
+        data = ml.read_dataset(dated(train, "2023-01-01"), **options_for(name))
+        tests = (ml.read_dataset(dated(test, start), like=data) for start in ("2023-01", "2023-07"))
+        return [own_score(data, each, tuned=False) for each in tests]
+
+    chosen = [each for each in names or () if each in TABLES] or TABLES[:: 10 if is_tiny() else 1]
+    means = np.mean([scores(name) for name in chosen], axis=0)
+    print_table(["in the quarter", "half a year later"], [map("{:.4f}".format, means)])
+
+
 def importances(names):
     """With a random category and a random number added, beside shuffling the training rows."""
 
@@ -292,6 +311,6 @@ def per_pair(names):
 if __name__ == "__main__":
     run_parts(
         __doc__,
-        [table, tables, text, per_pair, precision, copies],
+        [table, tables, text, per_pair, precision, copies, dates],
         on_request=[folds, embed, importances, words, suspects],
     )

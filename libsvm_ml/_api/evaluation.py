@@ -15,6 +15,7 @@ from .._compat import reduced
 from .._core.prediction import Classifier
 from .._core.utils.arrays import Array, as_matrix, dense
 from .._core.utils.options import LabelCounts, Labels, are_positions, as_list, column_names
+from .._data.copies import copies_in
 from .._data.dataset import Dataset, origin_of
 from .._data.labels import as_indicator, distinct_labels, is_single_label, known_part, rearranged
 from .._data.problem import (
@@ -24,7 +25,6 @@ from .._data.problem import (
     as_weights,
     by_index,
     check_lengths,
-    copies_in,
     labels_of,
 )
 from .._tuning.folds import fold_numbers, splits_for
@@ -264,7 +264,7 @@ def aligned(
     if predicted is not None:
         parts["predicted"] = as_indicator(predicted)
     if scores is not None:
-        parts["scores"] = _scores(scores, truth[0].shape[1])
+        parts["scores"] = _scores(scores, truth[0].shape[1], parts.get("predicted", (None,))[0])
     if columns is not None:
         named = distinct_labels(as_list(columns))
         for name in [name for name, (_, own) in parts.items() if name != "truth" and own is None]:
@@ -311,13 +311,29 @@ def _common_labels(parts: dict[str, tuple[Array, Labels | None]]) -> Labels:
     return labels
 
 
-def _scores(scores: Any, labels: int) -> tuple[Array, Labels | None]:
+def _forest_scores(by_label: list[Any], predicted: Array | None) -> Array:
+    """Join the matrices that scikit-learn's forests give, one for each label.
+
+    A label that was constant in training has a single column. It was most likely absent, unless
+    the predictions say otherwise.
+    """
+    columns = []
+    for at, matrix in enumerate(map(np.asarray, by_label)):
+        if matrix.shape[1] == 2:
+            columns.append(matrix[:, 1])
+        elif matrix.shape[1] == 1:
+            is_aligned = predicted is not None and predicted.shape[1] == len(by_label)
+            is_present = predicted is not None and is_aligned and predicted[:, at].all()
+            columns.append(np.full(len(matrix), float(is_present)))
+        else:
+            raise ValueError("each label's matrix in scores needs two columns: absent and present")
+    return np.column_stack(columns)
+
+
+def _scores(scores: Any, labels: int, predicted: Array | None) -> tuple[Array, Labels | None]:
     names = column_names(scores)
     if isinstance(scores, list) and scores and np.ndim(scores[0]) == 2:
-        # scikit-learn's forests give a matrix for each label.
-        if any(np.shape(each)[1] != 2 for each in scores):
-            raise ValueError("each label's matrix in scores needs two columns: absent and present")
-        scores = np.column_stack([np.asarray(each)[:, 1] for each in scores])
+        scores = _forest_scores(scores, predicted)
     elif hasattr(scores, "to_list"):
         scores = scores.to_list()
     matrix: Array = np.ma.filled(

@@ -10,10 +10,16 @@ import numpy as np
 
 from .._core.jobs import numbers_of
 from .._core.prediction import Classifier
-from .._core.utils.options import by_label, checked_threshold, has_names, is_real
+from .._core.utils.options import (
+    OPTIONS_OF_THE_FACES,
+    by_label,
+    checked_threshold,
+    has_names,
+    is_real,
+)
 from .._data.problem import Problem, Recipe
 
-_OF_THE_MACHINE = ("n_jobs", "memory_mb", "progress", "shrinking", "cache_size")
+_OF_THE_MACHINE = ("n_jobs", "memory_mb", "progress", *OPTIONS_OF_THE_FACES)
 _NO_FLOATS = {"degree": int, "min_labels": int, "seed": int, "probability": bool}
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ def find_suspects(
 ) -> list[dict[str, Any]]:
     """The labels that a model of the other folds contradicts, the most suspect first.
 
+    For label sets, labels to add and labels to remove come in turn.
     Each has its `row`, from 0, its `label`, what was `given` and what is `suggested`, and a
     negative `margin`. For label sets those two are True or False, and for classes they are classes.
     folds, groups: as in `cross_validate`, but 10 folds by default.
@@ -69,4 +71,18 @@ def suspects_in(problem: Problem, options: Recipe, goal: Goal, folds: Any) -> li
         suspects.append(
             {"row": row, "label": label, "given": given, "suggested": suggested, "margin": margin}
         )
-    return sorted(suspects, key=lambda suspect: suspect["margin"])
+    suspects.sort(key=lambda suspect: suspect["margin"])
+    return suspects if is_classes else _in_turn(suspects)
+
+
+def _in_turn(suspects: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Alternate labels to add and to remove.
+
+    A model is far surer of absent labels than of present ones, so by their margins alone the
+    labels to remove would hide all that were forgotten.
+    """
+    by_kind: dict[bool, list[dict[str, Any]]] = {}
+    for suspect in suspects:
+        by_kind.setdefault(suspect["given"], []).append(suspect)
+    turns = zip_longest(*by_kind.values())
+    return [suspect for turn in turns for suspect in turn if suspect is not None]

@@ -15,6 +15,7 @@ from .ranking import (
     Tally,
     VoteCounter,
     break_ties,
+    capped_in_order,
     couple,
     dealt_out,
     duel_votes,
@@ -197,12 +198,20 @@ class Strategy(ABC):
 
     def strengths(self, tally: Tally) -> Array:
         """Rows x labels: values that compare between rows, though they may rank worse."""
-        return finite_values(tally)
+        return finite_values(tally.values)
+
+    def ordered_strengths(self, tally: Tally) -> Array:
+        return dealt_out(self.strengths(tally), self.scores(tally), None)
+
+    def class_margins(self, tally: Tally) -> Array:
+        """Give each class's value in its closest duel, or against the rest."""
+        return finite_values(tally.values)
 
     def margins(self, tally: Tally, counts: LabelCounts = OWN_COUNT) -> Array:
-        """The `strengths` in the order of the `scores`; for label sets, positive if chosen."""
-        chosen = None if self.single_label else self.choice(tally, counts)
-        return dealt_out(self.strengths(tally), self.scores(tally), chosen)
+        """Give values that compare between rows, in the order of the `scores`."""
+        if self.single_label:
+            return capped_in_order(self.class_margins(tally), self.scores(tally))
+        return dealt_out(self.strengths(tally), self.scores(tally), self.choice(tally, counts))
 
     def confidences(self, tally: Tally) -> Array:
         """From 0 to 1: the share of its duels that a label won, or else a squashed value."""
@@ -222,7 +231,7 @@ class Strategy(ABC):
             self.first[which],
             self.second[which],
             self.labels,
-            split_ties=not self.single_label,
+            of_classes=self.single_label,
             only_duels=self.duels == len(self),
         )
 
@@ -272,6 +281,9 @@ class Pairwise(Strategy):
         # A ranker predicts its best label, which has usually won all of its duels.
         return graded if self.single_label else graded - (self.labels - 1.5)
 
+    def class_margins(self, tally: Tally) -> Array:
+        return finite_values(tally.values if tally.closest is None else tally.closest)
+
     def confidences(self, tally: Tally) -> Array:
         return duel_votes(tally) / max(1, self.labels - 1)
 
@@ -310,7 +322,7 @@ class BinaryRelevance(Strategy):
         return not self.duels
 
     def scores(self, tally: Tally) -> Array:
-        return finite_values(tally)
+        return finite_values(tally.values)
 
     def label_set(self, tally: Tally) -> Array:
         return tally.values > 0
@@ -416,7 +428,7 @@ class OneVsRest(OnePerClass):
         return np.arange(self.labels), np.full(self.labels, self.labels)
 
     def scores(self, tally: Tally) -> Array:
-        return finite_values(tally)
+        return finite_values(tally.values)
 
 
 class Tree(OnePerClass):
@@ -468,6 +480,13 @@ class Tree(OnePerClass):
         values = np.nan_to_num(tally.values, posinf=1, neginf=-1)
         later, earlier = np.arange(self.labels)[::-1], np.cumsum(values, axis=1) - values
         return graded_votes(self.scores(tally), values * later - earlier)
+
+    def class_margins(self, tally: Tally) -> Array:
+        """A class must win at its own node, and every earlier node must say no."""
+        nodes = tally.values[:, :-1]
+        own = np.pad(nodes, ((0, 0), (0, 1)), constant_values=np.inf)
+        earlier = np.pad(-nodes, ((0, 0), (1, 0)), constant_values=np.inf)
+        return finite_values(np.minimum(own, np.minimum.accumulate(earlier, axis=1)))
 
     def confidences(self, tally: Tally) -> Array:
         return self.scores(tally) / max(1, self.labels - 1)

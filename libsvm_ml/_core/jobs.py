@@ -141,7 +141,9 @@ def make_job(data: TrainingSet, options: Options, split: Split | None = None) ->
     gamma = _gamma(options.gamma, data, weights) if has_gamma else 0.0
     kernel = kernel_named(options.kernel, gamma, options.degree, options.coef0)
     order = strategy.arrange(data.X, data.signs, data.labels, weights, kernel)
-    counts = row_counts(data.signs > 0, weights) if options.class_weight else np.zeros(0)
+    counts = np.zeros(0)
+    if options.class_weight:
+        counts = row_counts(data.signs > 0, weights if options.balances_by_weight else None)
     of_labels = _label_weights(options.class_weight, data.labels, strategy, counts)
     rare = rarest(data.signs, data.weights) if strategy.has_two_classes else 0
     job = Job(
@@ -307,6 +309,8 @@ class _Batch:
         job = self.job
         if job.label_weights is None:
             counts = self._side_totals
+            if not job.options.balances_by_weight:
+                counts = np.column_stack([row_counts(self.sides == s, None) for s in (1, -1)])
             weights = counts.sum(axis=1, keepdims=True) / np.where(counts, 2 * counts, 1)
         else:
             sides = self.sides if self._weights is None else self.sides * self._weights

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy import sparse
@@ -13,6 +13,9 @@ from scipy import sparse
 from .utils.arrays import Array, Sparse
 
 _NUDGE = 1e-9
+# Folds that speak against a function's values show only that those say little. Its probabilities
+# then stay near the prior, and still rise with the values.
+_FLATTEST_SLOPE = -1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +26,8 @@ class Tally:
     # Each label's against the rest, which is infinite for a label never or always seen. Where
     # there are only duels, the sum of their values.
     values: Array
+    # Where classes only duel, each one's value in its closest duel.
+    closest: Array | None = None
 
     @classmethod
     def empty(cls, rows: int, labels: int) -> Tally:
@@ -30,13 +35,18 @@ class Tally:
 
     @classmethod
     def stacked(cls, tallies: Sequence[Tally]) -> Tally:
+        """Join the tallies of different rows, for a strategy with a virtual label."""
         return cls(np.vstack([t.lead for t in tallies]), np.vstack([t.values for t in tallies]))
 
     def __add__(self, other: Tally) -> Tally:
-        return Tally(self.lead + other.lead, self.values + other.values)
+        closest = other.closest
+        if self.closest is not None and closest is not None:
+            closest = np.minimum(self.closest, closest)
+        return Tally(self.lead + other.lead, self.values + other.values, closest)
 
     def __getitem__(self, rows: slice | Array) -> Tally:
-        return Tally(self.lead[rows], self.values[rows])
+        closest = None if self.closest is None else self.closest[rows]
+        return Tally(self.lead[rows], self.values[rows], closest)
 
     def lowered(self, threshold: Array | float) -> Tally:
         return replace(self, values=self.values - threshold)
@@ -83,38 +93,56 @@ def duel_votes(tally: Tally) -> Array:
     return np.asarray((tally.lead.shape[1] - 1 + tally.lead) / 2, dtype=np.float64)
 
 
-def finite_values(tally: Tally) -> Array:
-    """The values, with infinite ones just outside their row's range."""
-    finite = np.isfinite(tally.values)
+def finite_values(values: Array) -> Array:
+    """Replace infinite values by numbers just outside their row's range."""
+    finite = np.isfinite(values)
     if finite.all():
-        return tally.values
-    trained = np.where(finite, tally.values, 0)
+        return values
+    trained = np.where(finite, values, 0)
     low = trained.min(axis=1, keepdims=True, initial=0)
     high = trained.max(axis=1, keepdims=True, initial=0)
-    return np.asarray(np.clip(tally.values, 2 * low - 1, 2 * high + 1))
+    return np.asarray(np.clip(values, 2 * low - 1, 2 * high + 1))
 
 
 class VoteCounter:
     """Counts the values of some subproblems, given in ascending order, into a `Tally`."""
 
     def __init__(
-        self, first: Array, second: Array, labels: int, *, split_ties: bool, only_duels: bool
+        self, first: Array, second: Array, labels: int, *, of_classes: bool, only_duels: bool
     ) -> None:
-        self._labels, self._split_ties, self._only_duels = labels, split_ties, only_duels
+        self._labels, self._of_classes, self._only_duels = labels, of_classes, only_duels
         self._duels = duels = int((second < labels).sum())
         self._ballots = _ballots(first[:duels], second[:duels], labels)
         self._own = first[duels:]
 
     def count(self, values: Array, constant: Array) -> Tally:
-        """`values` is subproblems x rows. The `constant` ones had rows on one side at most."""
-        lead = self._ballots @ _outcomes(values[: self._duels], self._split_ties)
+        """Count subproblems x rows. The `constant` ones had rows on one side at most."""
+        outcomes = _outcomes(values[: self._duels], split_ties=not self._of_classes)
+        lead = self._ballots @ outcomes
         if self._only_duels:
-            return Tally(lead.T, (self._ballots @ values).T)
+            closest = self._closest(values, constant) if self._of_classes else None
+            return Tally(lead.T, (self._ballots @ values).T, closest)
         own = np.zeros((self._labels, values.shape[1]))
         own[self._own] = values[self._duels :]
-        if len(certain := self._own[constant[self._duels :]]):
+        certain = self._own[constant[self._duels :]]
+        if len(certain):
             own[certain] = np.copysign(np.where(own[certain], np.inf, 0), own[certain])
         return Tally(lead.T, own.T)
+
+    def _closest(self, values: Array, constant: Array) -> Array:
+        if constant.any():  # a duel against a class without rows is never close
+            values = np.where(constant[:, None], np.copysign(np.inf, values), values)
+        ballots = self._ballots_by_class
+        present = np.flatnonzero(np.diff(ballots.indptr))
+        closest = np.full((values.shape[1], self._labels), np.inf)
+        if len(present):
+            in_favour = values.T[:, ballots.indices] * ballots.data
+            closest[:, present] = np.minimum.reduceat(in_favour, ballots.indptr[present], axis=1)
+        return closest
+
+    @cached_property
+    def _ballots_by_class(self) -> Sparse:
+        return sparse.csr_array(self._ballots)
 
 
 def ranking(scores: Array) -> Array:
@@ -158,6 +186,15 @@ def dealt_out(values: Array, scores: Array, chosen: Array | None) -> Array:
     return dealt
 
 
+def capped_in_order(values: Array, scores: Array) -> Array:
+    """Lower each value to that of any label with a better score. The best label keeps its own."""
+    order = ranking(scores)
+    best_first = np.minimum.accumulate(np.take_along_axis(values, order, axis=1), axis=1)
+    capped = np.empty(values.shape)
+    np.put_along_axis(capped, order, break_ties(best_first), axis=1)
+    return capped
+
+
 def sigmoid(values: Array, slope: Array | float, intercept: Array | float) -> Array:
     """LibSVM's 1 / (1 + exp(A * value + B))."""
     from scipy.special import expit  # slow to import, and most models never get here
@@ -196,6 +233,8 @@ def fit_sigmoid(
         while np.abs(step).max() > 1e-12 and loss(point + step) > current + 1e-4 * gradient @ step:
             step /= 2
         point = point + step
+    if point[0] >= 0:
+        return _FLATTEST_SLOPE, prior
     return float(point[0]), float(point[1])
 
 

@@ -31,7 +31,7 @@ from .utils.options import check_choice
 
 _PREFIX = "#libsvm_ml="
 _PLAIN_FIELDS = ("min_labels", "rare", "is_shifted")
-VERSION = 4
+VERSION = 5
 
 
 @contextmanager

@@ -27,7 +27,11 @@ class Origin:
     encoding: Encoding = Encoding()  # that gives X
     table: Table | None = None  # the columns, where they have names
     ignored: dict[str, Array] = field(default_factory=dict)  # those columns' cells, as text
+    # Those of them that hold numbers, such as weights, or else the reason why they were refused.
+    numbers: dict[str, Array | str] = field(default_factory=dict)
     weights: Array | None = None  # ARFF's
+    file_rows: Array | None = None  # each row's position in its file, if empty rows were left out
+    source: str = "the data"  # for messages
     # The cause and the flags of each; only `describe` reads past them.
     refused: dict[str, tuple[str, list[str]]] = field(default_factory=dict)
     guessed: tuple[str, ...] = ()  # the columns that were taken for text
@@ -43,7 +47,20 @@ class Origin:
                 new if new.feature_names() == old.feature_names() else old for old, new in pairs
             )
             encoding = encoding.describing(tuple(alike))
-        return replace(self, encoding=encoding, table=table, ignored=ignored, weights=weights)
+        numbers = {
+            name: cells if isinstance(cells, str) else cells[rows]
+            for name, cells in self.numbers.items()
+        }
+        file_rows = None if self.file_rows is None else self.file_rows[rows]
+        return replace(
+            self,
+            encoding=encoding,
+            table=table,
+            ignored=ignored,
+            numbers=numbers,
+            weights=weights,
+            file_rows=file_rows,
+        )
 
 
 class Dataset:
@@ -65,7 +82,10 @@ class Dataset:
     def X(self) -> Matrix:
         """A table's is derived from its columns when first asked for."""
         if self._X is None:
-            self._X = _read_only(self._origin.encoding.unscaled(self._origin.table))
+            origin = self._origin
+            assert origin.table is not None
+            origin.table.warn_of_unseen(origin.encoding.attributes, origin.source)
+            self._X = _read_only(origin.encoding.unscaled(origin.table))
         return self._X
 
     def __len__(self) -> int:
@@ -98,6 +118,7 @@ class Dataset:
             schema=origin.encoding.plain()["schema"],
             table=origin.table and origin.table.plain(),
             ignored=origin.ignored,
+            numbers=origin.numbers,
             weights=origin.weights,
             is_like=origin.is_like,
         )
@@ -163,12 +184,16 @@ def assembled(
         raise ValueError(
             f"it has {encoding.width} features, but the training data has {like.width}"
         )
-    table.warn_of_unseen(encoding.attributes, source_name(source))
     if Y is not None:
         warn_of_unknown(Y, source_name(source))
     encoding = replace(encoding, base=like.base if like else 1)
     return Dataset(
-        None, Y, labels, replace(origin, encoding=encoding, table=table, is_like=bool(like))
+        None,
+        Y,
+        labels,
+        replace(
+            origin, encoding=encoding, table=table, is_like=bool(like), source=source_name(source)
+        ),
     )
 
 

@@ -31,6 +31,7 @@ DATE = re.compile(
 )
 _DAY_AND_MONTH = re.compile(r"(?:[A-Za-z]+,? )?(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d+)")
 _WAYS = "date", "categorical", "ignore"  # out of a refusal
+_SECONDS_A_DAY = 86_400
 _EPOCH = datetime(1970, 1, 1)
 
 
@@ -44,15 +45,18 @@ def is_temporal(kind: pa.DataType) -> bool:
     return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind) or pa.types.is_time(kind))
 
 
-def dates_in(sheet: Sheet, wanted: Date) -> tuple[Date, Array]:
+def dates_in(sheet: Sheet, wanted: Date, allows_mixed_zones: bool) -> tuple[Date, Array]:
     """`wanted` has the user's format, or the order that the training data showed."""
     name, column = wanted.name, sheet.table[wanted.name]
     if pa.types.is_timestamp(column.type):
-        return Date(name, format=wanted.format), seconds_in(column)
+        times = seconds_in(column)
+        has_zone = column.type.tz is not None if np.nansum(times % _SECONDS_A_DAY) else None
+        return Date(name, format=wanted.format, has_zone=has_zone), times
     cells = sheet.distinct(name)
     filled = [value for value in cells.values if value not in GAPS]
     order = "" if wanted.format else _order(sheet, name, filled, wanted.order)
     seconds, reader = dict.fromkeys(GAPS, np.nan), parser.parser(_Calendar())
+    examples: dict[bool, str] = {}  # of a time with a zone, and of one without
     for text in filled:
         try:
             moment = _moment(text, wanted.format, order, reader)
@@ -60,9 +64,14 @@ def dates_in(sheet: Sheet, wanted: Date) -> tuple[Date, Array]:
             cause = f"is no date of the form {wanted.format}" if wanted.format else "is no date"
             raise sheet.fault(name, text, cause, *_WAYS) from None
         seconds[text] = moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
-    return Date(name, format=wanted.format, order=order), cells.by_row(
-        map(seconds.get, cells.values)
-    )
+        if seconds[text] % _SECONDS_A_DAY:  # a bare day needs no zone
+            examples.setdefault(moment.tzinfo is not None, text)
+    if len(examples) > 1 and not allows_mixed_zones:
+        cause = f"has no time zone, but {examples[True]!r} has one; write them alike"
+        raise sheet.fault(name, examples[False], cause, "ignore")
+    has_zone = next(iter(examples)) if len(examples) == 1 else None
+    found = Date(name, format=wanted.format, order=order, has_zone=has_zone)
+    return found, cells.by_row(map(seconds.get, cells.values))
 
 
 def _moment(text: str, form: str, order: str, reader: parser.parser) -> datetime:

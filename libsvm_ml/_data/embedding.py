@@ -38,6 +38,7 @@ class Encoder:
         self._known = WeakValueDictionary[str, Array]()
         self._recent = deque[Array](maxlen=_RECENT_TEXTS)
         (self.probe,) = self.vectors([_PROBE])
+        self.most_tokens: int | None = self._model.max_seq_length
 
     def vectors(self, texts: Sequence[str]) -> list[Array]:
         """No text is embedded again while anybody holds its vector."""
@@ -51,7 +52,13 @@ class Encoder:
                 self._recent.append(vector)
             return [self._known[text] for text in texts]
 
-    def check_same(self, probe: Sequence[float]) -> None:
+    def check_same(self, probe: Sequence[float], most_tokens: int | None) -> None:
+        if most_tokens not in (None, self.most_tokens):
+            raise ValueError(
+                f"the encoder {self._name!r} cuts texts at {self.most_tokens} tokens, and the one "
+                f"that this model was trained with at {most_tokens}; name a copy of that one with "
+                "--embed, or train again"
+            )
         limit = _SAME_WITHIN * np.linalg.norm(probe)
         if len(probe) != len(self.probe) or not np.linalg.norm(self.probe - probe) <= limit:
             raise ValueError(
@@ -78,10 +85,11 @@ def _loaded(name: str) -> Any:
             f"the encoder's folder {name} is missing; restore it, or give --embed FOLDER"
         )
     with _quietly():
-        with suppress(Exception):  # a copy on this machine needs no network
-            return load(name, trust_remote_code=False, local_files_only=True)
+        if _is_whole_here(name):
+            with suppress(Exception):  # a copy on this machine needs no network
+                return load(name, trust_remote_code=False, local_files_only=True)
         try:
-            return load(name, trust_remote_code=False)
+            model = load(name, trust_remote_code=False)
         except Exception as error:  # the hub, transformers and torch each have their own
             cause = str(error).strip().partition("\n")[0][:200]
             advice = (
@@ -90,6 +98,31 @@ def _loaded(name: str) -> Any:
                 else "check its name and the network, or copy it to a folder and name that"
             )
             raise ValueError(f"cannot load the encoder {name!r}; {advice} ({cause})") from error
+    if not _is_whole_here(name):
+        raise ValueError(
+            f"the copy of the encoder {name!r} on this machine lacks some of its settings, and "
+            "they could not be fetched; connect to the network once, or name a whole copy's folder"
+        )
+    return model
+
+
+def _is_whole_here(name: str) -> bool:
+    """Tell whether the hub's cache has the encoder's settings, or knows that there are none.
+
+    Without them sentence-transformers silently builds another model from the same weights.
+    """
+    if Path(name).is_dir():
+        return True
+    cached = from_extra("huggingface_hub", "embed").try_to_load_from_cache
+    folder = os.getenv("SENTENCE_TRANSFORMERS_HOME")
+    for repository in (name, f"sentence-transformers/{name}"):
+        with suppress(ValueError):  # no name that the hub allows
+            modules = cached(repository, "modules.json", folder)
+            if isinstance(modules, str):
+                return cached(repository, "sentence_bert_config.json", folder) is not None
+            if modules is not None:
+                return True
+    return False
 
 
 @contextmanager

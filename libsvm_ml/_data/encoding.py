@@ -56,6 +56,7 @@ class Encoding:
     decimal: str | None = None  # the mark, if the training data or the user told it
     has_header: bool = True
     is_literal: bool = False  # stored before version 4: no spelling stands for another
+    is_before_5: bool = False  # stored before version 5, and so it reads cells as it did then
 
     def fit(
         self, features: Table | Matrix, weights: Array | None, scale: str | None, keep_zeros: bool
@@ -230,6 +231,7 @@ class Encoding:
             "ignored": tuple(schema["ignored"]),
             "ids": tuple(schema.get("ids", ())),
             "is_literal": schema.get("is_literal", True),
+            "is_before_5": schema.get("is_before_5", True),
             "scaler": scaler and restore_scaler(**scaler),
         }
         encoding = cls(**schema | objects)

@@ -44,11 +44,7 @@ def features_for(X: Any, encoding: Encoding) -> Table | Matrix:
             table.warn_of_unseen(encoding.attributes, "X")
             return table
         table = table.respelled(encoding.attributes, encoding.is_literal)
-        if not (
-            origin.is_like
-            and table.unseen(encoding.attributes) == table.unseen(origin.encoding.attributes)
-        ):
-            table.warn_of_unseen(encoding.attributes, "the data")
+        table.warn_of_unseen(encoding.attributes, origin.source)
         return table
     if isinstance(X, Dataset):
         X, own = X.X, origin.encoding

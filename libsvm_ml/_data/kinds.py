@@ -30,6 +30,7 @@ _ID_NAME = re.compile(
     r"(?i:(.*[-_. ])?(id|uuid|index|key|no|nr|number|#)\.?|row.?names?|unnamed.*|id[-_. ].*)"
     r"|.*[a-z](I[dD]|No|Nr|Number|Key)"
 )
+_ALSO_A_QUANTITY = re.compile(r"(?i)(index|no|nr|number|#)\.?$")
 _WITH_UNIT = re.compile(r"[-+]?[0-9][0-9.,]*\s?[^\W\d]{1,6}")
 _WORDS = re.compile(r"\s|[^\0-\x7f]{3}")  # some scripts have no spaces
 _FEW_VALUES = 30  # so many may be categories however few the rows are
@@ -50,10 +51,14 @@ def decided(sheet: Sheet, names: Sequence[str], request: Request) -> Origin:
         except CellError as error:
             refused[name] = error
     ids = [name for name in kinds if kinds[name] == "id"]
-    if not request.sets_ids_aside or len(ids) == len(names):
-        for name in ids:
-            kinds[name] = "numeric" if _are_numbers(numerals.get(name)) else "categorical"
-        ids = []
+    kept = ids if not request.sets_ids_aside else []
+    if request.sets_ids_aside and len(ids) == len(names):
+        # Something must be learned from, and strings without an id's name are the likeliest.
+        strings = [name for name in ids if not _are_numbers(numerals.get(name))]
+        kept = [name for name in strings if not _ID_NAME.fullmatch(name)] or ids
+    for name in kept:
+        kinds[name] = "numeric" if _are_numbers(numerals.get(name)) else "text"
+    ids = [name for name in ids if name not in kept]
     numerals = {name: numerals[name] for name in numerals if kinds.get(name) == "numeric"}
     mark, read = request.decimal or shown_mark(numerals.values()), []
     for name, kind in kinds.items():
@@ -135,7 +140,8 @@ def _kind_of(sheet: Sheet, name: str, numerals: Numerals | None) -> str:
     has_words, is_named_id = share(_WORDS.search) > 0.5, _ID_NAME.fullmatch(name)
     numbers = sum(map(is_number, filled))
     is_mixed = share(is_number) >= 0.5 or numbers > max(_FEW_NUMBERS, len(filled) / 2)
-    if (is_named_id and (all_differ or are_many)) or (all_differ and not (has_words or is_mixed)):
+    most_differ = all_differ or len(filled) > max(_FEW_VALUES, 0.75 * rows)
+    if (is_named_id and (all_differ or are_many)) or (most_differ and not (has_words or is_mixed)):
         return "id"
     if is_mixed:
         assert numerals.strays is not None
@@ -162,19 +168,30 @@ def _kind_of_numbers(sheet: Sheet, name: str, values: Array) -> str:
     spread = np.ptp(filled)
     if spread == 0 and len(filled) < len(values):
         return "categorical"  # a tick box, which the mean would erase
-    is_named = _ID_NAME.fullmatch(name)
-    counts_rows = len(filled) > _FEW_VALUES and spread == len(filled) - 1
-    if (is_named or counts_rows) and len(filled) > 1 and not np.modf(filled)[0].any():
-        # Counted in the cells, since long ids differ beyond a float's digits.
-        distinct = len(sheet.distinct(name).counts().keys() - GAPS)
-        if distinct == len(filled) or (is_named and distinct > max(_FEW_VALUES, len(filled) / 2)):
-            return "id"
+    if len(filled) > 1 and not np.modf(filled)[0].any() and _are_ids(sheet, name, filled):
+        return "id"
     if sheet.separator is None and sheet.is_text(name):
         codes = sheet.distinct(name).counts().keys() - GAPS
         are_padded = any(len(code) > 1 and code[0] == "0" for code in codes)
         if all(map(str.isdecimal, codes)) and (len(codes) <= _FEW_VALUES or are_padded):
             return "categorical"
     return "numeric"
+
+
+def _are_ids(sheet: Sheet, name: str, numbers: Array) -> bool:
+    """Judge a column of whole numbers by their order, their count and the column's name."""
+    is_named, is_long = bool(_ID_NAME.fullmatch(name)), len(numbers) > _FEW_VALUES
+    never_fall = bool((np.diff(numbers) >= 0).all())
+    counts_rows = np.ptp(numbers) == len(numbers) - 1
+    if not (is_named or (is_long and (never_fall or counts_rows))):
+        return False
+    # Counted in the cells, since long ids differ beyond a float's digits.
+    distinct = len(sheet.distinct(name).counts().keys() - GAPS)
+    if distinct == len(numbers):
+        return True
+    # With repeats, a name such as body_mass_index or NO is no evidence.
+    has_evidence = is_named and (never_fall or not _ALSO_A_QUANTITY.search(name))
+    return has_evidence and distinct > max(_FEW_VALUES, len(numbers) / 2)
 
 
 def _attribute(name: str, kind: str, request: Request) -> AnyAttribute:
@@ -197,7 +214,10 @@ def _column(
     """An attribute of that kind with its contents, and its cells for a `Table`."""
     name = wanted.name
     if isinstance(wanted, Date):
-        return dates_in(sheet, replace(wanted, format=request.dates.get(name, wanted.format)))
+        asked = replace(wanted, format=request.dates.get(name, wanted.format))
+        found, seconds = dates_in(sheet, asked, allows_mixed_zones=request.is_before_5)
+        wanted.check_zone(found)
+        return found, seconds
     if isinstance(wanted, Vector):
         vectors, positions = vector_rows(sheet, name, wanted.width)
         return Vector(name, vectors), positions
@@ -205,16 +225,16 @@ def _column(
         known, separator = wanted.categories, wanted.separator
         if not request.is_literal:
             separator = separator_in(sheet, name, request.tag_separator or separator, known)
-        rows = tag_rows(sheet, name, separator, known, request.is_literal)
+        rows = tag_rows(sheet, name, separator, known, request.is_literal, request.feature_gaps)
         return Multivalued(name, [row or [] for row in rows], separator), np.arange(len(sheet))
     if isinstance(wanted, Text):
-        cells, gaps = sheet.distinct(name), BLANKS if request.is_literal else GAPS
+        cells, gaps = sheet.distinct(name), BLANKS if request.is_literal else request.feature_gaps
         texts = ["" if text in gaps else text for text in cells.values]
         encoder = request.embed or wanted.encoder
         return Text(name, texts, cuts_at_marks=wanted.cuts_at_marks, encoder=encoder), cells.codes
     assert isinstance(wanted, Attribute)
     if wanted.values is not None:
-        return _categories(sheet, wanted, name in request.declared)
+        return _categories(sheet, wanted, request)
     numerals = numerals or numerals_in(sheet, name, request)
     if numerals.strays is not None:
         if not wanted.is_lenient:
@@ -223,10 +243,11 @@ def _column(
     return wanted, settled(sheet, name, numerals, mark, request)
 
 
-def _categories(sheet: Sheet, wanted: Attribute, is_declared: bool) -> tuple[Attribute, Array]:
+def _categories(sheet: Sheet, wanted: Attribute, request: Request) -> tuple[Attribute, Array]:
     """A gap is the category "". A model's own spellings are `Table.respelled`'s matter."""
     cells, known = sheet.distinct(wanted.name), set(wanted.values or ())
-    counts, gaps = cells.counts(), set(BLANKS if is_declared else GAPS) - known
+    is_declared = wanted.name in request.declared
+    counts, gaps = cells.counts(), set(BLANKS if is_declared else request.feature_gaps) - known
     spelling = {} if is_declared or known else commonest_spellings(counts)
     texts = ["" if value in gaps else spelling.get(value, value) for value in cells.values]
     used = {text for value, text in zip(cells.values, texts, strict=True) if value in counts}

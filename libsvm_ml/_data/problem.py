@@ -15,9 +15,10 @@ from scipy import sparse
 from .._core.decomposition import Strategy, strategy_named
 from .._core.jobs import TrainingSet
 from .._core.kernel_functions import kernel_named
-from .._core.utils.arrays import Array, Matrix, as_matrix, common_unit, first_twins
+from .._core.utils.arrays import Array, Matrix, as_matrix, common_unit
 from .._core.utils.options import (
     MAX_VALUE,
+    OPTIONS_OF_THE_FACES,
     Labels,
     Options,
     are_positions,
@@ -29,6 +30,7 @@ from .._core.utils.options import (
     warn,
 )
 from .._flags import SCALINGS
+from .copies import copies_in
 from .dataset import Dataset, Origin
 from .encoding import Encoding
 from .features import training_features
@@ -56,7 +58,7 @@ class Recipe(Options):
 
     @classmethod
     def from_keywords(cls, keywords: Mapping[str, Any]) -> Recipe:
-        known = [each.name for each in fields(cls) if each.name not in ("shrinking", "cache_size")]
+        known = [each.name for each in fields(cls) if each.name not in OPTIONS_OF_THE_FACES]
         for name in keywords:
             check_choice("option", name, known)
         return cls(**keywords)
@@ -91,6 +93,7 @@ class Problem:
     weights: Array | None = None  # of the rows, unless all are 1; in multiples of:
     weight_unit: float = 1.0  # which goes into C, so that nothing else depends on it
     groups: Array | None = None  # rows that no fold may part
+    inner_folds_part_copies: bool = False  # as LibSVM's and SVC's do
     _encoded: dict[Any, tuple[Encoding, Matrix]] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -152,7 +155,9 @@ class Problem:
 
     def training_set(self, recipe: Recipe, weights: Array | None = None) -> TrainingSet:
         """With the encoding that the rows by these weights give."""
-        groups = self.units if recipe.probability or recipe.pair_C else None
+        groups = None
+        if recipe.probability or recipe.pair_C:
+            groups = self.groups if self.inner_folds_part_copies else self.units
         encoding, X = self.encoded(recipe, weights)
         return TrainingSet(
             X=X,
@@ -189,21 +194,6 @@ class Problem:
             weighted = encoding.weighted(encoding.positions(column_weights), X)
             self._encoded.update({key: (encoding, X), weighted_key: weighted})
         return self._encoded[weighted_key]
-
-
-def copies_in(X: Matrix, signs: Array) -> Array | None:
-    """A number for each row, which its copies share. None if there are no copies.
-
-    Equal rows whose labels differ are one pattern that was seen many times, and so are all rows
-    where each pattern is seen more often than there are patterns. New rows will repeat those.
-    """
-    rows = np.arange(X.shape[0])
-    first = first_twins(X, rows)
-    if np.count_nonzero(first == rows) ** 2 <= len(rows):
-        return None
-    disputed = first[(signs != signs[:, first]).any(axis=0)]
-    first = np.where(np.isin(first, disputed), rows, first)
-    return None if (first == rows).all() else first
 
 
 def as_problem(
@@ -292,7 +282,14 @@ def as_weights(given: Any, origin: Origin, rows: int) -> Array | None:
     """None if all are 1."""
     if given is None and origin.weights is None:
         return None
-    cells: Any = origin.weights if given is None else _cells("sample_weight", given, origin, rows)
+    if given is None:
+        cells: Any = origin.weights
+    elif isinstance(given, str) and given in origin.numbers:
+        cells = origin.numbers[given]
+    else:
+        cells = _cells("sample_weight", given, origin, rows)
+    if isinstance(cells, str):  # the reader's refusal
+        raise ValueError(cells)
     try:
         weights = np.array(cells, dtype=np.float64)
     except (TypeError, ValueError):
@@ -300,8 +297,9 @@ def as_weights(given: Any, origin: Origin, rows: int) -> Array | None:
     if weights.shape != (rows,):
         raise ValueError(f"sample_weight must hold one number for each of the {rows} rows")
     for row in np.flatnonzero(~((weights >= 0) & (weights <= MAX_VALUE))):
+        cell = origin.ignored[given][row] if isinstance(given, str) else cells[row]
         raise ValueError(
-            f"the weight of row {row + 1} is {cells[row]!r}; it must be finite and not negative"
+            f"the weight of row {row + 1} is {cell!r}; it must be finite and not negative"
         )
     if not weights.any():
         raise ValueError(

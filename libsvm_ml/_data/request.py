@@ -21,7 +21,7 @@ from .._core.utils.options import Labels, check_choice, is_frame
 from .embedding import encoder_name
 from .encoding import Encoding
 from .labels import is_collection
-from .spellings import check_named
+from .spellings import FEATURE_GAPS, GAPS, check_named
 
 HOW_TO_NAME_LABELS = "give labels= (--labels): Mulan's XML file, the names, or a count"
 FASTTEXT_MARK = "__label__"
@@ -71,6 +71,14 @@ class Request:
     @property
     def is_literal(self) -> bool:
         return self.like is not None and self.like.is_literal
+
+    @property
+    def is_before_5(self) -> bool:
+        return self.like is not None and self.like.is_before_5
+
+    @property
+    def feature_gaps(self) -> frozenset[str]:
+        return GAPS if self.is_before_5 else FEATURE_GAPS
 
     @cached_property
     def asked(self) -> set[str]:

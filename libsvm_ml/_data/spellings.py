@@ -19,6 +19,8 @@ GAPS = frozenset(
     | {"NaN", "nan", "NAN", "NULL", "null", "Null"}
     | {"#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!"}
 )
+# pandas reads None as a gap. Among classes and tags it is rather a name, and among numbers a zero.
+FEATURE_GAPS = GAPS | {"None"}
 YES_NO = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 _UNIT = r"(?:[$€£¥₹]|USD|EUR|GBP|CHF)"

@@ -24,7 +24,7 @@ from .._core.utils.arrays import (
 )
 from .._core.utils.options import warn
 from .compound import Compound, Date, Multivalued, Vector
-from .spellings import spelling_among
+from .spellings import BLANKS, FEATURE_GAPS, spelling_among
 from .text import Text
 
 _YES = {"1", "+1", "1.0", "true", "t", "yes", "y"}
@@ -95,7 +95,11 @@ def restore_attribute(kind: str | None = None, **state: Any) -> AnyAttribute:
     if kind is None:
         values = state.pop("values")
         return Attribute(values=values and tuple(values), **state)
-    earlier = {"cuts_at_marks": True} if kind == "text" else {}
+    earlier: dict[str, Any] = {"cuts_at_marks": True} if kind == "text" else {}
+    if "has_hours" in state:  # a date of format version 4 has every cycle
+        earlier["cycles"] = ["weekday", "year"]
+        if state.pop("has_hours"):
+            earlier["cycles"].append("hour")
     compound: Compound = COMPOUNDS[kind](**earlier | state)
     return compound
 
@@ -168,7 +172,7 @@ class Table:
                 is_listed = np.array(list(map(bool, values))) & (attribute.name not in inferred)
                 if by_weights and (stays := is_listed | (counts > 0)).any():
                     values, counts = tuple(np.array(values, object)[stays]), counts[stays]
-                fill = counts.argmax()
+                fill = _gap_position(values, counts)
             elif values:
                 fill = mean > 0.5
             if values and len(values) == 2 and Attribute("", values).yes_position == 0:
@@ -278,6 +282,14 @@ class Table:
         if unseen := self.unseen(wanted):
             listed = ", ".join(f"{value!r} in {name!r}" for name, value in unseen[:5])
             warn(f"{source}: {len(unseen)} unseen value(s) count as none of the known: {listed}")
+
+
+def _gap_position(values: Sequence[str], counts: Array) -> int:
+    """Choose the category that a gap becomes: one that pandas reads as a gap, or the commonest."""
+    lost_by_pandas = [at for at, value in enumerate(values) if value in FEATURE_GAPS - {*BLANKS}]
+    if lost_by_pandas:
+        return max(lost_by_pandas, key=lambda at: counts[at])
+    return int(counts.argmax())
 
 
 def _with_stored(X: Matrix, values: Array) -> Any:

@@ -13,15 +13,16 @@ import pyarrow.compute as pc
 
 from .._core.utils.arrays import Array
 from .._core.utils.options import Labels
-from .columns import Sheet, frame_table
+from .columns import CellError, Sheet, frame_table
 from .csv_files import csv_sheet
 from .dataset import Dataset, Origin, assembled
 from .encoding import Encoding
 from .kinds import decided, read_like
 from .label_columns import class_labels, flag_labels, flag_rows, flags_in, tag_labels
 from .labels import as_indicator, warn_of_senseless, with_unknown
+from .numerals import numerals_in, settled
 from .request import FASTTEXT_MARK, DataFile, Request, label_file_beside, named_labels
-from .spellings import check_named, headers_as_asked, listed
+from .spellings import check_named, headers_as_asked, listed, number_readings
 from .table_files import excel_sheet, fasttext_sheet, json_sheet, parquet_sheet
 from .tags import separator_in, tag_rows
 
@@ -48,7 +49,9 @@ def read_table(file: DataFile, form: str, request: Request) -> Dataset:
         *(like.label_columns(request.known_labels) + like.ignored if like else ()),
     ]
     sheet = replace(sheet, table=sheet.table.rename_columns(headers_as_asked(sheet.names, named)))
-    sheet = sheet if sheet.separator is None else _tidied(sheet, request)
+    file_rows = None
+    if sheet.separator is not None:
+        sheet, file_rows = _tidied(sheet, request)
     if not len(sheet):
         raise ValueError("it has no rows")
     ignored = request.ignored(sheet.names)
@@ -70,23 +73,45 @@ def read_table(file: DataFile, form: str, request: Request) -> Dataset:
         decimal=request.decimal or own.decimal,
         has_header=request.has_header,
         is_literal=request.is_literal,
+        is_before_5=request.is_before_5,
     )
     texts = {name: sheet.texts(name) for name in sheet.names if name in encoding.ignored}
-    return assembled(
-        replace(origin, encoding=encoding, ignored=texts), Y, labels, request, file.source
-    )
+    numbers = _ignored_numbers(sheet, ignored, encoding.decimal, request)
+    origin = replace(origin, encoding=encoding, ignored=texts, numbers=numbers, file_rows=file_rows)
+    return assembled(origin, Y, labels, request, file.source)
 
 
-def _tidied(sheet: Sheet, request: Request) -> Sheet:
-    """Without what spreadsheets add. A row to predict stays, so that no prediction shifts."""
+def _ignored_numbers(
+    sheet: Sheet, ignored: Sequence[str], mark: str | None, request: Request
+) -> dict[str, Array | str]:
+    """Read the ignored columns that may be weights, just as features would be read."""
+    numbers: dict[str, Array | str] = {}
+    for name in set(ignored).intersection(sheet.names):
+        if sheet.is_nested(name) or not number_readings(sheet.distinct(name).values[0]):
+            continue
+        try:
+            numbers[name] = settled(sheet, name, numerals_in(sheet, name, request), mark, request)
+        except CellError as error:
+            numbers[name] = f"{error} (add --decimal . or --decimal ,)"
+    return numbers
+
+
+def _tidied(sheet: Sheet, request: Request) -> tuple[Sheet, Array | None]:
+    """Remove what spreadsheets add. An empty row stays in a file to predict, so that none shifts.
+
+    If empty rows go, this also gives the numbers that the others have in a file to predict.
+    """
     unused = [
         name for name in sheet.names if name.startswith("unnamed ") and sheet.blanks(name).all()
     ]
     table, locate = sheet.table.drop_columns(unused), sheet.locate
-    dropped = _rows_of(sheet, dict.fromkeys(table.column_names, "")) & (request.like is None)
+    empty = _rows_of(sheet, dict.fromkeys(table.column_names, "")) & (request.like is None)
+    headers = np.zeros(len(sheet), dtype=bool)
     if request.has_header and table.num_columns > 1:
         names = [name for name in table.column_names if not name.startswith("unnamed ")]
-        dropped |= _rows_of(sheet, {name: name.casefold() for name in names})
+        headers = _rows_of(sheet, {name: name.casefold() for name in names})
+    dropped = empty | headers
+    file_rows = np.flatnonzero(~empty[~headers]) if empty.any() else None
     if unused or dropped.any():
         kept = np.flatnonzero(~dropped)
         sheet = Sheet(table.take(kept), sheet.separator, lambda row: locate(int(kept[row])))
@@ -97,7 +122,7 @@ def _tidied(sheet: Sheet, request: Request) -> Sheet:
             and sheet.distinct(name).counts()[last] == 1
         ):
             raise sheet.fault(name, last, "starts a row of totals; remove it")
-    return sheet
+    return sheet, file_rows
 
 
 def _rows_of(sheet: Sheet, texts: dict[str, str]) -> Array:

@@ -31,11 +31,16 @@ _NULLS = ("None", "null", "NULL", "nan", "NaN", "<NA>")
 
 
 def tag_rows(
-    sheet: Sheet, name: str, separator: str, known: Collection[Any], as_written: bool
+    sheet: Sheet,
+    name: str,
+    separator: str,
+    known: Collection[Any],
+    as_written: bool,
+    gap_words: Collection[str] = GAPS,
 ) -> list[list[str] | None]:
     """An empty cell has none. Any other gap, such as a null among lists, gives None."""
     cells, codes = _cells(sheet, name)
-    gaps = set(BLANKS if as_written else GAPS).difference(known)
+    gaps = set(BLANKS if as_written else gap_words).difference(known)
     # As in "[bug];[ui]", where brackets are part of the names.
     are_plain = any(isinstance(cell, str) and f"]{separator}[" in cell for cell in cells)
     lists: list[list[str] | None] = []

@@ -46,6 +46,7 @@ class Text(Compound):
     encoder: str | None = None
     probe: Sequence[float] = field(default=(), repr=False)  # its embedding of a fixed sentence
     embedding_factor: float = 1.0
+    most_tokens: int | None = None  # where the encoder cuts a text
 
     @property
     def width(self) -> int:
@@ -69,8 +70,11 @@ class Text(Compound):
         blocks = fitted.encode(self, cells), self._embeddings(self.encoder, cells)
         own, embedded = (column_moments(each, weights)[1].sum() for each in blocks)
         factor = float(f"{(own / embedded) ** 0.5:.4g}") if min(own, embedded) > 1e-9 else 1.0
-        probe = encoder_named(self.encoder).probe.astype(float).round(_DECIMALS).tolist()
-        return replace(fitted, probe=probe, embedding_factor=factor)
+        encoder = encoder_named(self.encoder)
+        probe = encoder.probe.astype(float).round(_DECIMALS).tolist()
+        return replace(
+            fitted, probe=probe, embedding_factor=factor, most_tokens=encoder.most_tokens
+        )
 
     def encode(self, found: Text, cells: Array) -> Sparse:
         is_alike = found.cuts_at_marks == self.cuts_at_marks
@@ -83,7 +87,8 @@ class Text(Compound):
             block.data = (block.data / lengths[entry_rows(block)]).round(_DECIMALS)
             blocks.append(block)
         if self.encoder and self.probe:
-            encoder_named(name := found.encoder or self.encoder).check_same(self.probe)
+            name = found.encoder or self.encoder
+            encoder_named(name).check_same(self.probe, self.most_tokens)
             blocks.append((self.embedding_factor * found._embeddings(name, cells)).round(_DECIMALS))
         return side_by_side(blocks)
 

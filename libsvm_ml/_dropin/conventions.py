@@ -50,6 +50,8 @@ def as_upstream(problem: Problem, options: Recipe, flat: bool) -> tuple[Problem,
             warn(f"class label {label} specified in weight is not found")
         weights = {label: w for label, w in options.class_weight.items() if label in known}
         options = replace(options, class_weight=weights)
+    if flat:
+        problem = replace(problem, inner_folds_part_copies=True)
     if flat and strategy.is_one_against_one and isinstance(problem.labels[0], int):
         return _in_libsvm_order(problem), replace(options, shrinking=options.shrinking is not False)
     return problem, options
@@ -144,8 +146,10 @@ def train_upstream(
         raise ValueError("regression and one-class problems need one finite number in each row")
     if len(targets) != indexed.shape[0] or not len(targets):
         raise ValueError(f"x has {indexed.shape[0]} rows, and y has {len(targets)}")
-    for name in ("gamma", "coef0", "cache_size", "eps", "C", "nu", "p"):
+    for name in ("gamma", "coef0", "cache_size", "eps", "nu", "p"):
         check_number(name, getattr(param, name))
+    if param.C != math.inf:
+        check_number("C", param.C)
     rows = sparse.csr_matrix(indexed, copy=True)
     if not kernel_of(param).has_features:
         serial_numbers(indexed, 0)

@@ -149,6 +149,8 @@ def _part_candidates(keywords: dict[str, Any]) -> tuple[dict[str, Any], dict[str
 
 
 def _values(name: str, given: Any) -> list[float] | None:
+    if name == "C" and is_real(given):
+        return [Recipe(C=given).C * 1.0]
     return None if given is None else sorted(set(number_list(name, given, above=0)))
 
 
@@ -192,6 +194,7 @@ class Grid:
             # A row of signed measurements in different units has no length to speak of.
             has_mixed_units = values.min() < 0 and ranges.max() > 10 * np.median(ranges)
             tried["ramps"] = has_numbers and len(ranges) <= _RAMPS_UP_TO
+            tried["steps"] = tried["ramps"]
             tried["l2"] = lengths.std() > 0.02 * lengths.mean() and not has_mixed_units
         return list(filter(tried.get, tried))
 

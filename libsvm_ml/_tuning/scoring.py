@@ -11,9 +11,9 @@ import numpy as np
 
 from .._core.algorithm import HeldOut
 from .._core.decomposition import Strategy
-from .._core.jobs import rarest
+from .._core.jobs import Split, rarest
 from .._core.prediction import Classifier
-from .._core.ranking import Tally
+from .._core.ranking import Tally, top
 from .._core.utils.arrays import Array
 from .._core.utils.options import LabelCounts
 from .._data.problem import Problem, Recipe
@@ -22,6 +22,7 @@ from .measures import CLASS_MEASURES, Conventions, Outcome, Truth, measured, rat
 from .validation import outcome_of, rows_of
 
 _PARTS = 20
+_GUESSED_SIZES = 12  # how many sizes of a constant label set the baseline tries
 _FEWEST_PREDICTIONS = 10  # the best of many thresholds gets so many right by luck
 # By so many standard errors a held-out precision should, and must, exceed the one asked for.
 _AIM, _LEAST = 2, 0.75
@@ -111,7 +112,6 @@ def _trial(options: Recipe, results: list[HeldOut], problem: Problem, goal: Goal
         )
         threshold = _best_threshold(at, precision, goal)
         pooled = at(threshold)
-    part_of = np.unique(rows, return_inverse=True)[1] % _PARTS
     return Trial(
         options=replace(options, threshold=threshold) if is_free else options,
         rows=len(problem),
@@ -120,8 +120,36 @@ def _trial(options: Recipe, results: list[HeldOut], problem: Problem, goal: Goal
         gain=goal.gain(pooled),
         precision=goal.min_precision and precision(pooled, errors=_LEAST),
         shortfall=max(0, goal.min_precision - precision(pooled)) if goal.min_precision else 0,
-        gains=tuple(goal.gain(pooled[part_of == part]) for part in np.unique(part_of)),
+        gains=_gains_by_part(pooled, rows, goal),
     )
+
+
+def _gains_by_part(pooled: Outcome, rows: Array, goal: Goal) -> tuple[float, ...]:
+    part_of = np.unique(rows, return_inverse=True)[1] % _PARTS
+    return tuple(goal.gain(pooled[part_of == part]) for part in np.unique(part_of))
+
+
+def baseline_for(trial: Trial, problem: Problem, splits: list[Split], goal: Goal) -> Trial:
+    """Score the best guess that ignores the features, on the rows that scored `trial`."""
+    rows = np.concatenate([split.test for split in splits])
+    truth = Truth.of(problem)[rows]
+    counts = truth.count(truth.Y, 0) * 1.0
+    scores = np.broadcast_to(counts, truth.Y.shape)
+    sizes = [1]
+    if not problem.strategy(trial.options.strategy).single_label:
+        sizes = [0, *np.unique(np.geomspace(1, len(counts), _GUESSED_SIZES).round().astype(int))]
+    guesses = [(top(scores, size), scores) for size in sizes]
+    # Under the macro measures, guessing at random beats any constant answer.
+    shuffled = np.random.default_rng(0).permutation(truth.Y)
+    guesses.append((shuffled, shuffled * 1.0))
+    conventions = Conventions(zero_division=goal.zero_division)
+    outcomes = [
+        Outcome(truth, chosen, partial(np.asarray, values), conventions, may_tie=True)
+        for chosen, values in guesses
+    ]
+    best = max(outcomes, key=goal.gain)
+    score, gains = measured(best, goal.metric), _gains_by_part(best, rows, goal)
+    return replace(trial, score=score, gain=goal.gain(best), gains=gains)
 
 
 def _sets_at(

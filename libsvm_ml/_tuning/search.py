@@ -20,7 +20,7 @@ from .._data.problem import Problem, Recipe
 from .folds import sample_of, splits_for
 from .goal import ALONG_RIDGE, COST_STEPS, STEPS, Goal, Grid, Step
 from .measures import Truth
-from .scoring import Trial, best_of, trial_of
+from .scoring import Trial, baseline_for, best_of, trial_of
 
 if TYPE_CHECKING:
     from .stand_in import StandIn
@@ -30,6 +30,7 @@ _SEARCH_TOLERANCE = 0.05
 _FEW_ROWS = 500
 _MANY_CELLS = 20_000  # rows x labels; from here on, one fold is enough to climb by
 _WORTH_A_STEP = 1e-3  # of the score
+_LUCK = 2  # standard errors, by which the best of several points may beat the baseline by chance
 _USUAL_FITS = 6  # about what a search costs, for the progress bar
 _EACH_CLASS_COUNTS = ("macro_f1", "macro_recall", "balanced_accuracy")
 _UNEVEN = 1.5  # times the rows of another class
@@ -115,10 +116,28 @@ class _Search:
             for step in _CONFIRMING_STEPS:
                 self._try(self._grid.stepped(best.options, step))
             best = best_of(self.trials[self._start :])
+        # 5. Scores that are no better than a blind guess cannot choose among the points.
+        best = self._centre_unless_learned(best)
         if goal.per_pair:
             pair_C = [best.options.C * each for each in _PAIR_COSTS]
             best = self._try(replace(best.options, pair_C=pair_C))
         return best
+
+    def _centre_unless_learned(self, best: Trial) -> Trial:
+        goal = self._goal
+        baseline = baseline_for(best, self._stage.problem, self._stage.splits, goal)
+        if goal.min_precision or best.beats(baseline, _LUCK * best.error_against(baseline)):
+            return best
+        finding = (
+            f"tune does no better than the baseline that ignores the features, beyond luck "
+            f"({goal.metric} {best.score:.3f} against {baseline.score:.3f})"
+        )
+        if goal.C or goal.gamma or goal.candidates:
+            warn(finding)
+            return best
+        warn(f"{finding}, so C and gamma stay at the centre of its search")
+        options = replace(self._given, strategy=best.options.strategy, scale=best.options.scale)
+        return self._try(self._grid.centre(options))
 
     def _cheapened(self, options: Recipe) -> Recipe:
         """Without the duels, where label sets are about the same without them."""

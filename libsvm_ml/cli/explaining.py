@@ -53,6 +53,8 @@ def run_explain(arguments: Namespace) -> None:
         drawn = [each for each in reasons if each["row"] == rows[0] and each["label"] is not None]
         draw_explanation(drawn, _row_name(rows[0], ids), arguments.plot)
     if arguments.output:
+        of_lines = [each["row"] for each in reasons]
+        ids = {name: cells[of_lines] for name, cells in ids.items()}
         return _write(arguments.output, ids, _REASON, reasons)
     for row in rows.tolist():
         _print_reasons(_row_name(row, ids), [each for each in reasons if each["row"] == row])
@@ -108,19 +110,23 @@ def _print_reasons(title: str, reasons: list[dict[str, Any]]) -> None:
 def run_suspects(arguments: Namespace) -> None:
     _check_table(arguments)
     folds, arguments.folds = arguments.folds, None  # the search has its own
-    problem, options, goal, ids = search_asked(arguments, goal_asked(arguments))
+    problem, options, goal, origin = search_asked(arguments, goal_asked(arguments))
     with cluster(arguments.scheduler):
         suspects = suspects_in(problem, options, goal, folds)
+    rows = [suspect["row"] for suspect in suspects]
+    ids = {name: cells[rows] for name, cells in origin.ignored.items()}
+    if origin.file_rows is not None:
+        suspects = [each | {"row": int(origin.file_rows[each["row"]])} for each in suspects]
     if arguments.output:
         _write(arguments.output, ids, _SUSPECT, suspects)
     elif suspects:
         lines = [
             [
-                *(shown(cells[each["row"]]) for cells in ids.values()),
+                *(shown(cells[at]) for cells in ids.values()),
                 *(shown(each[name]) for name in _SUSPECT[:-1]),
                 f"{each['margin']:.2f}",
             ]
-            for each in suspects[:_SUSPECTS_SHOWN]
+            for at, each in enumerate(suspects[:_SUSPECTS_SHOWN])
         ]
         print(
             aligned_text(
@@ -147,6 +153,5 @@ def _check_table(arguments: Namespace, *others: Any) -> None:
 
 
 def _write(path: str, ids: dict[str, Array], names: Any, lines: list[dict[str, Any]]) -> None:
-    rows = [line["row"] for line in lines]
     own = [(name, [line[name] for line in lines]) for name in names]
-    write_table(path, [(name, cells[rows]) for name, cells in ids.items()], list(own))
+    write_table(path, ids.items(), own)

@@ -25,7 +25,7 @@ def is_table_path(path: str) -> bool:
 
 
 def write_table(
-    path: str, ids: Iterable[Column], own: list[Column], more: Iterable[Column] = ()
+    path: str, ids: Iterable[Column], own: Sequence[Column], more: Iterable[Column] = ()
 ) -> None:
     """Our `own` columns keep their names, and the user's give way with an underscore."""
     taken, before, after = {name for name, _ in own}, dict[str, Any](), dict[str, Any]()

@@ -13,11 +13,10 @@ from .._api.model import Model, classifier_of
 from .._api.reading import as_dataset, read_file
 from .._api.training import trained, tuned
 from .._core.jobs import numbers_of
-from .._core.utils.arrays import Array
 from .._core.utils.files import is_standard_output, naming
 from .._core.utils.names import KERNELS
 from .._core.utils.options import check_integer
-from .._data.dataset import origin_of, warn_of_guesses
+from .._data.dataset import Origin, origin_of, warn_of_guesses
 from .._data.description import kinds_line
 from .._data.libsvm_text import TextRows
 from .._data.problem import Problem, Recipe, as_problem
@@ -78,14 +77,12 @@ def run_train(arguments: Namespace) -> None:
             print_measures(report, arguments.json, problem.strategy(options.strategy).single_label)
 
 
-def search_asked(
-    arguments: Namespace, goal: Goal
-) -> tuple[Problem, Recipe, Goal, dict[str, Array]]:
+def search_asked(arguments: Namespace, goal: Goal) -> tuple[Problem, Recipe, Goal, Origin]:
     """With the cells of the columns that are no features."""
-    problem, options, _, ids = _problem(arguments, Recipe(**goal.fixed))
+    problem, options, _, origin = _problem(arguments, Recipe(**goal.fixed))
     if options.class_weight:
         goal = replace(goal, fixed=goal.fixed | {"class_weight": options.class_weight})
-    return problem, options, goal, ids
+    return problem, options, goal, origin
 
 
 def goal_asked(arguments: Namespace) -> Goal:
@@ -156,9 +153,7 @@ def _report(model: Model, path: str, arguments: Namespace) -> None:
             print_tree(model.scatter_ratios)
 
 
-def _problem(
-    arguments: Namespace, options: Recipe
-) -> tuple[Problem, Recipe, bool, dict[str, Array]]:
+def _problem(arguments: Namespace, options: Recipe) -> tuple[Problem, Recipe, bool, Origin]:
     """Also whether svm-train could do this job, and so it is done its way; and the ids."""
     contents = read_file(arguments.data, request(arguments))
     flat = False
@@ -180,7 +175,7 @@ def _problem(
         warn_of_guesses(origin_of(contents))  # no line says what was read
     with naming(arguments.data):
         data = as_problem(contents, sample_weight=arguments.weights, groups=arguments.groups)
-    return *as_upstream(data, options, flat), flat, origin_of(contents).ignored
+    return *as_upstream(data, options, flat), flat, origin_of(contents)
 
 
 def _train_line(params: dict[str, Any], problem: Problem, arguments: Namespace, path: str) -> str:

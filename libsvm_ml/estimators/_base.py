@@ -42,6 +42,7 @@ from .._flags import COLUMN_KINDS
 from .._tuning.measures import measured
 from ._attributes import SupportAttributes
 
+_SVC_DEFAULT_PROBABILITY = "deprecated"  # from scikit-learn 1.9 on, where it means False
 # Arguments that training does not take, and their values in an estimator that lacks them.
 _OWN_ARGUMENTS = {
     "top_k": None,
@@ -88,7 +89,7 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
             return classifier.margins(X, self._counts)
         return np.asarray(self._class_values(X)[:, self._columns])
 
-    @available_if(lambda self: self.probability)  # type: ignore[untyped-decorator]
+    @available_if(lambda self: self._has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array:
         X = self._checked(X)
         probabilities = self._classifier.probabilities(X)[:, self._columns]
@@ -96,7 +97,7 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
             probabilities /= probabilities.sum(axis=1, keepdims=True)
         return np.asarray(probabilities)
 
-    @available_if(lambda self: self.probability)  # type: ignore[untyped-decorator]
+    @available_if(lambda self: self._has_probabilities)  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Any) -> Array:
         with np.errstate(divide="ignore"):
             return np.asarray(np.log(self.predict_proba(X)))
@@ -136,7 +137,7 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
         classifier = self._classifier
         strategy = classifier.strategy
         return classifier.decode(
-            X, strategy.strengths if strategy.is_one_against_one else strategy.margins
+            X, strategy.strengths if strategy.is_one_against_one else strategy.ordered_strengths
         )[0]
 
     def _keep(self, arguments: dict[str, Any]) -> None:
@@ -145,6 +146,10 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
 
     def _own(self, name: str) -> Any:
         return getattr(self, name, _OWN_ARGUMENTS[name])
+
+    @property
+    def _has_probabilities(self) -> bool:
+        return bool(self.probability) and self.probability != _SVC_DEFAULT_PROBABILITY
 
     @property
     def _counts(self) -> LabelCounts:
@@ -185,6 +190,8 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
             "decision_function_shape", self._own("decision_function_shape"), ("ovr", "ovo")
         )
         keywords = {k: v for k, v in self.get_params(deep=False).items() if k not in _OWN_ARGUMENTS}
+        if keywords["probability"] == _SVC_DEFAULT_PROBABILITY:
+            keywords["probability"] = False
         if (state := self._own("random_state")) is not None:
             keywords["seed"] = (
                 state if is_real(state) else int(check_random_state(state).randint(2**31 - 1))

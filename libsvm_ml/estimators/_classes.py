@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,9 @@ class _Trained(BaseSVC):
                 "max_iter must be -1: LibSVM has no such setting; raise tol to stop sooner"
             )
         problem, keywords = self._prepared(X, y, sample_weight)
+        problem = replace(problem, inner_folds_part_copies=True)
         del keywords["max_iter"]
+        keywords["balances_by_weight"] = False
         if problem.strategy(Recipe(**keywords).strategy).has_virtual:
             keywords["min_labels"] = self._own("min_labels") or 0
         return self._fitted(trained(problem, Recipe(**keywords)), problem)

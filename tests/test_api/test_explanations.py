@@ -215,3 +215,13 @@ def test_the_commands_on_libsvm_text(cli):
     cli("train", write_svm("t.svm", *multiclass()), "model")
     assert "columns: " in cli("explain", "t.svm", "model")
     assert "suspect(s) in 80 rows" in cli("suspects", "t.svm", "s.parquet")
+
+
+def test_forgotten_labels_are_among_the_first_suspects(public):
+    data = ml.read_dataset(public / "data/mulan/scene/scene-train.arff")
+    deleted = np.random.default_rng(0).permutation(np.argwhere(data.Y))[:30]
+    data.Y[tuple(deleted.T)] = False
+    first = ml.find_suspects(data, C=4, gamma=0.125, scale=None)[:50]
+    assert [each["suggested"] for each in first].count(True) == 25
+    found = {(each["row"], data.labels.index(each["label"])) for each in first}
+    assert len(found & set(map(tuple, deleted.tolist()))) >= 7

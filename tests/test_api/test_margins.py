@@ -107,3 +107,21 @@ def test_the_columns_of_coef_have_names():
     estimator = MulticlassSVC(kernel="linear").fit(frame, [0, 0, 1, 1])
     assert estimator.get_feature_names_out().tolist() == ["x", "c=a", "c=b", "c=c", "d=q"]
     assert estimator.coef_.shape == (1, 5)
+
+
+@pytest.mark.parametrize("strategy", ["pairwise", "tree", "one-vs-rest"])
+def test_a_coin_flip_between_two_classes_has_no_margin(strategy):
+    model = ml.train([[-1], [1]], ["no", "yes"], kernel="linear", C=100, strategy=strategy)
+    assert_allclose(model.margins([[0.001], [50]]), [[-0.001, 0.001], [-50, 50]], atol=1e-9)
+
+
+@pytest.mark.parametrize("strategy", ["pairwise", "tree"])
+def test_the_winners_margin_is_its_value_in_its_closest_duel(strategy):
+    X, y = multiclass()
+    model, new = ml.train(X, y, strategy=strategy), 3 * multiclass(1, rows=400)[0]
+    duels = np.full((400, 4, 4), np.inf)
+    first, second = np.triu_indices(4, 1)
+    duels[:, first, second] = model.decision_values(new)
+    duels[:, second, first] = -model.decision_values(new)
+    winners = model.scores(new).argmax(axis=1)
+    assert_allclose(model.margins(new).max(axis=1), duels[np.arange(400), winners].min(axis=1))

@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,7 +15,7 @@ from libsvm import svmutil as upstream
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import pdist
 from sklearn.model_selection import GridSearchCV
-from support import dense, run_python, write
+from support import ROOT, dense, run_python, write
 
 import libsvm_ml as ml
 from libsvm_ml.estimators import MulticlassSVC
@@ -129,3 +130,31 @@ def test_without_the_extra_or_without_text(monkeypatch, cli):
     assert "--text" in cli("train", "--embed", "any/name", "--ignore", "body", "t.csv", fails=True)
     with pytest.raises(ValueError, match="embed needs texts"):
         MulticlassSVC(embed="any/name").fit(np.eye(2), [0, 1])
+
+
+def test_a_changed_length_limit_is_noticed(encoder, library_model, monkeypatch):
+    library_model.save("own")
+    model = ml.train(read("own"))
+    monkeypatch.setattr(library_model, "max_seq_length", 64)
+    library_model.save("own")
+    with pytest.raises(ValueError, match="at 64 tokens"):
+        model.predict(FRAME)
+
+
+def test_a_cache_with_only_the_weights_gives_no_other_model(encoder, library_model):
+    from huggingface_hub import constants
+
+    name = "models--" + encoder.replace("/", "--")
+    shutil.copytree(Path(constants.HF_HUB_CACHE, name), Path("cache", name), symlinks=True)
+    next(Path("cache").rglob("modules.json")).unlink()
+    FRAME.to_csv("t.csv", index=False)
+    words = [sys.executable, "-m", "libsvm_ml", "train", "--embed", encoder, "t.csv"]
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(Path("cache").resolve())}
+    done = subprocess.run(words, env=os.environ | offline, capture_output=True, text=True)
+    assert "lacks some of its settings" in done.stderr
+
+
+def test_a_model_of_format_version_4_gives_its_stored_answers(encoder):
+    model = ml.load_model(ROOT / "tests/stored/e678ef6/encoder/words.model")
+    values = model.decision_values(["tasty pie", "stale roll"])
+    assert_allclose(values, [[0.1655487], [0.0856411]], atol=1e-4)

@@ -20,6 +20,7 @@ from sklearn.svm import SVC
 from support import dense, multiclass, multilabel, run, write_svm
 
 import libsvm_ml as ml
+from libsvm_ml import svmutil
 from libsvm_ml.estimators import MulticlassSVC, MultilabelSVC, TunedSVC
 
 PROGRAMS = Path(sys.executable).parent
@@ -161,3 +162,20 @@ def test_decision_values_on_the_command_line(cli):
         pd.read_csv("out.csv", float_precision="round_trip")["4 vs virtual"],
         np.loadtxt("out")[:, -1],
     )
+
+
+def test_an_infinite_cost_is_a_hard_margin():
+    X, y = multiclass()
+    expected = SVC(C=np.inf, gamma=1).fit(X, y).decision_function(X)
+    ours = MulticlassSVC(C=np.inf, gamma=1).fit(X, y)
+    assert_allclose(ours.decision_function(X), expected, atol=2e-3)
+    ours.model_.save("model")
+    model = svmutil.svm_train(y, X, "-q -c inf -g 1")
+    assert svmutil.svm_predict(y, X, model, "-q")[1][0] == 100
+
+
+def test_it_takes_all_parameters_of_svc():
+    X, y = multiclass()
+    ours = MulticlassSVC(**SVC().get_params()).fit(X, y)
+    assert (ours.predict(X) == SVC().fit(X, y).predict(X)).all()
+    assert not hasattr(ours, "predict_proba")

@@ -276,7 +276,7 @@ def test_dates_give_the_same_features_in_every_spelling(form):
 
 
 def test_hours_and_zones():
-    moments = DAYS + pd.Timedelta(hours=7)
+    moments = DAYS + pd.to_timedelta([7, 9, 0, 20], unit="h")
     expected = by_hand(moments, has_hours=True)
     assert_allclose(ml.read_dataset(column(moments)).X, expected, atol=1e-9)
     zoned = moments.tz_localize("UTC").tz_convert(datetime.timezone(datetime.timedelta(hours=2)))

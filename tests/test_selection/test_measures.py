@@ -140,3 +140,12 @@ def test_measure_matches_names_and_needs_only_what_is_given():
     assert ml.measure([0, 1, 1], [0, 1, 0], [-2, 3, -1])["macro_auc"] == 1
     with pytest.raises(ValueError, match="3 columns"):
         ml.measure(truth, scores=np.eye(2, 3))
+
+
+def test_a_forest_that_saw_a_label_never_or_always():
+    X, Y = multilabel()
+    seen = np.column_stack([Y[:, :2], np.zeros(60, bool), np.ones(60, bool)])
+    forest = RandomForestClassifier(10, random_state=0).fit(X, seen)
+    given = forest.predict_proba(X)
+    scores = np.column_stack([given[0][:, 1], given[1][:, 1], np.zeros(60), np.ones(60)])
+    assert ml.measure(Y, forest.predict(X), given) == ml.measure(Y, forest.predict(X), scores)

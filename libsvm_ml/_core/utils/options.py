@@ -28,6 +28,9 @@ MAX_INDEX = 2**31 - 1
 MAX_LABEL_NUMBER = MAX_INDEX - 1
 # Sums of squares of such values are still finite.
 MAX_VALUE = 1e100
+# No coefficient gets near this cost, so it acts as an infinite one, and yet JSON can hold it.
+HARD_MARGIN_COST = 1e100
+OPTIONS_OF_THE_FACES = ("shrinking", "cache_size", "balances_by_weight")
 
 
 def check_label_count(count: int) -> None:
@@ -211,6 +214,7 @@ class Options:
     # Only the faces set these.
     shrinking: bool | None = None  # LibSVM's -h; None decides by the subproblem
     cache_size: float | None = None  # the most megabytes for each of LibSVM's caches
+    balances_by_weight: bool = True  # SVC's "balanced" counts the rows, whatever their weights
 
     def __post_init__(self) -> None:
         check_choice("strategy", self.strategy, (None, *STRATEGIES))
@@ -220,6 +224,8 @@ class Options:
         check_choice("shrinking", self.shrinking, (None, False, True))
         if self.cache_size is not None:
             check_number("cache_size", self.cache_size, above=0)
+        if is_real(self.C) and self.C == math.inf:
+            object.__setattr__(self, "C", HARD_MARGIN_COST)
         check_number("C", self.C, above=0)
         check_number("tol", self.tol, above=0)
         check_number("coef0", self.coef0)
