@@ -1,146 +1,135 @@
 """Large data: speed and memory beside scikit-learn-intelex, and how they grow.
 
-    python scripts/benchmark_large.py [intelex] [budgets] [growth] [--sets fashion,narrow]
+    python scripts/benchmark_large.py [intelex] [growth] [alone] [--sets diamonds,fashion]
 
-Every run is one process, timed once. All parts together take about half an hour.
+Every run is one process, timed once. All parts together take about an hour. To compare with
+another release, run the part `alone` with that release's checkout on PYTHONPATH.
 """
 
 import importlib.util
-import itertools
 
 import joblib
 import numpy as np
-from public_data import fashion_mnist, is_tiny, load, print_table, run_parts
+from public_data import fashion_mnist, is_tiny, load, noisy_table, print_table, run_parts
 from timing import apart, timed
 
 import libsvm_ml as ml
 
-# Rows, labels, and options.
-FASHION = {
-    "fashion": (slice(None), slice(None), {}),
-    "narrow": (slice(-30_000, None), slice(None), {"gamma": 0.02, "memory_mb": 2000}),
-    "classes": (slice(None), slice(10), {"strategy": "pairwise"}),
+RELEVANCE = {"strategy": "binary-relevance"}
+# Each case has a source, its rows, and the options of `train`. For wages and flights, C and gamma
+# are those that `tune` picks.
+CASES = {
+    "diamonds": ("diamonds", 50_000, {"C": 16, "gamma": 0.05}),
+    "wages": ("wages", 50_000, {"C": 0.25, "gamma": 0.13}),
+    "flights": ("flights", 50_000, {"C": 4, "gamma": 0.033}),
+    "movies": ("movies", 50_000, {"C": 1, "gamma": 0.03} | RELEVANCE),
+    "fashion": ("fashion", 60_000, {"C": 10, "gamma": 0.01} | RELEVANCE),
+    "tmc2007": ("tmc2007", None, {"C": 4, "gamma": 0.05} | RELEVANCE),
+    "small-budget": ("tmc2007-two", None, {"C": 4, "gamma": 0.05, "memory_mb": 300}),
+    "calibrated": ("fashion", 20_000, {"C": 10, "gamma": 0.01}),
+    "classes": ("fashion-classes", 60_000, {"C": 10, "gamma": 0.01}),
+    "c64": ("diamonds", 20_000, {"C": 64, "gamma": 0.05}),
+    "c1000": ("diamonds", 20_000, {"C": 1000, "gamma": 0.05}),
+    "probability": ("diamonds", 50_000, {"C": 16, "gamma": 0.05, "probability": True}),
+    "tune": ("diamonds", 50_000, None),
 }
+BESIDE_INTELEX = ("diamonds", "wages", "flights", "movies", "fashion")
+TEST_ROWS = 3900
 
 
-def problem(name, rows=None):
-    """X, Y, the test rows, their labels, and the options of `train`."""
-    options = {"strategy": "binary-relevance"}
-    if name in FASHION:
-        own_rows, labels, own = FASHION[name]
-        (X, Y), (test, truth) = (
-            fashion_mnist("train", slice(rows) if rows else own_rows),
-            fashion_mnist("t10k"),
-        )
-        options |= {"C": 10, "gamma": 0.01} | own
-        return X, Y[:, labels], test, truth[:, labels], options
-    if name == "tmc2007":
-        train, test = load(name)
-        options = {"C": 4, "gamma": 0.05}
-        return train.X, train.Y[:, :2], test.X, test.Y[:, :2], options
-    rng, rows = np.random.default_rng(0), 100 if is_tiny() else rows
-    if name == "noise":
-        X, Y = rng.normal(size=(rows + 50, 50)), rng.random((rows + 50, 3)) < 0.4
-    else:  # each label moves its rows along a direction of its own
-        Y = rng.random((rows + 50, 3)) < 0.4
-        X = rng.normal(size=(rows + 50, 20)) + 6 * Y @ np.eye(3, 20)
-    return X[50:], Y[50:], X[:50], Y[:50], options
+def rows_of(source, rows):
+    """Give X, y, the test rows and their labels."""
+    if source.startswith("fashion"):
+        (X, Y), (test, truth) = fashion_mnist("train", slice(rows)), fashion_mnist("t10k")
+        if source == "fashion-classes":
+            return X, Y[:, :10].argmax(axis=1), test, truth[:, :10].argmax(axis=1)
+        return X, Y, test, truth
+    if source.startswith("tmc2007"):
+        train, test = load("tmc2007")
+        labels = slice(2 if source == "tmc2007-two" else None)
+        return train.X, train.Y[:, labels], test.X, test.Y[:, labels]
+    X, y = noisy_table(source)
+    held = 20 if is_tiny() else TEST_ROWS
+    return X[:-held][:rows], y[:-held][:rows], X[-held:], y[-held:]
 
 
-def micro_f1(predicted, truth):
-    predicted = predicted if predicted.ndim == 2 else predicted[:, None] == range(truth.shape[1])
+def score(predicted, truth):
+    """Give the accuracy of classes, or the micro-F1 of label sets."""
+    if truth.ndim == 1:
+        return np.mean(predicted == truth)
     return 2 * (predicted * truth).sum() / (predicted.sum() + truth.sum())
 
 
-def ours(name, rows=None, changes=None):
-    X, Y, test, truth, options = problem(name, rows)
-    model, fit = timed(ml.train, X, Y, **options | (changes or {}))
-    predicted, predict = timed(model.predict, test)
-    vectors = int(repr(model).split(", ")[-1].split()[0])
-    return fit, predict, micro_f1(predicted, truth), vectors
+def ours(source, rows, options):
+    X, y, test, truth = rows_of(source, rows)
+    if options is None:
+        best, seconds = timed(ml.tune, X, y)
+        model = best.model
+    else:
+        model, seconds = timed(ml.train, X, y, **options)
+    if model.params["probability"]:
+        return seconds, score(model.predict_proba(test).argmax(axis=1), truth)
+    return seconds, score(model.predict(test), truth)
 
 
-def peer(name):
-    """With a large cache, and its labels in turn or in parallel, as is faster on a sample."""
+def peer(source, rows, options):
+    """Run intelex with a large cache, and its labels in turn or in parallel, as is faster."""
     from sklearn.multiclass import OneVsRestClassifier
     from sklearnex.svm import SVC
 
-    X, Y, test, truth, options = problem(name)
-    svc = SVC(C=options["C"], gamma=options["gamma"], cache_size=2000)
-    if name == "classes":
-        model, Y = svc, Y.argmax(axis=1)
-    else:
-        ways = [OneVsRestClassifier(svc, n_jobs=n_jobs) for n_jobs in (1, -1)]
-        with joblib.parallel_config("threading"):
-            model = min(ways, key=lambda way: timed(way.fit, X[:10_000], Y[:10_000, :4])[1])
+    X, y, test, truth = rows_of(source, rows)
+    model = SVC(C=options["C"], gamma=options["gamma"], cache_size=2000)
     with joblib.parallel_config("threading"):
-        fit = timed(model.fit, X, Y)[1]
-        predicted, predict = timed(model.predict, test)
-    return fit, predict, micro_f1(predicted, truth)
+        if y.ndim == 2:
+            ways = [OneVsRestClassifier(model, n_jobs=n_jobs) for n_jobs in (1, -1)]
+            model = min(ways, key=lambda way: timed(way.fit, X[:10_000], y[:10_000, :4])[1])
+        seconds = timed(model.fit, X, y)[1]
+        return seconds, score(model.predict(test), truth)
 
 
-def described(result):
-    (fit, predict, f1, *_), peak = result
-    return f"{fit:.1f} + {predict:.1f} s", f"{peak:.0f} MB", f"{f1:.4f}"
-
-
-def product_time(vectors):
-    test = fashion_mnist("t10k")[0]
-    others = np.resize(test, (vectors, test.shape[1]))
-    parts = np.array_split(test, 10)
-    return timed(lambda: [(part @ others.T).shape for part in parts])[1]
+def described(run):
+    (seconds, test_score), peak = run
+    return f"{seconds:.1f} s", f"{peak:.0f} MB", f"{test_score:.4f}"
 
 
 def intelex(names):
-    def rows():
-        for name in [each for each in names or FASHION if each in FASHION] or FASHION:
-            mine = apart(ours, name)
-            row = [name, *described(mine), "", "", "", ""]
-            if importlib.util.find_spec("sklearnex"):
-                theirs = apart(peer, name)
-                row[4:] = *described(theirs), f"{sum(theirs[0][:2]) / sum(mine[0][:2]):.2f}x"
-            yield row
-            if name == "fashion":
-                ratio = mine[0][1] / apart(product_time, mine[0][3])[0]
-                yield f"its prediction takes {ratio:.2f} times one matrix product", *[""] * 7
-                calibrated = apart(ours, name, None, {"strategy": "calibrated"})
-                yield "calibrated", *described(calibrated), *[""] * 4
+    def row(name):
+        mine = apart(ours, *CASES[name])
+        if not importlib.util.find_spec("sklearnex"):
+            return name, *described(mine), "", "", "", ""
+        theirs = apart(peer, *CASES[name])
+        return name, *described(mine), *described(theirs), f"{theirs[0][0] / mine[0][0]:.1f}"
 
-    figures = "fit + predict", "peak", "micro-F1"
-    print_table(["set", *figures, *(f"intelex: {each}" for each in figures), "faster"], rows())
+    figures = "fit", "peak", "test score"
+    header = ["case", *figures, *(f"intelex: {each}" for each in figures), "times faster"]
+    print_table(header, map(row, names or BESIDE_INTELEX))
 
 
-def budgets(names):
-    cases = [("fashion", 20_000, memory_mb) for memory_mb in (None, 800, 400, 200)]
-    cases += [("tmc2007", None, None), ("tmc2007", None, 300)]
-    cases += [("noise", 20_000, None), ("separated", 200_000, 2000)]
-    cases = [case for case in cases if case[0] in (names or ())] or cases
-    rows = (
-        (name, count, memory_mb, *described(apart(ours, name, count, {"memory_mb": memory_mb})))
-        for name, count, memory_mb in cases
-    )
-    print_table(["set", "rows", "memory_mb", "fit + predict", "peak", "micro-F1"], rows)
+def alone(names):
+    chosen = names or [name for name in CASES if name not in BESIDE_INTELEX]
+    rows = ((name, *described(apart(ours, *CASES[name]))) for name in chosen)
+    print_table(["case", "fit", "peak", "test score"], rows)
 
 
-def tuned(rows):
-    X, Y, test, truth, _ = problem("fashion", rows)
-    result, seconds = timed(ml.tune, X, Y)
-    predicted, predict = timed(result.model.predict, test)
-    return seconds, predict, micro_f1(predicted, truth)
+def linear(source, rows):
+    from sklearn.svm import LinearSVC
+
+    X, y, test, truth = rows_of(source, rows)
+    model, seconds = timed(LinearSVC().fit, X, y)
+    return seconds, score(model.predict(test), truth)
 
 
 def growth(_):
-    cases = itertools.product((6000, 20_000, 60_000), ("train", "tune"))
-    rows = (
-        (
-            count,
-            call,
-            *described(apart(*((tuned,) if call == "tune" else (ours, "fashion")), count)),
-        )
-        for count, call in cases
-    )
-    print_table(["Fashion-MNIST rows", "call", "fit + predict", "peak", "micro-F1"], rows)
+    """Train one label on more and more flights within 1,000 MB, beside LIBLINEAR."""
+
+    def row(rows):
+        case = "flights", rows, CASES["flights"][2] | {"memory_mb": 1000}
+        return f"{rows:,}", *described(apart(ours, *case)), *described(apart(linear, *case[:2]))
+
+    figures = "fit", "peak", "test score"
+    header = ["rows", *figures, *(f"LIBLINEAR: {each}" for each in figures)]
+    print_table(header, map(row, (30_000, 100_000, 300_000)))
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [intelex, budgets, growth])
+    run_parts(__doc__, [intelex, growth, alone])

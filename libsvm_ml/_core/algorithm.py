@@ -12,10 +12,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .blocks import LARGE_ROWS, Blockwise
 from .jobs import Job, Split, TrainingSet, make_job, numbers_of, solve, warn_of_faults
 from .kernel_functions import Kernel, Rows
 from .kernel_tables import TABLE_SHARE, Budget, OwnTables, RawTiles, SharedTable, Source
-from .large_subproblems import LARGE_ROWS, WorkingSets
 from .merger import Solved, merge
 from .prediction import Classifier
 from .ranking import Tally, sigmoid
@@ -31,7 +31,7 @@ _MOST_CELLS = 2**22  # subproblems x rows in one task
 
 _LARGEST_FLOAT32 = 1e37  # LibSVM's cache is single precision
 _CHEAP_BYTES = 2**28  # a table this small always pays
-_READINGS_TO_PAY = 3  # subproblems with all rows, from which on a larger one beats working sets
+_READINGS_TO_PAY = 3  # times over, by small subproblems; from there on a larger table pays too
 
 # function(source, groups, jobs, subproblems, costs, faults) gives a result for each job.
 Work: TypeAlias = Callable[[Source, Any, list[Job], Array, Sequence[float], Counter[str]], Any]
@@ -196,7 +196,8 @@ class Workspace:
     def _do(self, task: tuple[int, Work, list[Job], Array, Sequence[float]]) -> Any:
         number, work, jobs, subproblems, costs = task
         source, faults = self._source_for(jobs[0]), Counter[str]()
-        with tracking(self._shares_done, number, len(subproblems) * len(jobs)):
+        solves = len(subproblems) * len(jobs) * len(costs) * jobs[0].solves_each
+        with tracking(self._shares_done, number, solves):
             return work(source, self.data.groups, jobs, subproblems, costs, faults), faults
 
     def _source_for(self, job: Job) -> Source:
@@ -211,24 +212,36 @@ class Workspace:
             return self._source[key]
 
     def _new_source(self, job: Job, rows: Rows, raw_tiles: RawTiles) -> Source:
-        """One table of all rows if it fits, unless working sets serve a few large subproblems."""
+        """Choose between one table of all rows, blocks, and a table for each subproblem."""
         kernel, sizes = job.kernel, self._sizes_of(job).sum(axis=0)
         if not kernel.bound(rows) < _LARGEST_FLOAT32:
             raise ValueError("kernel values would overflow in LibSVM; scale the features")
         budget = self._budget.less(min(rows.bytes_beyond(self.data.X), self._budget.nbytes / 2))
-        nbytes, room = 8.0 * len(rows) ** 2, TABLE_SHARE * budget.nbytes
+        table_bytes = 8.0 * len(rows) ** 2
+        fits = table_bytes <= TABLE_SHARE * budget.nbytes
+        small = sizes[sizes < LARGE_ROWS]
+        is_read_often = (
+            len(small) == len(sizes) or small @ small >= _READINGS_TO_PAY * len(rows) ** 2
+        )
+        if fits and (table_bytes <= _CHEAP_BYTES or is_read_often):
+            return self._shared_table(job, rows, budget, raw_tiles)
         # nu-SVC has another rule of optimality, and only a convex problem has one optimum.
-        may_screen = sizes.max(initial=0) >= LARGE_ROWS and job.options.nu is None
-        is_read_often = job.is_repeated or sizes @ sizes >= _READINGS_TO_PAY * len(rows) ** 2
-        if nbytes <= room and (nbytes <= _CHEAP_BYTES or is_read_often or not may_screen):
+        if job.options.nu is None and kernel.is_convex(rows):
+            return Blockwise(rows, kernel, budget, sizes)
+        if fits:
+            return self._shared_table(job, rows, budget, raw_tiles)
+        return OwnTables(rows, kernel, budget, int(sizes.max(initial=0)))
+
+    def _shared_table(self, job: Job, rows: Rows, budget: Budget, raw_tiles: RawTiles) -> Source:
+        order = np.arange(len(rows))
+        if job.strategy.is_one_against_one:
             # By class, a duel reads two runs of each row: three times faster than scattered ones.
-            by_class = job.signs.argmax(axis=0) * job.strategy.is_one_against_one
-            order = np.argsort(by_class, kind="stable")
-            if self._many_gammas and 1.5 * nbytes <= min(room, 8 * _CHEAP_BYTES):
-                return SharedTable(rows, kernel, budget.less(nbytes / 2), order, raw_tiles)
-            return SharedTable(rows, kernel, budget, order, None)
-        own = OwnTables(rows, kernel, budget)
-        return WorkingSets(own) if may_screen and kernel.is_convex(rows) else own
+            order = np.argsort(job.signs.argmax(axis=0), kind="stable")
+        tile_bytes = 4.0 * len(rows) ** 2
+        room = min(TABLE_SHARE * budget.nbytes, 8 * _CHEAP_BYTES)
+        if self._many_gammas and 3 * tile_bytes <= room:
+            return SharedTable(rows, job.kernel, budget.less(tile_bytes), order, raw_tiles)
+        return SharedTable(rows, job.kernel, budget, order, None)
 
     def _sizes_of(self, job: Job) -> Array:
         """2 x subproblems: the rows on each side."""
@@ -244,7 +257,7 @@ class Workspace:
         return np.asarray(sides.sum(axis=0) * support + _FIXED_COST)
 
     def _chains(self, jobs: list[Job]) -> list[slice]:
-        """The jobs that one task takes in turn, so that working sets carry over between folds."""
+        """The jobs that one task takes in turn, so that each fold starts from the one before."""
         alike = all(job.labels == jobs[0].labels for job in jobs)
         is_large = len(self.data) >= _ROWS_TO_CHAIN
         pays = is_large and alike and len(jobs[0].strategy) >= _SUBPROBLEMS_TO_CHAIN

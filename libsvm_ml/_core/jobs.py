@@ -123,9 +123,14 @@ class Job:
         return Settings(options.nu, options.tol, shrink_from, largest_cache=cache)
 
     @property
-    def is_repeated(self) -> bool:
-        """Whether several folds or costs read the same kernel values, inner ones included."""
-        return bool(self.split or self.options.probability or self.options.pair_C)
+    def solves_each(self) -> int:
+        """Count the solves of one subproblem, with those of its inner folds."""
+        solves = 1
+        if self.options.probability:
+            solves += _PLATT_FOLDS
+        if self.options.pair_C:
+            solves += _COST_FOLDS * (1 + len(self.options.pair_C))
+        return solves
 
 
 def make_job(data: TrainingSet, options: Options, split: Split | None = None) -> Job:
@@ -244,8 +249,9 @@ def warn_of_faults(faults: Counter[str], options: Options) -> None:
         warn("nu-SVC ignores label weights")
     if faults["capped"]:
         warn(
-            f"LibSVM reached its iteration cap in {faults['capped']} subproblem(s), which are not "
-            "solved in full; scale the features (scale='robust', --scale robust) or lower C"
+            f"LibSVM reached its iteration cap, or made no progress, in {faults['capped']} "
+            "subproblem(s), which are not solved in full; scale the features (scale='robust', "
+            "--scale robust) or lower C"
         )
     if faults["heavy"]:
         warn(

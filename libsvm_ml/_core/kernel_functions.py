@@ -10,7 +10,14 @@ from typing import Any, ClassVar, Protocol, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from .kernel_products import Coordinates, Points, products, squared_distances
+from .kernel_products import (
+    LOWEST_EXPONENT,
+    Coordinates,
+    Exponents,
+    Points,
+    products,
+    squared_distances,
+)
 from .utils.arrays import (
     Array,
     Matrix,
@@ -50,6 +57,10 @@ class Kernel(ABC):
     def finish(self, raw: Array) -> Array:
         """Turn `raw` into kernel values, in place."""
         return raw
+
+    def in_single_precision(self, rows: Rows) -> Rows:
+        """Copy the rows into a form whose kernel values come about twice as fast."""
+        return rows.single()
 
     def diagonal(self, rows: Rows) -> Array:
         """Each row with itself, rounded as LibSVM does it.
@@ -164,9 +175,7 @@ class _Given:
     rows: Array
     columns: Array
     row_bytes = 16
-
-    def single(self) -> _Given:
-        return self
+    are_dear = is_best_first = False
 
     def bytes_beyond(self, X: Matrix) -> int:
         return 0  # the matrix is the data
@@ -222,7 +231,13 @@ class RBF(Kernel):
     parameters = ("gamma",)
     ignores_shifts = of_distances = True
 
-    def between(self, a: Points, b: Points) -> Array:
+    def in_single_precision(self, rows: Points) -> Rows:
+        return rows.single() if rows.middle is None else Exponents.of(rows, self.gamma)
+
+    def between(self, a: Rows, b: Rows) -> Array:
+        if isinstance(a, Exponents):
+            values = a.between(b)
+            return np.exp(values, out=values)
         if a.norms.dtype != np.float32:
             return super().between(a, b)
         # In single precision the passes cost a fifth of the products, unless they stay in cache.
@@ -232,7 +247,7 @@ class RBF(Kernel):
             strip *= 2 * self.gamma
             strip -= self.gamma * a.norms[part, None]
             strip -= columns
-            np.exp(strip.clip(-60, 0, out=strip), out=strip)  # subnormal numbers are very slow
+            np.exp(strip.clip(LOWEST_EXPONENT, 0, out=strip), out=strip)
         return values
 
     def raw(self, a: Points, b: Points, largest_gamma: float) -> Array:

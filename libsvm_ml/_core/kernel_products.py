@@ -29,6 +29,8 @@ from .utils.arrays import (
 DENSE_ABOVE = 0.08
 # |a|^2 + |b|^2 - 2ab keeps 11 digits while the result is at least this share of the norms.
 _CANCELLATION = 1e-5
+LOWEST_EXPONENT = -60  # in single precision; lower ones give subnormal numbers, which are very slow
+_FEW_FEATURES = 64
 _WIDE = 4000  # columns
 _CLUSTER_ROWS = 8  # fewer are not worth a matrix product of their own
 
@@ -52,14 +54,10 @@ class Points:
         )
 
     def single(self) -> Points:
-        """A copy whose kernel values are computed in single precision."""
-        rows, norms = self.rows, self.norms
+        """Copy the rows, so that their kernel values are computed in single precision."""
         with np.errstate(over="ignore"):
-            if self.middle is not None and rows.dtype == np.float64:
-                rows = np.subtract(rows, self.middle, out=np.empty(rows.shape, np.float32))
-                norms = squared_norms(rows) + self.outside
-            rows, norms = (each.astype(np.float32, copy=False) for each in (rows, norms))
-        return Points(rows, norms, self.outside, self.common)
+            rows = self.rows.astype(np.float32, copy=False)
+            return Points(rows, self.norms.astype(np.float32), self.outside, self.common)
 
     @cached_property
     def parts(self) -> tuple[Array, Sparse]:
@@ -77,6 +75,20 @@ class Points:
         values = stored(self.rows)
         return values.nbytes / max(1, len(self))
 
+    @property
+    def are_dear(self) -> bool:
+        """Tell whether reading a kernel value from memory is much quicker than computing it."""
+        return bool(sparse.issparse(self.rows) or self.rows.shape[1] > _FEW_FEATURES)
+
+    @property
+    def is_best_first(self) -> bool:
+        """Tell whether `products` is faster with many of these rows as its first factor."""
+        return sparse.issparse(self.rows) and self.common is None
+
+    def as_dense(self) -> Points:
+        """Copy sparse rows into the layout in which they are fastest as the second factor."""
+        return Points(self.rows.toarray(order="F"), self.norms, self.outside)
+
     def bytes_beyond(self, X: Matrix) -> int:
         """What these rows take, unless they are those of X itself."""
         own = stored(self.rows)
@@ -86,6 +98,56 @@ class Points:
         """Squared, and summed from left to right."""
         parts = (sparse.csr_array(self.rows[part]) for part in slices(len(self), 1024))
         return np.concatenate([squared_norms(part) for part in parts])
+
+
+@dataclass(frozen=True, eq=False)
+class Exponents:
+    """Dense rows in single precision, whose products are the exponents of the RBF kernel.
+
+    With x = sqrt(2 gamma) * row, each is (x, -|x|^2 / 2, 1). The other factor has the last two
+    columns swapped.
+    """
+
+    rows: Array
+    may_underflow: bool
+    is_best_first = False
+
+    @classmethod
+    def of(cls, points: Points, gamma: float) -> Exponents:
+        rows = np.ones((len(points), points.rows.shape[1] + 2), dtype=np.float32)
+        with np.errstate(over="ignore"):
+            for part in slices(len(points), 1024):
+                rows[part, :-2] = (points.rows[part] - points.middle) * (2 * gamma) ** 0.5
+            rows[:, -2] = -squared_norms(rows[:, :-2]) / 2
+        return cls(rows, may_underflow=4 * float(rows[:, -2].min()) < LOWEST_EXPONENT)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: slice | Array) -> Exponents:
+        return Exponents(self.rows[index], self.may_underflow)
+
+    @property
+    def norms(self) -> Array:
+        return -2 * self.rows[:, -2]
+
+    @property
+    def row_bytes(self) -> int:
+        return int(self.rows.itemsize * self.rows.shape[1])
+
+    @property
+    def are_dear(self) -> bool:
+        return self.row_bytes > 4 * _FEW_FEATURES
+
+    @cached_property
+    def _swapped(self) -> Array:
+        return np.hstack([self.rows[:, :-2], self.rows[:, :-3:-1]])
+
+    def between(self, other: Exponents) -> Array:
+        exponents: Array = self._swapped @ other.rows.T
+        if self.may_underflow:
+            np.maximum(exponents, LOWEST_EXPONENT, out=exponents)
+        return exponents
 
 
 class Coordinates:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from .kernel_functions import Kernel, Rows
 from .libsvm import HAS_OPENMP, KernelTable, Nodes, Settings, train_binary
 from .merger import Solved
 from .utils.arrays import Array, Sparse, narrowed, slices, starts_of, stored
-from .utils.workers import Crew, MemoryGate, check_cancelled, thread_each
+from .utils.workers import check_cancelled, thread_each
 
 # Solves each row of `sides` with the same row of `costs`.
 Solver: TypeAlias = Callable[[Array, Array], Solved]
@@ -26,7 +26,6 @@ Solvers: TypeAlias = Generator[tuple[slice, Solver], None, None]
 _AMPLE_CACHE = 600 * 2**20
 TABLE_SHARE = 0.8  # of a budget; the rest is for LibSVM's cache
 _TABLE_NANOSECONDS = 3e6  # what a small table costs; LibSVM takes 15 + 2 an entry for one value
-_AMPLE_BYTES = 1.5 * 2**30  # for each thread; larger tables take turns
 # On a busy machine, OpenMP's threads would stall in each other's spin-waits on shorter columns.
 _OPENMP_FROM_ROWS = 5000
 
@@ -100,72 +99,72 @@ class SharedTable(Source):
 
 
 class OwnTables(Source):
-    """A table for each subproblem, of its own rows.
+    """Solves each subproblem whole, on a table of its own rows.
 
-    Subproblems too small to repay one, or too large for the budget, use LibSVM's own kernels.
-    A table may take the whole budget, and so may the cache of a large subproblem that has no table.
-    The other threads then wait for it, and lend their cores.
+    Subproblems too small to repay a table, or too large for the budget, use LibSVM's own kernels.
+    Where the `largest` needs more than one thread's share of the budget, fewer run at once, and
+    each gets more cores.
     """
 
-    def __init__(self, rows: Rows, kernel: Kernel, budget: Budget) -> None:
+    def __init__(self, rows: Rows, kernel: Kernel, budget: Budget, largest: int) -> None:
         super().__init__(rows, kernel, budget)
-        self.crew, self._builder = Crew(budget.threads), TableBuilder(rows, kernel)
+        self._builder = TableBuilder(rows, kernel)
         self._nodes: Nodes | None = None
         self._lock = threading.Lock()
         self._fewest_rows = 0.0
         if kernel.has_features:
             entries = np.count_nonzero(stored(rows.rows)) / len(rows)
             self._fewest_rows = math.sqrt(_TABLE_NANOSECONDS / (15 + 2 * entries))
-        self._gate = MemoryGate(min(budget.nbytes, _AMPLE_BYTES * budget.threads), self.crew)
-        self.spare_bytes = max(0, budget.nbytes - _AMPLE_BYTES * budget.threads)
-        self.most_rows = int(math.sqrt(TABLE_SHARE * budget.nbytes / 8))
+        at_once = min(budget.threads, int(budget.nbytes / _bytes_for(max(1, largest))))
+        if not at_once:
+            at_once = 1 if HAS_OPENMP and largest > _OPENMP_FROM_ROWS else budget.threads
+        self._turns = threading.Semaphore(at_once)
+        self._share = Budget(nbytes=budget.nbytes / at_once, threads=budget.threads // at_once)
 
     def solvers(self, sides: Array, settings: Settings) -> Solvers:
-        counts, share = np.count_nonzero(sides, axis=1), self.budget.nbytes / self.budget.threads
-        own = (counts >= self._fewest_rows) & (counts <= self.most_rows)
-        takes_all = (counts > max(self.most_rows, _OPENMP_FROM_ROWS)) & HAS_OPENMP
-        for run in runs(own | takes_all):
-            needed = 8.0 * counts[run].max() ** 2 / TABLE_SHARE
-            if not own[run.start]:
-                if not self.kernel.has_features:
-                    raise ValueError(
-                        f"the {self.kernel.name} kernel values of {counts[run].max():,} rows "
-                        f"need memory_mb={math.ceil(needed / 2**20)} or more"
-                    )
-                cores = self.budget.threads if takes_all[run.start] else 1
-                with self.crew.counting(cores), self._gate.holding(cores * share):
-                    yield run, self._native_solver(replace(settings, threads=cores), cores * share)
-                continue
-            nbytes = max(needed, min(share, 1.2 * needed))  # then LibSVM can cache every row
-            with self.crew.counting(1), self._gate.holding(nbytes):
-                table = self._builder.build(
-                    by_side(sides[run.start]), self.crew.threads_each, rough=settings.rough
-                )
-                cached = replace(settings, cache_bytes=nbytes - table.nbytes)
+        counts = np.count_nonzero(sides, axis=1)
+        has_table = (counts >= self._fewest_rows) & (_bytes_for(counts) <= self._share.nbytes)
+        for run in runs(has_table):
+            with self._turns:
+                if not has_table[run.start]:
+                    yield run, self._native_solver(settings, int(counts[run].max()))
+                    continue
+                table = self._builder.build(by_side(sides[run.start]), self._share.threads)
+                cache = min(_AMPLE_CACHE, self._share.nbytes - table.nbytes)
                 with closing(table):  # before the next one is built
-                    yield run, partial(train_binary, table, settings=cached)
+                    yield (
+                        run,
+                        partial(train_binary, table, settings=replace(settings, cache_bytes=cache)),
+                    )
 
-    def solve_one(self, sides: Array, cost: Array, settings: Settings) -> Solved:
-        with closing(self.solvers(sides[None], settings)) as solvers:
-            return next(solvers)[1](sides[None], cost[None])
-
-    def _native_solver(self, settings: Settings, nbytes: float) -> Solver:
+    def _native_solver(self, settings: Settings, rows: int) -> Solver:
+        if not self.kernel.has_features:
+            raise ValueError(
+                f"the {self.kernel.name} kernel values of {rows:,} rows "
+                f"need memory_mb={math.ceil(_bytes_for(rows) / 2**20)} or more"
+            )
         with self._lock:
             nodes = self._nodes = self._nodes or Nodes(self.rows.rows, self.kernel)
-        cache = max(nbytes * (1 - nodes.nbytes / self.budget.nbytes), nbytes / 8)
-        return partial(train_binary, nodes, settings=replace(settings, cache_bytes=cache))
+        cache = self._share.nbytes * max(1 - nodes.nbytes / self.budget.nbytes, 1 / 8)
+        threads = self._share.threads if rows > _OPENMP_FROM_ROWS else 1
+        settings = replace(settings, cache_bytes=cache, threads=threads)
+        return partial(train_binary, nodes, settings=settings)
+
+
+def _bytes_for(rows: Any) -> Any:
+    """Give the budget that a table of so many rows needs, with LibSVM's cache."""
+    return 8.0 * rows**2 / TABLE_SHARE
 
 
 class TableBuilder:
     def __init__(self, rows: Rows, kernel: Kernel, raw_tiles: RawTiles | None = None) -> None:
         self._rows, self._kernel, self._raw_tiles = rows, kernel, raw_tiles
 
-    def build(self, rows: Array, threads: int, rough: bool = False) -> KernelTable:
-        """A table of these rows. If it is `rough`, they are multiplied in single precision."""
+    def build(self, rows: Array, threads: int) -> KernelTable:
         # Where the products are most of the work, and the table is large, BLAS likes more.
         is_long = self._rows.row_bytes > _FEW_BYTES and len(rows) > 12 * _TILE
         parts = _even_parts(rows, 2 * _TILE if is_long else _TILE)
-        starts, piece = starts_of(list(map(len, parts))).tolist(), self._pieces(parts, rough)
+        starts, piece = starts_of(list(map(len, parts))).tolist(), self._pieces(parts)
         order = np.concatenate(parts or [rows])
         table = KernelTable(order, len(self._rows))
         symmetric = self._kernel.has_features  # given values are taken as they are
@@ -183,14 +182,13 @@ class TableBuilder:
         table.finish(order, self._diagonal[order])
         return table
 
-    def _pieces(self, parts: list[Array], rough: bool) -> Callable[[int], Rows]:
+    def _pieces(self, parts: list[Array]) -> Callable[[int], Rows]:
         """Rows are gathered once if that takes little beside the table, and else for each tile."""
 
         def gather(at: int) -> Rows:
             part = parts[at]
             is_run = (np.diff(part) == 1).all()
-            rows = self._rows[slice(part[0], part[-1] + 1) if is_run else part]
-            return rows.single() if rough else rows
+            return self._rows[slice(part[0], part[-1] + 1) if is_run else part]
 
         is_small = self._rows.row_bytes <= max(_FEW_BYTES, 2 * sum(map(len, parts)))
         return cache(gather) if is_small else gather

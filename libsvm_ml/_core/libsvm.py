@@ -71,7 +71,6 @@ class Settings:
     shrink_from: float  # the number of rows from which shrinking is on
     cache_bytes: float = 0
     largest_cache: float = math.inf
-    rough: bool = False  # kernel values may be computed in single precision
     threads: int = 1  # that share each of LibSVM's kernel columns
 
 
@@ -177,8 +176,8 @@ class KernelTable:
     def write(self, row: int, column: int, values: Array) -> None:
         """Fill the block that starts at these places. It covers whole pairs of rows."""
         block = self._cells[row // 2 :, column + 1 :][: len(values) // 2, : values.shape[1]]
-        values = values.astype(np.float64, copy=False)
-        if values.T.flags.c_contiguous:  # both rows' values lie side by side already
+        if values.dtype == np.float64 and values.T.flags.c_contiguous:
+            # The values of both rows lie side by side already.
             block.view(np.complex128)[..., 0] = values.T.view(np.complex128).T
         else:
             block[..., 0], block[..., 1] = values[::2], values[1::2]

@@ -45,7 +45,7 @@ class SupportAttributes:
 
     @property
     def n_iter_(self) -> Array:
-        """LibSVM's iterations in each subproblem; on working sets, those of the last round."""
+        """LibSVM's iterations in each subproblem; in blocks, those of all blocks together."""
         if (iterations := self._classifier.functions.iterations) is None:
             raise AttributeError("earlier releases kept no iteration counts; fit again")
         return iterations

@@ -64,8 +64,8 @@ def test_each_source_stays_within_the_budget(setup, options):
 def test_a_given_kernel_that_cannot_fit_names_its_need():
     X, y = multiclass(rows=900, labels=(1, 2))
     with pytest.raises(ValueError, match="memory_mb=8 or more"):
-        ml.train(X @ X.T, y, kernel="precomputed", memory_mb=2)
-    assert ml.train(X @ X.T, y, kernel="precomputed", memory_mb=8).labels == (1, 2)
+        ml.train(X @ X.T, y, kernel="precomputed", nu=0.5, memory_mb=2)
+    assert ml.train(X @ X.T, y, kernel="precomputed", nu=0.5, memory_mb=8).labels == (1, 2)
 
 
 def test_an_attribute_of_many_values_stays_sparse():

@@ -228,47 +228,24 @@ def check_cancelled() -> None:
             raise KeyboardInterrupt
 
 
-class Crew:
-    """Counts the threads that are at work, so that they can use the cores of those that are not."""
+class Cores:
+    """Counts the threads that are at work, so that they can use the cores of the idle ones."""
 
-    def __init__(self, threads: int) -> None:
-        self._threads, self._working, self._lock = threads, 0, threading.Lock()
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._working: list[None] = []  # appending and popping are atomic
 
     @property
-    def threads_each(self) -> int:
-        return max(1, self._threads // max(1, self._working))
+    def each(self) -> int:
+        return max(1, self._count // max(1, len(self._working)))
 
     @contextmanager
-    def counting(self, change: int) -> Iterator[None]:
-        """+1 for a thread that works, and -1 while it waits."""
-        with self._lock:
-            self._working += change
+    def working(self) -> Iterator[None]:
+        self._working.append(None)
         try:
             yield
         finally:
-            with self._lock:
-                self._working -= change
-
-
-class MemoryGate:
-    """Lets threads through, in their order of arrival, while their bytes fit together."""
-
-    def __init__(self, nbytes: float, crew: Crew) -> None:
-        self._nbytes, self._crew, self._held = nbytes, crew, list[float]()
-        self._turn, self._change = threading.Lock(), threading.Condition()
-
-    @contextmanager
-    def holding(self, nbytes: float) -> Iterator[None]:
-        with self._crew.counting(-1), self._turn, self._change:
-            while self._held and sum(self._held) + nbytes > self._nbytes + 1:
-                self._change.wait()
-            self._held.append(nbytes)
-        try:
-            yield
-        finally:
-            with self._change:
-                self._held.remove(nbytes)
-                self._change.notify_all()
+            self._working.pop()
 
 
 class ThreadPool:
@@ -343,21 +320,20 @@ def _on_worker(name: str, function: Any, task: Any) -> Any:
 
 
 @contextmanager
-def tracking(shares: dict[int, float], task: int, subproblems: int) -> Iterator[None]:
+def tracking(shares: dict[int, float], task: int, solves: int) -> Iterator[None]:
     """Keep in `shares` about how much of this thread's task is done."""
-    _current.task = shares, task, subproblems
+    _current.task = shares, task, solves
     try:
         yield
     finally:
         del _current.task
 
 
-def note_round() -> None:
-    """One of a few rounds on a long subproblem is done."""
+def advance_task(solves: float) -> None:
+    """Report progress within this thread's task, as a part of one solve."""
     if hasattr(_current, "task"):
-        shares, task, subproblems = _current.task
-        done = shares.get(task, 0.0)
-        shares[task] = done + (1 - done) / (4 * subproblems)
+        shares, task, all_solves = _current.task
+        shares[task] = min(1.0, shares.get(task, 0.0) + solves / all_solves)
 
 
 def is_watched() -> bool:
