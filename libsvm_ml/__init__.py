@@ -26,7 +26,8 @@ __all__ = [
 ]
 
 if _TYPE_CHECKING:
-    from ._api.evaluation import assign_folds, cross_predict, cross_validate, evaluate, measure
+    from ._api.cross_validation import assign_folds, cross_predict, cross_validate
+    from ._api.evaluation import evaluate, measure
     from ._api.model import Model, load_model
     from ._api.reading import read_dataset
     from ._api.suspects import find_suspects
@@ -38,7 +39,8 @@ else:
         "._api.model": "Model load_model",
         "._api.suspects": "find_suspects",
         "._api.reading": "read_dataset",
-        "._api.evaluation": "assign_folds cross_predict cross_validate evaluate measure",
+        "._api.evaluation": "evaluate measure",
+        "._api.cross_validation": "assign_folds cross_predict cross_validate",
         "._data.dataset": "Dataset",
     }
 
@@ -61,7 +63,7 @@ def _restore(kind: str, version: int, state: dict[str, _Any]) -> object:
         from ._dropin.objects import restore_trained_model
 
         return restore_trained_model(**state)
-    from ._api.evaluation import OutOfFold
+    from ._api.cross_validation import OutOfFold
     from ._api.model import restore_model
     from ._api.training import Tuning
     from ._data.dataset import restore_dataset

@@ -88,7 +88,7 @@ _MODULES: dict[str, dict[str, Any]] = {
     "classifier": {"Classifier": _Record},
     "data": {"Dataset": "_data.dataset"},
     "decomposition": {"plan_for": lambda name, labels: name},
-    "evaluation": {"cross_validate": "_api.evaluation", "evaluate": "_api.evaluation"},
+    "evaluation": {"cross_validate": "_api.cross_validation", "evaluate": "_api.evaluation"},
     "features": {"Schema": _Record},
     "kernels": {"Kernel": _Record},
     "machines": {"Machines": _Record},

@@ -27,21 +27,12 @@ from scipy import sparse
 from ._api.evaluation import chosen_outcome
 from ._api.model import Model, classifier_of, encoding_of, features_of, load_any, with_changes
 from ._api.training import trained
-from ._core.prediction import Classifier
-from ._core.utils.arrays import Array, Sparse
-from ._core.utils.files import FilePath, reading
-from ._core.utils.options import as_list, check_integer, column_names, warn
+from ._core.classifier import Classifier
 from ._data.dataset import Dataset, Origin
-from ._data.encoding import from_indexed
-from ._data.labels import (
-    as_indicator,
-    from_collections,
-    is_collection,
-    label_lists,
-    looks_like_matrix,
-)
-from ._data.libsvm_text import parse_text
+from ._data.encoding.encoding import from_indexed
+from ._data.labels import as_indicator, from_collections, label_lists, looks_like_matrix
 from ._data.problem import Recipe, as_problem
+from ._data.readers.libsvm_text import parse_text
 from ._dropin.conventions import (
     accuracy_line,
     as_upstream,
@@ -66,6 +57,10 @@ from ._dropin.objects import (
     svm_problem,
 )
 from ._tuning.measures import measured
+from ._utils.arrays import Array, Sparse
+from ._utils.checks import check_integer, warn
+from ._utils.containers import as_list, column_names, is_collection
+from ._utils.files import FilePath, reading
 
 __all__ = [
     "PRINT_STRING_FUN",

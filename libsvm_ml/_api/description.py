@@ -5,9 +5,9 @@ from __future__ import annotations
 from itertools import islice
 from typing import Any
 
-from .._core.prediction import Classifier
+from .._core.classifier import Classifier
 from .._data.description import encoding_facts, ignored_facts
-from .._data.encoding import Encoding
+from .._data.encoding.encoding import Encoding
 
 _SHOWN = 10
 

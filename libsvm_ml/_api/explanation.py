@@ -13,9 +13,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._core.kernel_products import DENSE_ABOVE
-from .._core.prediction import Classifier
-from .._core.utils.arrays import (
+from .._core.classifier import Classifier
+from .._core.kernels.products import DENSE_ABOVE
+from .._data.encoding.encoding import Encoding
+from .._data.encoding.table import Table
+from .._data.encoding.text import Text
+from .._utils.arrays import (
     Array,
     Matrix,
     Sparse,
@@ -29,11 +32,9 @@ from .._core.utils.arrays import (
     squared_norms,
     take_columns,
 )
-from .._core.utils.options import Label, check_choice
-from .._core.utils.workers import thread_each
-from .._data.encoding import Encoding
-from .._data.table import Table
-from .._data.text import Text
+from .._utils.checks import check_choice
+from .._utils.limits import Label
+from .._utils.threads import thread_each
 
 _BATCH_VALUES = 2**17  # kernel values, which then stay in cache
 # One row's explanation tries about so many changes, with a background of so many rows.

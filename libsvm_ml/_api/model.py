@@ -17,17 +17,18 @@ import numpy as np
 from scipy import sparse
 
 from .._compat import reduced
+from .._core.classifier import Classifier
 from .._core.merger import Blocks
-from .._core.prediction import Classifier
-from .._core.saving import load_file, saving, trusting_trailer
-from .._core.utils.arrays import Array, Matrix
-from .._core.utils.files import FilePath, is_stream, naming, replacing
-from .._core.utils.options import Label, Labels, check_choice
-from .._core.utils.workers import Progress
+from .._core.model_file.trailer import load_file, saving, trusting_trailer
 from .._data.description import as_prose
-from .._data.encoding import Encoding
-from .._data.features import features_for
-from .._data.table import Table
+from .._data.encoding.encoding import Encoding
+from .._data.encoding.table import Table
+from .._data.inputs import features_for
+from .._utils.arrays import Array, Matrix
+from .._utils.checks import check_choice
+from .._utils.files import FilePath, is_stream, naming, replacing
+from .._utils.limits import Label, Labels
+from .._utils.progress import Progress
 from .description import model_facts
 from .explanation import Explainer
 from .params import params_as_json, params_from_json, shifted_params

@@ -8,16 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from .._core.jobs import numbers_of
-from .._core.prediction import Classifier
-from .._core.utils.options import (
-    OPTIONS_OF_THE_FACES,
-    by_label,
-    checked_threshold,
-    has_names,
-    is_real,
-)
+from .._core.classifier import Classifier
+from .._core.job import numbers_of
+from .._core.options import OPTIONS_OF_THE_FACES, checked_threshold
 from .._data.problem import Problem, Recipe
+from .._utils.containers import by_label, has_names, is_real
 
 _OF_THE_MACHINE = ("n_jobs", "memory_mb", "progress", *OPTIONS_OF_THE_FACES)
 _NO_FLOATS = {"degree": int, "min_labels": int, "seed": int, "probability": bool}

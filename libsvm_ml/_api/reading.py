@@ -7,12 +7,13 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
-from .._core.utils.files import FilePath, naming
-from .._core.utils.options import check_choice
-from .._data.arff import read_arff
 from .._data.dataset import Dataset, origin_of, warn_of_guesses
-from .._data.libsvm_text import TextRows, read_text
-from .._data.request import DataFile, Request, declared_kinds, name_list
+from .._data.readers.arff import read_arff
+from .._data.readers.libsvm_text import TextRows, read_text
+from .._data.readers.source import DataFile
+from .._data.request import Request, declared_kinds, name_list
+from .._utils.checks import check_choice
+from .._utils.files import FilePath, naming
 from .model import Model, encoding_of
 
 
@@ -116,7 +117,7 @@ def read_file(source: Any, request: Request) -> Dataset | TextRows:
         if not request.header and form not in ("csv", "excel"):
             raise ValueError("only a CSV, TSV or Excel file can lack a header")
         if form:
-            from .._data.tables import read_table  # only tables need Arrow
+            from .._data.readers.tabular import read_table
 
             return read_table(file, form, request)
         if request.embed:

@@ -10,13 +10,13 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .._compat import reduced
-from .._core.algorithm import fit
-from .._core.jobs import TrainingSet
-from .._core.prediction import Classifier
-from .._core.utils.options import warn
+from .._core.classifier import Classifier
+from .._core.fit import fit
+from .._core.job import TrainingSet
 from .._data.problem import Problem, Recipe, as_problem
 from .._tuning.goal import Goal
 from .._tuning.search import search
+from .._utils.checks import warn
 from .model import Model, model_of
 from .params import params_of
 

@@ -1,4 +1,5 @@
 """The method. A matrix and signs go in, and it knows no column, scaling or file of data.
 
-Its files tell the method in the order of their names, and `algorithm.fit` has it on one screen.
+Start with `fit`, which has the method on one screen. Then read `strategies`, `job`, `subproblems`,
+`libsvm`, `merger`, `classifier` and `voting`, in that order.
 """

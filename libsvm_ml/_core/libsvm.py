@@ -15,9 +15,7 @@ from libsvm.svm import svm_model, svm_node, svm_parameter
 from libsvm.svmutil import PRINT_STRING_FUN, libsvm
 from scipy import sparse
 
-from .kernel_functions import Kernel, Precomputed, kernel_named
-from .merger import Blocks, Solved
-from .utils.arrays import (
+from .._utils.arrays import (
     Array,
     Matrix,
     Sparse,
@@ -30,8 +28,10 @@ from .utils.arrays import (
     starts_of,
     stored,
 )
-from .utils.names import KERNELS, SVM_TYPES
-from .utils.workers import check_cancelled
+from .._utils.names import KERNELS, SVM_TYPES
+from .._utils.threads import check_cancelled
+from .kernels.functions import Kernel, Precomputed, kernel_named
+from .merger import Blocks, Solved
 
 NODE = np.dtype(svm_node)
 if NODE.itemsize != 16:

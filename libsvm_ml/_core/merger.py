@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .decomposition import Strategy
-from .kernel_functions import Kernel, kernel_named
-from .utils.arrays import Array, Matrix, Sparse, csr, entry_rows, first_twins, starts_of
+from .._utils.arrays import Array, Matrix, Sparse, csr, entry_rows, first_twins, starts_of
+from .kernels.functions import Kernel, kernel_named
+from .strategies import Strategy
 
 
 class Solved(NamedTuple):

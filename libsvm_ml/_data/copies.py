@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
-from .._core.utils.arrays import Array, Matrix, first_twins, narrowed
+from .._utils.arrays import Array, Matrix, first_twins, narrowed
 
 _SAMPLE_ROWS = 2000
 _FEW_VALUES = 20  # of one feature

@@ -9,15 +9,16 @@ import numpy as np
 from scipy import sparse
 
 from .._compat import reduced
-from .._core.utils.arrays import Array, Matrix, dense, stored
-from .._core.utils.files import source_name
-from .._core.utils.options import Labels, warn
+from .._utils.arrays import Array, Matrix, dense, stored
+from .._utils.checks import warn
+from .._utils.files import source_name
+from .._utils.limits import Labels
+from .cells.spellings import listed
 from .description import as_prose, encoding_facts, ignored_facts, label_facts, table_facts
-from .encoding import Encoding, unnamed
+from .encoding.encoding import Encoding, unnamed
+from .encoding.table import Table
 from .labels import rearranged, warn_of_unknown
 from .request import Request
-from .spellings import listed
-from .table import Table
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._core.utils.arrays import Array, dense
-from .._core.utils.options import Labels
-from .encoding import Encoding
-from .table import Table
+from .._utils.arrays import Array, dense
+from .._utils.limits import Labels
+from .encoding.encoding import Encoding
+from .encoding.table import Table
 
 _COMMONEST = 3
 _PLAIN_KINDS = ("numeric", "categorical", "ignored")

@@ -10,18 +10,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._core.utils.arrays import Array
-from .._core.utils.options import (
-    MAX_LABEL_NUMBER,
-    Label,
-    Labels,
-    as_list,
-    check_label_count,
-    column_names,
-    is_missing,
-    is_real,
-    warn,
-)
+from .._utils.arrays import Array
+from .._utils.checks import warn
+from .._utils.containers import as_list, column_names, is_collection, is_missing, is_real
+from .._utils.limits import MAX_LABEL_NUMBER, Label, Labels, check_label_count
 
 _FEW_CLASSES = 30  # so many may be numbers with a row each
 _FEW_ROWS = 10  # say nothing about their labels
@@ -128,10 +120,6 @@ def is_single_label(Y: Array, known: Array | None = None) -> bool:
     return bool(
         (has_one if known is None else has_one & known.all(axis=1) | ~known.any(axis=1)).all()
     )
-
-
-def is_collection(value: Any) -> bool:
-    return isinstance(value, Sized) and not isinstance(value, str | bytes | Mapping)
 
 
 def looks_like_matrix(rows: Sequence[Any]) -> bool:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
@@ -12,32 +10,24 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._core.decomposition import Strategy, strategy_named
-from .._core.jobs import TrainingSet
-from .._core.kernel_functions import kernel_named
-from .._core.utils.arrays import Array, Matrix, as_matrix, common_unit
-from .._core.utils.options import (
-    MAX_VALUE,
-    OPTIONS_OF_THE_FACES,
-    Labels,
-    Options,
-    are_positions,
-    as_list,
-    check_choice,
-    check_number,
-    is_real,
-    plain_values,
-    warn,
-)
-from .._flags import SCALINGS
+from .._core.job import TrainingSet
+from .._core.kernels.functions import kernel_named
+from .._core.options import OPTIONS_OF_THE_FACES, Options
+from .._core.strategies import Strategy, strategy_named
+from .._utils.arrays import Array, Matrix
+from .._utils.checks import check_choice, check_number, warn
+from .._utils.containers import are_positions, is_real, plain_values
+from .._utils.limits import Labels
+from .._utils.matrices import as_matrix
+from .._utils.names import SCALINGS
 from .copies import copies_in
 from .dataset import Dataset, Origin
-from .encoding import Encoding
-from .features import training_features
+from .encoding.encoding import Encoding
+from .encoding.table import Table
+from .inputs import training_features
 from .labels import (
     as_indicator,
     distinct_labels,
-    is_collection,
     is_single_label,
     known_part,
     refuse_measurement,
@@ -45,8 +35,7 @@ from .labels import (
     warn_of_unknown,
 )
 from .request import Request
-from .spellings import BLANKS, as_text
-from .table import Table
+from .row_values import as_groups, as_weights, by_index, in_units
 
 
 @dataclass(frozen=True)
@@ -225,7 +214,7 @@ def as_problem(
     Y, known = known_part(Y)
     if known is not None and (unknown := [labels[at] for at in np.flatnonzero(~known.any(axis=0))]):
         warn(f"no training row knows the label(s) {unknown[:5]}, so they are never predicted")
-    weights, unit = _in_units(as_weights(by_index(sample_weight, X), origin, len(Y)))
+    weights, unit = in_units(as_weights(by_index(sample_weight, X), origin, len(Y)))
     return Problem(
         features=features,
         Y=Y,
@@ -262,96 +251,3 @@ def check_lengths(X: Matrix, Y: Array) -> None:
         raise ValueError(f"X has {X.shape[0]} rows, but y has {len(Y)}")
     if len(Y) == 0:
         raise ValueError("the data has no rows")
-
-
-def by_index(values: Any, X: Any) -> Any:
-    """A pandas Series in the order of the rows of a pandas X. Anything else stays as it is."""
-    if not (hasattr(values, "iloc") and hasattr(X, "iloc")) or values.index.equals(X.index):
-        return values
-    if values.index.is_unique and X.index.isin(values.index).all():
-        return values.loc[X.index]
-    if are_positions(values.index) or are_positions(X.index):
-        return values
-    raise ValueError(
-        "the index of the weights or groups does not name each row of X once; "
-        "to match them by position, pass their .to_numpy()"
-    )
-
-
-def as_weights(given: Any, origin: Origin, rows: int) -> Array | None:
-    """None if all are 1."""
-    if given is None and origin.weights is None:
-        return None
-    if given is None:
-        cells: Any = origin.weights
-    elif isinstance(given, str) and given in origin.numbers:
-        cells = origin.numbers[given]
-    else:
-        cells = _cells("sample_weight", given, origin, rows)
-    if isinstance(cells, str):  # the reader's refusal
-        raise ValueError(cells)
-    try:
-        weights = np.array(cells, dtype=np.float64)
-    except (TypeError, ValueError):
-        weights = np.array([_number(cell) for cell in cells])
-    if weights.shape != (rows,):
-        raise ValueError(f"sample_weight must hold one number for each of the {rows} rows")
-    for row in np.flatnonzero(~((weights >= 0) & (weights <= MAX_VALUE))):
-        cell = origin.ignored[given][row] if isinstance(given, str) else cells[row]
-        raise ValueError(
-            f"the weight of row {row + 1} is {cell!r}; it must be finite and not negative"
-        )
-    if not weights.any():
-        raise ValueError(
-            "all weights are zero; sample_weight must contain at least one non-zero number"
-        )
-    return None if (weights == 1).all() else weights
-
-
-def _in_units(weights: Array | None) -> tuple[Array | None, float]:
-    """The same array for any multiple of these weights, and its unit."""
-    if weights is None:
-        return None, 1.0
-    if unit := common_unit(weights[weights > 0]):
-        counts = np.rint(weights / unit)
-        return None if (counts == 1).all() else counts, unit
-    unit = float(np.median(weights[weights > 0]))
-    digits, exponents = np.frexp(weights / unit)
-    return np.ldexp(np.rint(digits * 2**40), exponents - 40), unit  # less the division's noise
-
-
-def as_groups(given: Any, origin: Origin, rows: int) -> Array | None:
-    """Numbered from 0."""
-    if given is None:
-        return None
-    cells = _cells("groups", given, origin, rows)
-    texts = np.array(list(map(as_text, cells)), dtype=object)
-    for row in np.flatnonzero(np.isin(texts, BLANKS)):
-        raise ValueError(f"row {row + 1} has no group")
-    # In their own order, which scikit-learn's splitters follow.
-    return np.unique(cells if all(map(is_real, cells)) else texts, return_inverse=True)[1]
-
-
-def _cells(name: str, given: Any, origin: Origin, rows: int) -> Any:
-    if isinstance(given, str):
-        if given not in origin.ignored:
-            raise ValueError(
-                f"{name}={given!r} must name a column that read_dataset was told to ignore"
-            )
-        return origin.ignored[given]
-    if is_real(given):
-        return [given] * rows
-    cells = as_list(given.toarray() if sparse.issparse(given) else given)
-    if len(cells) == 1 and is_collection(cells[0]):
-        cells = cells[0]
-    cells = [cell[0] if isinstance(cell, list) and len(cell) == 1 else cell for cell in cells]
-    if len(cells) != rows or isinstance(cells[0], list):
-        raise ValueError(f"{name} must hold one value for each of the {rows} rows")
-    return cells
-
-
-def _number(cell: Any) -> float:
-    """A cell of a file may have a decimal comma, unless that could mark thousands."""
-    with suppress(ValueError):
-        return float(re.sub(r",(?![0-9]{3}$)", ".", str(cell)))
-    return np.nan

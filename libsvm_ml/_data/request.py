@@ -2,40 +2,19 @@
 
 from __future__ import annotations
 
-import codecs
-import io
 import os
-import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, islice
 from numbers import Integral
-from pathlib import Path
 from typing import Any
-from xml.parsers import expat
 
-from .._core.utils.files import NOT_TEXT, LineError, Lines, opened_bytes, opened_lines, table_suffix
-from .._core.utils.options import Labels, check_choice, is_frame
-from .embedding import encoder_name
-from .encoding import Encoding
-from .labels import is_collection
-from .spellings import FEATURE_GAPS, GAPS, check_named
-
-HOW_TO_NAME_LABELS = "give labels= (--labels): Mulan's XML file, the names, or a count"
-FASTTEXT_MARK = "__label__"
-TABLE_FORMATS = {
-    suffix: form
-    for form, suffixes in {
-        "csv": ".csv .tsv .tab",
-        "parquet": ".parquet .pq",
-        "excel": ".xlsx .xlsm .xls .ods",
-        "json": ".jsonl .ndjson .json",
-    }.items()
-    for suffix in suffixes.split()
-}
-_NO_TABLE = re.compile(r"(?i)\s*(@relation\s|([-+.,\de\s]*\s)?(qid|\d+):[-+.\de]+(\s|$))")
+from .._utils.checks import check_choice
+from .._utils.containers import is_collection
+from .._utils.limits import Labels
+from .cells.spellings import FEATURE_GAPS, GAPS, check_named
+from .encoding.embedding import encoder_name
+from .encoding.encoding import Encoding
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +65,7 @@ class Request:
         asked = {*self.ignore, *self.declared, *filter(None, [self.tags])}
         if self.like and self.like.is_named:
             asked |= {each.name for each in self.like.attributes}
-        if not (isinstance(self.labels, Integral) or _is_label_file(self.labels)):
+        if not (isinstance(self.labels, Integral) or is_label_file(self.labels)):
             asked |= set(name_list(self.labels))
         return asked
 
@@ -125,143 +104,6 @@ def name_list(names: Any) -> list[str]:
     return [] if names is None else list(map(str, names if is_collection(names) else [names]))
 
 
-class DataFile:
-    """A source that is opened only if a reader asks for its contents."""
-
-    def __init__(self, source: Any, encoding: str | None, open_files: ExitStack) -> None:
-        self.source, self._encoding, self._open_files = source, encoding, open_files
-        self._is_path = isinstance(source, str | os.PathLike) and source != "-"
-        self.suffix = table_suffix(source) if self._is_path else ""
-
-    def table_format(self, request: Request) -> str | None:
-        """By its name or, as on standard input, by what is asked of it. None if it is no table."""
-        if is_frame(self.source):
-            return "frame"
-        if self._is_path and (Path(self.source).is_dir() or ".parquet." in Path(self.source).name):
-            return TABLE_FORMATS.get(self.suffix, "parquet")
-        if TABLE_FORMATS.get(self.suffix, "csv") != "csv":
-            return TABLE_FORMATS[self.suffix]
-        line, like = self.first_line, request.like
-        if _NO_TABLE.match(line):
-            return None
-        if self.suffix in TABLE_FORMATS:
-            return "csv"
-        names_labels = request.labels is not None or request.tags
-        has_tags = any(re.search(rf"(^|\s){FASTTEXT_MARK}", line) for _, line in self._opening[0])
-        if not names_labels and (has_tags or (like and like.tags == FASTTEXT_MARK)):
-            return "fasttext"
-        if not (names_labels or (like and like.is_named) or not request.has_header):
-            return None
-        if line.lstrip().startswith('{"'):
-            return "json"
-        has_names = re.search(r"[^-+.,:\de\s]", line) or not request.has_header
-        return "csv" if has_names and not line.lstrip().startswith(("%", "@", "#")) else None
-
-    @cached_property
-    def contents(self) -> bytes:
-        if hasattr(self.source, "read"):
-            return "".join(line for _, line in self.lines).encode()
-        with opened_bytes(self.source) as stream:
-            return bytes(stream.read())
-
-    @cached_property
-    def text(self) -> bytes:
-        """The contents in UTF-8, without a byte order mark."""
-        try:
-            own = self.contents.decode(self._encoding).encode() if self._encoding else self.contents
-        except LookupError:
-            raise ValueError(f"{self._encoding!r} is no character encoding") from None
-        return own.removeprefix(codecs.BOM_UTF8)
-
-    @property
-    def first_line(self) -> str:
-        """The first that is not blank."""
-        return next(line for _, line in self._opening[0] if line.strip())
-
-    @cached_property
-    def lines(self) -> Lines:
-        """All of them, once."""
-        return chain(*self._opening)
-
-    @cached_property
-    def _opening(self) -> tuple[list[tuple[int, str]], Lines]:
-        """Its first lines, and the others. A pipe opens only once, so it is held in memory."""
-        source, start = self.source, []
-        is_file = self._is_path and Path(source).is_file()
-        if not hasattr(source, "read") and (self._encoding or not is_file):
-            source = io.TextIOWrapper(io.BytesIO(self.text), "utf-8", "replace")
-        for number, line in (lines := self._open_files.enter_context(opened_lines(source))):
-            start.append((number, line))
-            if line.strip():
-                return [*start, *islice(lines, 20)], lines
-        raise ValueError("the file has no rows")
-
-
-def decoded(text: bytes) -> str:
-    try:
-        if (position := text.find(b"\0")) < 0:
-            return text.decode()
-    except UnicodeDecodeError as error:
-        position = error.start
-    raise LineError(text.count(b"\n", 0, position) + 1, NOT_TEXT)
-
-
-def _is_label_file(given: Any) -> bool:
+def is_label_file(given: Any) -> bool:
     is_path = isinstance(given, str | os.PathLike)
     return is_path and (str(given).lower().endswith(".xml") or os.path.isfile(given))  # noqa: PTH113
-
-
-def named_labels(given: Any, names: Sequence[str]) -> list[str]:
-    """Those among `names` that the option `labels` means."""
-    if isinstance(given, Integral) and not isinstance(given, bool):
-        if not 0 < abs(count := int(given)) <= len(names):
-            raise ValueError(f"{given} is no label count for {len(names)} attributes")
-        return list(names[:count] if count > 0 else names[count:])
-    if isinstance(given, str | os.PathLike):
-        given = read_label_file(given) if _is_label_file(given) and given not in names else [given]
-    if not isinstance(given, Iterable) or not (chosen := set(map(str, given))):
-        raise ValueError(HOW_TO_NAME_LABELS)
-    check_named(chosen, names, "of this file, so it cannot be a label")
-    return [name for name in names if name in chosen]
-
-
-def read_label_file(path: Any) -> list[str]:
-    """The names of all <label> elements, nested or not."""
-    names: list[str] = []
-
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        if tag.rpartition(":")[2] == "label":
-            if "name" not in attributes:
-                raise ValueError(f"the <label> on line {parser.CurrentLineNumber} has no name")
-            names.append(attributes["name"])
-
-    def doctype(name: str, system: str | None, public: str | None, internal: bool) -> None:
-        # Entities can only be declared there, and nothing external is ever read.
-        if internal or system or public:
-            raise ValueError("a DOCTYPE with entities or a DTD is not read; remove it")
-
-    parser = expat.ParserCreate()
-    parser.StartElementHandler, parser.StartDoctypeDeclHandler = start, doctype
-    try:
-        parser.Parse(Path(path).read_bytes(), True)
-    except (expat.ExpatError, LookupError, ValueError) as error:
-        raise ValueError(f"label file {path}: {error}") from None
-    if not names:
-        raise ValueError(f"label file {path} names no label")
-    return names
-
-
-def label_file_beside(source: Any, columns: Collection[str] | None = None) -> Path | None:
-    """For scene-train.arff: scene-train.xml, or else scene.xml. It must name some of `columns`."""
-    if not isinstance(source, str | os.PathLike) or source == "-":
-        return None
-    path = Path(source)
-    files = {file.stem.lower(): file for file in sorted(path.parent.glob("*.[xX][mM][lL]"))}
-    name = path.name.lower()
-    ends = [match.start() for match in re.finditer(r"[-_. ]|train|test|$", name)]
-    found = next((files[name[:end]] for end in reversed(ends) if name[:end] in files), None)
-    if found is None or columns is None:
-        return found
-    with suppress(ValueError):
-        return found if set(read_label_file(found)).intersection(columns) else None
-    return None

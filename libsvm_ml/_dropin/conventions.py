@@ -15,17 +15,20 @@ import numpy as np
 from libsvm import svmutil as upstream
 from scipy import sparse
 
-from .._core.decomposition import strategy_class
-from .._core.jobs import numbers_of
-from .._core.kernel_functions import serial_numbers
+from .._core.job import numbers_of
+from .._core.kernels.functions import serial_numbers
 from .._core.libsvm import copy_parameter, kernel_of, seed_libsvm, set_openmp_threads
-from .._core.utils.arrays import Array, Sparse, dense
-from .._core.utils.options import MAX_VALUE, check_number, is_missing, warn
-from .._core.utils.workers import Resources, thread_map
+from .._core.strategies import strategy_class
 from .._data.problem import Problem, Recipe
+from .._tuning.cross_validation import cross_validated, outcome_of, tested_on
 from .._tuning.folds import splits_of
 from .._tuning.measures import Conventions, measured
-from .._tuning.validation import cross_validated, outcome_of, tested_on
+from .._utils.arrays import Array, Sparse, dense
+from .._utils.checks import check_number, warn
+from .._utils.containers import is_missing
+from .._utils.limits import MAX_VALUE
+from .._utils.resources import Resources
+from .._utils.threads import thread_map
 from .objects import as_dicts
 
 _RAND = threading.Lock()  # LibSVM draws its folds from C's one generator

@@ -24,14 +24,16 @@ from .._core.libsvm import (
     to_struct,
 )
 from .._core.merger import Blocks
-from .._core.stock_format import format_stock, stock_classifier, to_blocks
-from .._core.utils.arrays import Array, Sparse, as_matrix, indexed_rows, to_indexed
-from .._core.utils.files import FilePath, replacing
-from .._core.utils.names import CLASSIFIER_TYPES, KERNELS
-from .._core.utils.options import check_integer, column_names
-from .._data.labels import is_collection
+from .._core.model_file.layout import stock_classifier, to_blocks
+from .._core.model_file.stock_format import format_stock
 from .._data.problem import Recipe
-from .._flags import FLAGS, parse_flags
+from .._utils.arrays import Array, Sparse, to_indexed
+from .._utils.checks import check_integer
+from .._utils.containers import column_names, is_collection
+from .._utils.files import FilePath, replacing
+from .._utils.matrices import as_matrix, indexed_rows
+from .._utils.names import CLASSIFIER_TYPES, KERNELS
+from .flags import FLAGS, parse_flags
 
 
 class svm_problem(upstream.svm_problem):  # type: ignore[misc]

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._core.jobs import Split
-from .._core.utils.arrays import Array, squared_norms
-from .._core.utils.options import as_list, check_integer, is_missing
-from .._data.labels import is_collection
+from .._core.job import Split
 from .._data.problem import Problem
+from .._utils.arrays import Array, squared_norms
+from .._utils.checks import check_integer
+from .._utils.containers import as_list, is_collection, is_missing
 
 _SWEEPS, _MOST_TRIES, _PARTNERS = 30, 5000, 100
 _SIZE_WEIGHT = 0.25  # of a fold's size, against one label's share

@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.ranking import ranking
-from .._core.utils.arrays import Array
-from .._core.utils.options import Label, Labels, check_choice, check_integer
+from .._core.voting import ranking
 from .._data.labels import is_single_label
 from .._data.problem import Problem
+from .._utils.arrays import Array
+from .._utils.checks import check_choice, check_integer
+from .._utils.limits import Label, Labels
 
 CUTOFFS = (1, 3, 5)
 

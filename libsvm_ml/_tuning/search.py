@@ -10,17 +10,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._core.algorithm import Workspace, held_out, workspace_for
-from .._core.jobs import InfeasibleNuError, Split, make_job, numbers_of
-from .._core.kernel_functions import kernel_named
-from .._core.utils.arrays import used_columns
-from .._core.utils.options import is_real, warn
-from .._core.utils.workers import Progress
+from .._core.fit import held_out
+from .._core.job import InfeasibleNuError, Split, make_job, numbers_of
+from .._core.kernels.functions import kernel_named
+from .._core.workspace import Workspace, workspace_for
 from .._data.problem import Problem, Recipe
+from .._utils.arrays import used_columns
+from .._utils.checks import warn
+from .._utils.containers import is_real
+from .._utils.progress import Progress
 from .folds import sample_of, splits_for
-from .goal import ALONG_RIDGE, COST_STEPS, STEPS, Goal, Grid, Step
+from .goal import Goal
+from .grid import ALONG_RIDGE, COST_STEPS, STEPS, Grid, Step
 from .measures import Truth
-from .scoring import Trial, baseline_for, best_of, trial_of
+from .trials import Trial, baseline_for, best_of, trial_of
 
 if TYPE_CHECKING:
     from .stand_in import StandIn
@@ -289,7 +292,7 @@ class _Search:
         return replace(options, threshold=self._given.threshold, min_labels=self._given.min_labels)
 
     def _stand_in(self, count: int, split: Split | None = None) -> StandIn:
-        from .stand_in import StandIn  # SciPy's LAPACK is slow to import
+        from .stand_in import StandIn
 
         problem = self._stage.problem
         rows = np.arange(len(problem)) if split is None else split.train

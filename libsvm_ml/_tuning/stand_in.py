@@ -15,12 +15,12 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from .._core.kernel_functions import kernel_named
-from .._core.kernel_products import Points
-from .._core.utils.arrays import Array, Sparse, column_moments, dense, entry_rows, slices
-from .._core.utils.workers import serial_blas
+from .._core.kernels.functions import kernel_named
+from .._core.kernels.products import Points
 from .._data.problem import Problem, Recipe
-from .goal import STEPS, Grid, Step
+from .._utils.arrays import Array, Sparse, column_moments, dense, entry_rows, slices
+from .._utils.threads import serial_blas
+from .grid import STEPS, Grid, Step
 
 _RIDGE_TIMES_C = 2
 _WORTH_A_STEP = 1e-3  # of the error

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from .. import __version__
-from .._core.utils.names import STRATEGIES
-from .._flags import COLUMN_KINDS, FLAGS, SCALINGS, Flag, add_flags, joined, number_words, several
+from .._dropin.flags import FLAGS, Flag, add_flags, joined, number_words, several
+from .._utils.names import COLUMN_KINDS, SCALINGS, STRATEGIES
 
 PROGRAM = "libsvm-ml"
 _Add = Callable[..., None]

@@ -14,13 +14,13 @@ import numpy as np
 from .._api.model import Model, classifier_of, encoding_of, explainer_of, range_path
 from .._api.reading import read_file
 from .._api.suspects import suspects_in
-from .._core.utils.arrays import Array
-from .._core.utils.options import check_integer
-from .._core.utils.workers import Progress
 from .._data.dataset import origin_of
 from .._data.description import aligned_text, shown
-from .._data.features import features_for
-from .._data.libsvm_text import TextRows
+from .._data.inputs import features_for
+from .._data.readers.libsvm_text import TextRows
+from .._utils.arrays import Array
+from .._utils.checks import check_integer
+from .._utils.progress import Progress
 from .inputs import check_output, model_asked, request
 from .table_output import is_table_path, write_table
 from .training import cluster, goal_asked, search_asked

@@ -13,20 +13,15 @@ import numpy as np
 
 from .._api.model import Model, check_range_file, load_model, range_path, with_changes
 from .._api.reading import request_for
-from .._core.saving import is_model_file
-from .._core.utils.files import (
-    FilePath,
-    check_writable,
-    is_same_file,
-    is_standard_output,
-    is_stream,
-)
-from .._core.utils.options import check_resources
-from .._core.utils.workers import Resources
+from .._core.model_file.trailer import is_model_file
 from .._data.dataset import Dataset
-from .._data.libsvm_text import TextRows
-from .._data.request import Request, label_file_beside
-from .._flags import COLUMN_KINDS
+from .._data.readers.label_names import label_file_beside
+from .._data.readers.libsvm_text import TextRows
+from .._data.request import Request
+from .._utils.checks import check_resources
+from .._utils.files import FilePath, check_writable, is_same_file, is_standard_output, is_stream
+from .._utils.names import COLUMN_KINDS
+from .._utils.resources import Resources
 from .arguments import label_choice
 
 

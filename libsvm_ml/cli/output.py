@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from .._api.training import Tuning, is_chosen, stage_of
-from .._core.utils.arrays import Array, format_numbers
-from .._core.utils.options import Label, Labels
 from .._data.description import aligned_text
 from .._tuning.measures import CLASS_MEASURES, Outcome, Truth, measured
+from .._utils.arrays import Array, format_numbers
+from .._utils.limits import Label, Labels
 from .table_output import inert
 
 _OF_CLASSES = (*CLASS_MEASURES, "macro_precision", "macro_recall", "macro_f1", "macro_auc")

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from .._api.training import Tuning, is_chosen, stage_of
-from .._core.utils.arrays import Array
-from .._core.utils.files import replacing
 from .._tuning.measures import measure_named
+from .._utils.arrays import Array
+from .._utils.files import replacing
 from .output import varied_in
 
 try:

@@ -25,19 +25,19 @@ from .._api.model import (
     range_path,
 )
 from .._api.reading import as_dataset, read_file
-from .._core.prediction import Classifier
-from .._core.saving import is_model_file
-from .._core.utils.arrays import Array, dense, format_numbers, to_indexed
-from .._core.utils.files import replacing, table_suffix
-from .._core.utils.numbers import format_vectors
-from .._core.utils.options import LabelCounts
+from .._core.classifier import Classifier
+from .._core.model_file.trailer import is_model_file
+from .._core.options import LabelCounts
 from .._data.dataset import Dataset, dataset_facts, origin_of
 from .._data.description import as_prose
 from .._data.labels import label_lists
-from .._data.libsvm_text import TextRows
+from .._data.readers.libsvm_text import TextRows
 from .._dropin.conventions import accuracy_line, predict_upstream
 from .._dropin.objects import TrainedModel
-from .._tuning.scoring import precision_recall_curve
+from .._tuning.thresholds import precision_recall_curve
+from .._utils.arrays import Array, dense, format_numbers, to_indexed
+from .._utils.files import replacing, table_suffix
+from .._utils.vector_text import format_vectors
 from .inputs import check_output, loaded, model_asked, reports_beside, request, targets_and_rows
 from .output import label_text, prediction_lines, print_confusion, print_measures, ranking_lines
 from .table_output import is_table_path, write_table

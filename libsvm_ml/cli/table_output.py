@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
-from .._core.utils.arrays import format_numbers
-from .._core.utils.files import replacing, table_suffix
-from .._core.utils.numbers import NUMBER
-from .._data.request import TABLE_FORMATS
+from .._data.readers.source import TABLE_FORMATS
+from .._utils.arrays import format_numbers
+from .._utils.files import replacing, table_suffix
+from .._utils.vector_text import NUMBER
 
 Column: TypeAlias = tuple[str, Iterable[Any]]  # its cells are text, numbers or None
 

@@ -12,16 +12,13 @@ from typing import Any
 from .._api.model import Model, classifier_of
 from .._api.reading import as_dataset, read_file
 from .._api.training import trained, tuned
-from .._core.jobs import numbers_of
-from .._core.utils.files import is_standard_output, naming
-from .._core.utils.names import KERNELS
-from .._core.utils.options import check_integer
+from .._core.job import numbers_of
 from .._data.dataset import Origin, origin_of, warn_of_guesses
 from .._data.description import kinds_line
-from .._data.libsvm_text import TextRows
+from .._data.encoding.table import Table
 from .._data.problem import Problem, Recipe, as_problem
+from .._data.readers.libsvm_text import TextRows
 from .._data.request import Request
-from .._data.table import Table
 from .._dropin.conventions import (
     as_upstream,
     gives_classes,
@@ -29,11 +26,14 @@ from .._dropin.conventions import (
     train_upstream,
     whole_labels,
 )
+from .._dropin.flags import FLAGS
 from .._dropin.objects import keywords_of, parameter_of, save_trained
-from .._flags import COLUMN_KINDS, FLAGS, SCALINGS
+from .._tuning.cross_validation import cross_validated
 from .._tuning.goal import Goal
 from .._tuning.measures import Conventions, Truth
-from .._tuning.validation import cross_validated
+from .._utils.checks import check_integer
+from .._utils.files import is_standard_output, naming
+from .._utils.names import COLUMN_KINDS, KERNELS, SCALINGS
 from .arguments import PROGRAM
 from .inputs import check_output, model_path, reports_beside, request, targets_and_rows
 from .output import (

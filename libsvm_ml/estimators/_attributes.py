@@ -10,11 +10,11 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from .._api.model import classifier_of, encoding_of
-from .._core.prediction import Classifier
-from .._core.stock_format import to_blocks
-from .._core.utils.arrays import Array, Matrix, dense, narrowed, take_columns
-from .._data.encoding import Encoding
+from .._core.classifier import Classifier
+from .._core.model_file.layout import to_blocks
+from .._data.encoding.encoding import Encoding
 from .._data.problem import Problem
+from .._utils.arrays import Array, Matrix, dense, narrowed, take_columns
 
 
 class SupportAttributes:

@@ -19,27 +19,21 @@ from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_
 from .._api.evaluation import chosen_outcome
 from .._api.model import Model, encoding_of, features_of
 from .._compat import PICKLE_VERSION, check_pickle_version
-from .._core.kernel_functions import Precomputed
-from .._core.ranking import pair_index
-from .._core.utils.arrays import Array
-from .._core.utils.options import (
-    LabelCounts,
-    Labels,
-    as_list,
-    check_choice,
-    has_names,
-    is_frame,
-    is_real,
-    plain_values,
-    warn,
-)
+from .._core.kernels.functions import Precomputed
+from .._core.options import LabelCounts
+from .._core.voting import pair_index
 from .._data.dataset import Origin
-from .._data.features import are_records, are_texts
-from .._data.labels import distinct_labels, is_collection
-from .._data.problem import Problem, as_problem, as_weights, by_index, labels_of
+from .._data.inputs import are_records, are_texts
+from .._data.labels import distinct_labels
+from .._data.problem import Problem, as_problem, labels_of
 from .._data.request import Request, declared_kinds
-from .._flags import COLUMN_KINDS
+from .._data.row_values import as_weights, by_index
 from .._tuning.measures import measured
+from .._utils.arrays import Array
+from .._utils.checks import check_choice, warn
+from .._utils.containers import as_list, has_names, is_collection, is_frame, is_real, plain_values
+from .._utils.limits import Labels
+from .._utils.names import COLUMN_KINDS
 from ._attributes import SupportAttributes
 
 _SVC_DEFAULT_PROBABILITY = "deprecated"  # from scikit-learn 1.9 on, where it means False
@@ -218,7 +212,7 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
             return validate_data(self, X, skip_check_array=True) if reset else X
         if self._declared and not sparse.issparse(X):  # by their positions
             cells = validate_data(self, X, dtype=object, ensure_all_finite=False, reset=reset)
-            from .._data.columns import table_of  # only tables need Arrow
+            from .._data.cells.frames import table_of
 
             return table_of({str(at): each for at, each in enumerate(cells.T.tolist())})
         return validate_data(self, X, accept_sparse="csr", reset=reset)

@@ -1,0 +1,4 @@
+"""Where LibSVM gets its kernel values.
+
+Read `functions` and `products` first. `tables` serves whole subproblems, and `blocks` large ones.
+"""

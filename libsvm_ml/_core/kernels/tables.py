@@ -1,0 +1,217 @@
+"""Where LibSVM gets its kernel values: one table for all subproblems, or one for each."""
+
+from __future__ import annotations
+
+import math
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..._utils.arrays import Array, Sparse, narrowed, slices, starts_of, stored
+from ..._utils.threads import check_cancelled, thread_each
+from ..libsvm import HAS_OPENMP, KernelTable, Nodes, Settings, train_binary
+from ..merger import Solved
+from .functions import Kernel, Rows
+
+# Solves each row of `sides` with the same row of `costs`.
+Solver: TypeAlias = Callable[[Array, Array], Solved]
+Solvers: TypeAlias = Generator[tuple[slice, Solver], None, None]
+# A miss costs LibSVM only a row of the table, so more buys little.
+_AMPLE_CACHE = 600 * 2**20
+TABLE_SHARE = 0.8  # of a budget; the rest is for LibSVM's cache
+_TABLE_NANOSECONDS = 3e6  # what a small table costs; LibSVM takes 15 + 2 an entry for one value
+# On a busy machine, OpenMP's threads would stall in each other's spin-waits on shorter columns.
+_OPENMP_FROM_ROWS = 5000
+
+_TILE = 256  # rows; a tile stays in the processor's cache between passes
+_FEW_BYTES = 2048  # in a row
+
+# Distances or products that are carried over to the next gamma, by their tiles' first rows.
+RawTiles: TypeAlias = dict[tuple[int, int], Array]
+
+
+def runs(alone: Array) -> list[slice]:
+    """Each subproblem that is to be `alone`, and the runs of others between them."""
+    starts = [0, *(np.flatnonzero(alone[1:] | alone[:-1]) + 1).tolist(), len(alone)]
+    return list(map(slice, starts, starts[1:]))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budget:
+    """What one process may use."""
+
+    nbytes: float
+    threads: int
+
+    def less(self, nbytes: float) -> Budget:
+        return replace(self, nbytes=self.nbytes - nbytes)
+
+
+class Source(ABC):
+    def __init__(self, rows: Rows, kernel: Kernel, budget: Budget) -> None:
+        self.rows, self.kernel, self.budget = rows, kernel, budget
+
+    @abstractmethod
+    def solvers(self, sides: Array, settings: Settings) -> Solvers:
+        """Runs of these subproblems, each with a solver for them or for parts of their rows.
+
+        A solver may be used until the next one is asked for. Close the generator, since it may
+        hold memory that other threads wait for.
+        """
+
+    def values(self, coef: Sparse, rho: Array, rows: Array) -> Array:
+        """Subproblems x rows: the decision values of some of the training rows."""
+        coef, support = narrowed(coef)
+        kernel_values = self._reader(support)
+        values = np.empty((len(rho), len(rows)))
+        for part in slices(len(rows), max(64, 2**17 // max(1, len(support)))):
+            values[:, part] = coef @ kernel_values(rows[part])
+        values -= rho[:, None]
+        return values
+
+    def _reader(self, support: Array) -> Callable[[Array], Array]:
+        vectors = self.rows[support]
+        return lambda rows: self.kernel.between(vectors, self.rows[rows])
+
+
+class SharedTable(Source):
+    """One table of all rows, which every subproblem reads."""
+
+    def __init__(
+        self, rows: Rows, kernel: Kernel, budget: Budget, order: Array, raw_tiles: RawTiles | None
+    ) -> None:
+        super().__init__(rows, kernel, budget)
+        self._table = TableBuilder(rows, kernel, raw_tiles).build(order, budget.threads)
+
+    def solvers(self, sides: Array, settings: Settings) -> Solvers:
+        cache = min(_AMPLE_CACHE, (self.budget.nbytes - self._table.nbytes) / self.budget.threads)
+        settings = replace(settings, cache_bytes=cache)
+        yield slice(None), partial(train_binary, self._table, settings=settings)
+
+    def _reader(self, support: Array) -> Callable[[Array], Array]:
+        return partial(self._table.read, support)
+
+
+class OwnTables(Source):
+    """Solves each subproblem whole, on a table of its own rows.
+
+    Subproblems too small to repay a table, or too large for the budget, use LibSVM's own kernels.
+    Where the `largest` needs more than one thread's share of the budget, fewer run at once, and
+    each gets more cores.
+    """
+
+    def __init__(self, rows: Rows, kernel: Kernel, budget: Budget, largest: int) -> None:
+        super().__init__(rows, kernel, budget)
+        self._builder = TableBuilder(rows, kernel)
+        self._nodes: Nodes | None = None
+        self._lock = threading.Lock()
+        self._fewest_rows = 0.0
+        if kernel.has_features:
+            entries = np.count_nonzero(stored(rows.rows)) / len(rows)
+            self._fewest_rows = math.sqrt(_TABLE_NANOSECONDS / (15 + 2 * entries))
+        at_once = min(budget.threads, int(budget.nbytes / _bytes_for(max(1, largest))))
+        if not at_once:
+            at_once = 1 if HAS_OPENMP and largest > _OPENMP_FROM_ROWS else budget.threads
+        self._turns = threading.Semaphore(at_once)
+        self._share = Budget(nbytes=budget.nbytes / at_once, threads=budget.threads // at_once)
+
+    def solvers(self, sides: Array, settings: Settings) -> Solvers:
+        counts = np.count_nonzero(sides, axis=1)
+        has_table = (counts >= self._fewest_rows) & (_bytes_for(counts) <= self._share.nbytes)
+        for run in runs(has_table):
+            with self._turns:
+                if not has_table[run.start]:
+                    yield run, self._native_solver(settings, int(counts[run].max()))
+                    continue
+                table = self._builder.build(by_side(sides[run.start]), self._share.threads)
+                cache = min(_AMPLE_CACHE, self._share.nbytes - table.nbytes)
+                with closing(table):  # before the next one is built
+                    yield (
+                        run,
+                        partial(train_binary, table, settings=replace(settings, cache_bytes=cache)),
+                    )
+
+    def _native_solver(self, settings: Settings, rows: int) -> Solver:
+        if not self.kernel.has_features:
+            raise ValueError(
+                f"the {self.kernel.name} kernel values of {rows:,} rows "
+                f"need memory_mb={math.ceil(_bytes_for(rows) / 2**20)} or more"
+            )
+        with self._lock:
+            nodes = self._nodes = self._nodes or Nodes(self.rows.rows, self.kernel)
+        cache = self._share.nbytes * max(1 - nodes.nbytes / self.budget.nbytes, 1 / 8)
+        threads = self._share.threads if rows > _OPENMP_FROM_ROWS else 1
+        settings = replace(settings, cache_bytes=cache, threads=threads)
+        return partial(train_binary, nodes, settings=settings)
+
+
+def _bytes_for(rows: Any) -> Any:
+    """Give the budget that a table of so many rows needs, with LibSVM's cache."""
+    return 8.0 * rows**2 / TABLE_SHARE
+
+
+class TableBuilder:
+    def __init__(self, rows: Rows, kernel: Kernel, raw_tiles: RawTiles | None = None) -> None:
+        self._rows, self._kernel, self._raw_tiles = rows, kernel, raw_tiles
+
+    def build(self, rows: Array, threads: int) -> KernelTable:
+        # Where the products are most of the work, and the table is large, BLAS likes more.
+        is_long = self._rows.row_bytes > _FEW_BYTES and len(rows) > 12 * _TILE
+        parts = _even_parts(rows, 2 * _TILE if is_long else _TILE)
+        starts, piece = starts_of(list(map(len, parts))).tolist(), self._pieces(parts)
+        order = np.concatenate(parts or [rows])
+        table = KernelTable(order, len(self._rows))
+        symmetric = self._kernel.has_features  # given values are taken as they are
+
+        def fill(b: int) -> None:
+            columns = piece(b)
+            for a in range(b + 1 if symmetric else len(parts)):
+                check_cancelled()
+                values = self._tile(piece(a), columns, (parts[a][0], parts[b][0]))
+                table.write(starts[b], starts[a], values.T)
+                if symmetric and a != b:
+                    table.write(starts[a], starts[b], values)
+
+        thread_each(fill, range(len(parts))[::-1], threads)
+        table.finish(order, self._diagonal[order])
+        return table
+
+    def _pieces(self, parts: list[Array]) -> Callable[[int], Rows]:
+        """Rows are gathered once if that takes little beside the table, and else for each tile."""
+
+        def gather(at: int) -> Rows:
+            part = parts[at]
+            is_run = (np.diff(part) == 1).all()
+            return self._rows[slice(part[0], part[-1] + 1) if is_run else part]
+
+        is_small = self._rows.row_bytes <= max(_FEW_BYTES, 2 * sum(map(len, parts)))
+        return cache(gather) if is_small else gather
+
+    def _tile(self, a: Rows, b: Rows, key: tuple[int, int]) -> Array:
+        if self._raw_tiles is None:
+            return self._kernel.between(a, b)
+        if key not in self._raw_tiles:
+            self._raw_tiles[key] = self._kernel.raw(a, b, np.inf)
+        return self._kernel.finish(self._raw_tiles[key].copy())
+
+    @cached_property
+    def _diagonal(self) -> Array:
+        return self._kernel.diagonal(self._rows)
+
+
+def by_side(sides: Array) -> Array:
+    """One subproblem's rows in the order in which LibSVM reads them."""
+    return np.append(np.flatnonzero(sides > 0), np.flatnonzero(sides < 0))
+
+
+def _even_parts(rows: Array, tile: int) -> list[Array]:
+    """Runs of about a tile's length, each of an even count; the last row may stand twice."""
+    pairs = np.append(rows, rows[-1:])[: (len(rows) + 1) // 2 * 2].reshape(-1, 2)
+    parts = np.array_split(pairs, max(1, round(len(rows) / tile)))
+    return [part.ravel() for part in parts if len(part)]

@@ -1,0 +1,117 @@
+"""A classifier in LibSVM's own layout of support vectors, and back."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..._utils.arrays import (
+    Array,
+    Sparse,
+    csr,
+    entry_rows,
+    keep_entries,
+    to_indexed,
+)
+from ..classifier import Classifier
+from ..merger import Blocks, DecisionFunctions
+from ..strategies import Strategy, strategy_class, strategy_named
+from ..voting import pair_index
+
+
+def to_blocks(classifier: Classifier, for_file: bool = False) -> Blocks:
+    """A file needs no line for each training row, so there equal rows may share one."""
+    strategy, functions = classifier.strategy, classifier.functions
+    classes, pieces, slots = strategy.classes, [], []
+    for block in range(classes):
+        others = np.delete(np.arange(classes), block)
+        pairs = pair_index(np.minimum(block, others), np.maximum(block, others), classes)
+        involved = np.flatnonzero((strategy.first == block) | (strategy.second == block))
+        coef = functions.coef[involved]
+        coef = keep_entries(coef, strategy.block_of(involved[entry_rows(coef)], coef.data) == block)
+        if for_file and strategy.has_one_block:
+            coef = _with_twins_joined(coef, functions.vector_of)
+        lines = sparse.csr_array((strategy.expansion[pairs][:, involved] @ coef).T)
+        slots.append(np.flatnonzero(np.diff(lines.indptr)))
+        pieces.append(lines[slots[-1]])
+    line_slots = np.concatenate(slots)
+    sigmoids = None if functions.sigmoids is None else strategy.expansion @ functions.sigmoids
+    return Blocks(
+        svm_type=classifier.svm_type,
+        kernel=classifier.kernel,
+        rho=strategy.expansion @ functions.rho,
+        coef=sparse.vstack(pieces, format="csr"),
+        vectors=to_indexed(functions.vectors, classifier.base * classifier.kernel.has_features),
+        vector_of=functions.vector_of[line_slots],
+        labels=np.array(classifier.numbers),
+        sizes=np.array([len(each) for each in slots]),
+        probA=None if sigmoids is None else sigmoids[:, 0],
+        probB=None if sigmoids is None else sigmoids[:, 1],
+        training_rows=line_slots if functions.slots_are_rows else None,
+    )
+
+
+def _with_twins_joined(coef: Sparse, vector_of: Array) -> Sparse:
+    """The first slot of each vector takes the coefficients of its other slots."""
+    _, first, place = np.unique(vector_of, return_index=True, return_inverse=True)
+    entries = coef.data, (entry_rows(coef), first[place[coef.indices]])
+    return sparse.csr_array(entries, shape=coef.shape)
+
+
+def from_blocks(
+    blocks: Blocks, strategy: Strategy, base: int, rho: Array | None = None, **fields: Any
+) -> Classifier:
+    """The reverse of `to_blocks`. `rho` is the strategy's `extra_rho`."""
+    assert blocks.sizes is not None and blocks.labels is not None
+    lines, block_of_line = entry_rows(blocks.coef), np.repeat(range(blocks.classes), blocks.sizes)
+    block = block_of_line[lines]
+    other = blocks.coef.indices + (blocks.coef.indices >= block)
+    pairs = pair_index(np.minimum(block, other), np.maximum(block, other), blocks.classes)
+    shape = strategy.pairs, blocks.coef.shape[0]
+    pair_coef = sparse.csr_array((blocks.coef.data, (pairs, lines)), shape=shape)
+
+    expansion = strategy.expansion
+    coef, found_rho = strategy.from_pairs(pair_coef, blocks.rho, block_of_line)
+    rho = found_rho if rho is None else rho
+    fits = rho.shape == (len(strategy),) and np.allclose(expansion @ rho, blocks.rho)
+    if not fits or (expansion @ coef - pair_coef).nnz:
+        raise ValueError(f"its pairs are not those of a {strategy.name} model")
+    sigmoids = None
+    if blocks.probA is not None and blocks.probB is not None and strategy.extra_rho(rho) is None:
+        sigmoids = expansion.T @ np.column_stack([blocks.probA, blocks.probB])
+
+    fields["base"], vectors = base, blocks.vectors.copy()
+    base *= blocks.kernel.has_features  # a precomputed kernel's serial number is feature 0
+    vectors.eliminate_zeros()
+    if vectors.indices.min(initial=base) < base:
+        raise ValueError(f"it uses feature 0, but counts features from {base}")
+    functions = DecisionFunctions(
+        coef=coef,
+        rho=rho,
+        sigmoids=sigmoids,
+        vectors=csr(vectors.data, vectors.indices - base, vectors.indptr, vectors.shape[1] - base),
+        vector_of=blocks.vector_of,
+        slots_are_rows=False,
+    )
+    return Classifier(
+        strategy=strategy,
+        functions=functions,
+        svm_type=blocks.svm_type,
+        kernel=blocks.kernel,
+        numbers=tuple(blocks.labels.tolist()),
+        **fields,
+    )
+
+
+def stock_classifier(blocks: Blocks, name: str | None = None) -> Classifier:
+    """Of a model that says nothing else. Naming pairwise means a multilabel ranker."""
+    assert blocks.labels is not None
+    count = blocks.classes - strategy_class(name or "pairwise").has_virtual
+    if not count:
+        raise ValueError(f"a {name} model has at least two classes")
+    strategy = strategy_named(name or "pairwise", count, name != "pairwise")
+    is_kernel = not blocks.kernel.has_features
+    base = int(is_kernel or not blocks.vectors.data[blocks.vectors.indices == 0].any())
+    return from_blocks(blocks, strategy, base, labels=tuple(blocks.labels[:count].tolist()))

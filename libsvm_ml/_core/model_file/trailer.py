@@ -1,0 +1,166 @@
+"""Our model file: a stock LibSVM model, a blank line, and one line of JSON."""
+
+from __future__ import annotations
+
+import json
+import math
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..._utils.checks import check_choice
+from ..._utils.files import (
+    FilePath,
+    LineError,
+    Lines,
+    naming,
+    opened_bytes,
+    quoted,
+    reading,
+    replacing,
+)
+from ..._utils.names import CLASSIFIER_TYPES, STRATEGIES
+from ..classifier import Classifier
+from ..merger import Blocks
+from ..strategies import strategy_class, strategy_named
+from .layout import from_blocks, stock_classifier, to_blocks
+from .stock_format import format_stock, parse_stock
+
+_PREFIX = "#libsvm_ml="
+_PLAIN_FIELDS = ("min_labels", "rare", "is_shifted")
+VERSION = 5
+
+
+@contextmanager
+def saving(path: FilePath, classifier: Classifier, extra: dict[str, Any]) -> Iterator[None]:
+    """The file takes its place when the block ends. `extra` is plain data for the trailer."""
+    checksum, trailer = _Checksum(), _trailer_of(classifier) | extra
+    with replacing(path) as stream:
+        for line in format_stock(to_blocks(classifier, for_file=True)):
+            checksum.add(line)
+            stream.write(line + "\n")
+        checksum.add(_compact(trailer))
+        # No newline follows, so that a file cut anywhere in the trailer is no longer JSON.
+        stream.write(f"\n{_PREFIX}{_compact({**trailer, 'checksum': checksum.value})}")
+        stream.flush()  # a full disk must show before the block replaces any other file
+        yield
+
+
+def load_file(
+    path: FilePath, strategy: str | None = None
+) -> tuple[Blocks, Classifier | None, dict[str, Any] | None]:
+    """Its blocks; their classifier, unless it is a regression or one-class model; any trailer."""
+    check_choice("strategy", strategy, (None, *STRATEGIES))
+    checksum = _Checksum()
+    with reading(path, is_model=True) as lines:
+        blocks = parse_stock(checksum.over(lines), java_rho=strategy is not None)
+        trailer = _read_trailer(lines, checksum)
+        if blocks.svm_type not in CLASSIFIER_TYPES:
+            return blocks, None, None
+        if trailer is None:
+            return blocks, stock_classifier(blocks, strategy), None
+        with trusting_trailer():
+            classifier = _described(blocks, trailer)
+        if strategy not in (None, classifier.strategy.name):
+            raise ValueError(f"it holds a {classifier.strategy.name} model, not a {strategy} one")
+        return blocks, classifier, trailer
+
+
+@contextmanager
+def trusting_trailer() -> Iterator[None]:
+    """Its checksum was right, so only a forged one fails to be read."""
+    try:
+        yield
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise ValueError(f"its trailer does not fit the model ({error})") from None
+
+
+def _trailer_of(classifier: Classifier) -> dict[str, Any]:
+    strategy = classifier.strategy
+    trailer: dict[str, Any] = {"version": VERSION, "strategy": strategy.name}
+    trailer |= {"single_label": strategy.single_label, "labels": classifier.labels}
+    trailer |= {name: getattr(classifier, name) for name in _PLAIN_FIELDS}
+    if (rho := strategy.extra_rho(classifier.functions.rho)) is not None:
+        trailer["rho"] = rho.tolist()
+    if classifier.scatter is not None:
+        trailer["scatter"] = [each if math.isfinite(each) else None for each in classifier.scatter]
+    return trailer
+
+
+def _described(blocks: Blocks, trailer: dict[str, Any]) -> Classifier:
+    labels = tuple(trailer["labels"])
+    if len(labels) + strategy_class(trailer["strategy"]).has_virtual != blocks.classes:
+        raise ValueError("its labels are not the model's classes")
+    strategy = strategy_named(trailer["strategy"], len(labels), trailer["single_label"])
+    fields = {name: trailer[name] for name in _PLAIN_FIELDS if name in trailer}
+    if "scatter" in trailer:
+        fields["scatter"] = tuple(math.inf if each is None else each for each in trailer["scatter"])
+    rho = np.array(trailer["rho"], dtype=float) if "rho" in trailer else None
+    return from_blocks(blocks, strategy, trailer["schema"]["base"], rho, labels=labels, **fields)
+
+
+class _Checksum:
+    """CRC-32 of the lines, whatever their endings and outer white space."""
+
+    def __init__(self) -> None:
+        self.value = 0
+
+    def add(self, line: str) -> None:
+        self.value = self.with_line(line)
+
+    def with_line(self, line: str) -> int:
+        return (
+            zlib.crc32(f"{text}\n".encode(), self.value) if (text := line.strip()) else self.value
+        )
+
+    def over(self, lines: Lines) -> Lines:
+        for number, line in lines:
+            self.add(line)
+            yield number, line
+
+
+def _compact(value: Any) -> str:
+    """ASCII without white space, which every LibSVM reader passes over."""
+    return json.dumps(value, separators=(",", ":"), allow_nan=False).replace(" ", "\\u0020")
+
+
+def _read_trailer(lines: Lines, checksum: _Checksum) -> dict[str, Any] | None:
+    trailer = None
+    for number, line in lines:
+        text = line.strip()
+        if not text:
+            continue
+        if trailer is not None or not (text.startswith(_PREFIX) or _PREFIX.startswith(text)):
+            raise LineError(number, f"{quoted(text)} follows the last of the total_sv vectors")
+        try:
+            trailer = json.loads(text[len(_PREFIX) :])
+            version = int(trailer["version"])
+        except (ValueError, ArithmeticError, KeyError, TypeError, RecursionError):
+            raise LineError(number, "the trailer is cut short or garbled") from None
+        if version > VERSION:
+            raise ValueError(
+                f"its format version {version} is newer than the {VERSION} that this release "
+                "reads; upgrade libsvm-ml"
+            )
+        claimed = trailer.pop("checksum", None)
+        as_written = text[len(_PREFIX) :].rpartition(',"checksum":')[0] + "}"
+        # Writing a large vocabulary again is slow, and only a reformatted trailer needs it.
+        if claimed != checksum.with_line(as_written) and claimed != checksum.with_line(
+            _compact(trailer)
+        ):
+            raise ValueError(
+                "it was damaged or edited after saving (the checksum differs); to load an "
+                "edited file, delete its last line and name the strategy"
+            )
+    return trailer
+
+
+def is_model_file(path: FilePath) -> bool:
+    if not Path(path).is_file():
+        return False
+    with naming(path), opened_bytes(path, is_model=True) as stream:
+        return bool(stream.read(64).removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"svm_type "))

@@ -1,1 +1,0 @@
-"""What the method needs, but what is no part of it."""

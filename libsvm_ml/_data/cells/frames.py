@@ -1,0 +1,100 @@
+"""Frames and Python's own values as Arrow tables."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..._utils.containers import (
+    as_list,
+    column_names,
+    is_collection,
+    is_missing,
+    is_real,
+    most_common,
+)
+from .spellings import GAPS, as_text, headers_as_asked, number_readings
+
+
+def column_of(cells: Sequence[Any]) -> pa.Array:
+    """Cells of several types become text, as in a CSV file."""
+    cells = [None if is_missing(c) or type(c).__name__ == "NaTType" else c for c in cells]
+    samples = {type(cell): cell for cell in cells if cell is not None}.values()
+    if any(map(is_real, samples)) and all(c in GAPS for c in cells if isinstance(c, str)):
+        cells = [None if isinstance(cell, str) and cell != "?" else cell for cell in cells]
+        samples = {type(cell): cell for cell in cells if cell is not None}.values()
+    are_lists = all(map(is_collection, samples))
+    if len(samples) <= 1 or are_lists or all(map(is_real, samples)):
+        with suppress(pa.ArrowException, OverflowError, TypeError, ValueError):
+            if not any(isinstance(cell, Mapping) for cell in samples):  # each key would be a column
+                return pa.array(cells, from_pandas=True)
+    gap = "null" if any(isinstance(cell, Mapping | list) for cell in samples) else None
+    return pa.array([gap if cell is None else _written(cell) for cell in cells], pa.string())
+
+
+def _written(cell: Any) -> str:
+    if isinstance(cell, Mapping) or is_collection(cell):
+        return json.dumps(
+            cell, default=lambda part: as_list(part) if is_collection(part) else str(part)
+        )
+    text = as_text(cell)
+    # A fourth decimal keeps the number 1.234 from being taken for a thousand.
+    return text + "0" * (isinstance(cell, float) and len(set(number_readings(text).values())) > 1)
+
+
+def table_of(columns: Mapping[str, Sequence[Any]]) -> pa.Table:
+    return pa.table({name: column_of(cells) for name, cells in columns.items()})
+
+
+def distinct_names(names: Iterable[Any]) -> list[str]:
+    texts = list(map(str, names))
+    if len(set(texts)) < len(texts):
+        raise ValueError(f"two columns are named {most_common(texts)!r}")
+    return texts
+
+
+def frame_table(frame: Any, asked: Collection[str] = (), only_asked: bool = False) -> pa.Table:
+    """Of a pandas, Polars or Arrow table. An index is no column, unless it is asked for."""
+    frame = frame.collect() if hasattr(type(frame), "collect") else frame
+    names = headers_as_asked(distinct_names(column_names(frame) or ()), asked)
+    only_asked = only_asked and set(names) >= set(asked)
+    if hasattr(frame, "iloc"):
+        all_series = [series for _, series in frame.items()]
+    else:
+        all_series = frame.get_columns() if hasattr(frame, "get_columns") else frame.columns
+    notes = (isinstance(frame, pa.Table | pa.RecordBatch) and frame.schema.pandas_metadata) or {}
+    index, noted = notes.get("index_columns", ()), notes.get("columns", ())
+    categorical = {each["field_name"] for each in noted if each["pandas_type"] == "categorical"}
+    return pa.table(
+        {
+            name: _series_column(series, name in categorical)
+            for name, series in zip(names, all_series, strict=True)
+            if name in asked or not (only_asked or name in index or name.startswith("__index_"))
+        }
+    )
+
+
+def _series_column(series: Any, is_categorical: bool) -> pa.Array | pa.ChunkedArray:
+    kind = str(getattr(series, "dtype", "")).lower()
+    if kind == "category":
+        codes, names = series.cat.codes.to_numpy(), list(map(as_text, series.cat.categories))
+        return pa.DictionaryArray.from_arrays(codes, pa.array(names, pa.string()), mask=codes < 0)
+    if kind.startswith(("object", "period", "interval", "sparse", "complex")):
+        return column_of(as_list(series))
+    column = series.to_arrow() if hasattr(series, "to_arrow") else series
+    column = pa.array(column) if hasattr(column, "iloc") else column
+    if column.type in (pa.string_view(), pa.null()):
+        return column.cast(pa.large_string())
+    # Parquet keeps only categories of text, and Polars' are those of the whole process.
+    is_coded = pa.types.is_dictionary(column.type)
+    if kind.startswith("categorical") or (is_categorical and not is_coded):
+        column = column.cast(column.type.value_type) if is_coded else column
+        column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+        values = column.drop_null().unique().sort()
+        return pa.DictionaryArray.from_arrays(pc.index_in(column, values), values)
+    return column

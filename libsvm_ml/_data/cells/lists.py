@@ -1,0 +1,175 @@
+"""Cells with several names or numbers, as pandas, NumPy, JSON, PostgreSQL and others write them."""
+
+from __future__ import annotations
+
+import ast
+import json
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from ..._utils.arrays import Array
+from ..._utils.containers import as_list, is_collection, is_missing, is_real
+from ..._utils.limits import MAX_VALUE
+from ..._utils.vector_text import NUMBER
+from .sheet import Sheet
+from .spellings import BLANKS, GAPS, as_text, commonest_spellings
+
+_SEPARATORS = ";|\n,"
+_WORDS_IN_A_NAME = 3  # on average; the clauses of sentences have more
+# Round brackets also stand around plain names, as in "(none)".
+LIST_SPELLING = re.compile(r"(?s)\[.*\]|\{.*\}|\((.*,.*)?\)|set\(\)")
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_ITEM = re.compile(rf"""(?s)[\s,]*(?:({_QUOTED})|([^,\[\]{{}}'"\s][^,\[\]{{}}"]*)|$)""")
+_NUMPY_SCALAR = re.compile(rf"\bnp\.\w+\(({_QUOTED}|[^()]*)\)")
+_NULLS = ("None", "null", "NULL", "nan", "NaN", "<NA>")
+
+
+def tag_rows(
+    sheet: Sheet,
+    name: str,
+    separator: str,
+    known: Collection[Any],
+    as_written: bool,
+    gap_words: Collection[str] = GAPS,
+) -> list[list[str] | None]:
+    """An empty cell has none. Any other gap, such as a null among lists, gives None."""
+    cells, codes = _cells(sheet, name)
+    gaps = set(BLANKS if as_written else gap_words).difference(known)
+    # As in "[bug];[ui]", where brackets are part of the names.
+    are_plain = any(isinstance(cell, str) and f"]{separator}[" in cell for cell in cells)
+    lists: list[list[str] | None] = []
+    for at, cell in enumerate(cells):
+        try:
+            is_unknown = cell is None or (isinstance(cell, str) and cell and cell in gaps)
+            lists.append(None if is_unknown else _tags(cell, separator, are_plain))
+        except (ValueError, SyntaxError, RecursionError):
+            raise sheet.fault(name, codes == at, "is no list of names", "ignore") from None
+    counts = Counter(chain.from_iterable(lists[at] or () for at in codes))
+    spelling = {} if as_written else commonest_spellings(counts)
+    spelling = {
+        tag: tag if tag in known else spelling.get(tag, tag) for tag in counts.keys() - gaps
+    }
+    lists = [row and [spelling[tag] for tag in row if tag in spelling] for row in lists]
+    return [lists[at] for at in codes]
+
+
+def _cells(sheet: Sheet, name: str) -> tuple[Sequence[Any], Array]:
+    """Lists or texts, and each row's position among them."""
+    if sheet.is_nested(name):
+        return list(sheet.table[name].to_numpy()), np.arange(len(sheet))
+    return sheet.distinct(name)
+
+
+def _tags(cell: Any, separator: str, is_plain: bool) -> list[str]:
+    if isinstance(cell, str):
+        is_list = not is_plain and LIST_SPELLING.fullmatch(cell := cell.strip())
+        cell = _parsed(cell, separator) if is_list else cell.split(separator)
+    if isinstance(cell, Mapping):
+        if all(flag is None or (is_real(flag) and flag in (0, 1)) for flag in cell.values()):
+            cell = [tag for tag, flag in cell.items() if flag]
+        elif len(cell) == 1:  # as in {"choices": [...]}
+            (cell,) = cell.values()
+    items = [cell] if is_real(cell) else as_list(cell) if is_collection(cell) else [{}]
+    if any(is_collection(item) or isinstance(item, Mapping) for item in items):
+        raise ValueError
+    return [text for item in items if (text := as_text(item))]
+
+
+def _parsed(text: str, separator: str) -> Any:
+    with suppress(ValueError):
+        return json.loads(text, parse_float=str) if text[0] == "[" else json.loads(text) or []
+    with suppress(ValueError, SyntaxError, TypeError):
+        if text[0] == "{" and isinstance(mapping := ast.literal_eval(text), dict):
+            return mapping
+    inside = "" if text == "set()" else _NUMPY_SCALAR.sub(r"\1", text[1:-1])
+    if nested := re.fullmatch(rf"(?s)(?:{_QUOTED}): *(\[.*\])", inside):
+        return _parsed(nested[1], separator)
+    if text[0] == "{" and re.search(r"^\w+: ", inside):  # a mapping with bare keys
+        raise ValueError
+    items, start = [], 0
+    while start < len(inside):
+        if not (item := _ITEM.match(inside, start)) or (item[2] or "").startswith(":"):
+            raise ValueError
+        words = (item[2] or "").split()
+        if item[1]:
+            items.append(ast.literal_eval(item[1].replace("\n", r"\n")))
+        elif all(word in _NULLS or re.fullmatch(f"{NUMBER}|True|False", word) for word in words):
+            items += [word for word in words if word not in _NULLS]
+        else:
+            items += item[2].split(separator)
+        start = item.end()
+    return items
+
+
+def separator_in(sheet: Sheet, name: str, first: str, known: Collection[Any]) -> str:
+    """The `first` or, if no cell has it, a usual one that some cell has and no known name."""
+    cells = [] if sheet.is_nested(name) else sheet.distinct(name).values
+    text = " ".join(cell for cell in cells if not LIST_SPELLING.fullmatch(cell))
+    usual = (each for each in _SEPARATORS if not any(each in str(own) for own in known))
+    return next((each for each in (first, *usual) if each in text), first)
+
+
+def holds_lists(values: Collection[str]) -> bool:
+    """Whether a column with these distinct cells has several names in some of them."""
+    bracketed = sum(bool(LIST_SPELLING.fullmatch(value)) and value[0] != "(" for value in values)
+    if 2 * bracketed > len(values):
+        return True
+    for separator in _SEPARATORS:
+        if joined := sum(separator in value for value in values):
+            names = [part.strip() for value in values for part in value.split(separator)]
+            are_short = sum(len(name.split()) for name in names) <= _WORDS_IN_A_NAME * len(names)
+            # A comma is common within one name too, so there the parts must recur.
+            is_usual = separator in ";|" and 10 * joined >= len(values)
+            return are_short and (is_usual or len(set(names)) < len(values))
+    return False
+
+
+def holds_vectors(sheet: Sheet, name: str) -> bool:
+    """By its first cells. Whole numbers in lists of several lengths are rather categories."""
+    filled = [*islice((cell for cell in _cells(sheet, name)[0] if not _is_gap(cell)), 50)]
+    whole = [cell.replace("...", "") if isinstance(cell, str) else cell for cell in filled]
+    try:
+        vectors = list(map(_vector, whole))
+    except (ValueError, TypeError):
+        return False
+    return len(set(map(len, vectors))) == 1 or any(np.modf(each)[0].any() for each in vectors)
+
+
+def vector_rows(sheet: Sheet, name: str, length: int) -> tuple[Array, Array]:
+    """A matrix of the column's vectors, and each row's position in it, or NaN for a gap."""
+    cells, codes = _cells(sheet, name)
+    vectors, positions = list[Array](), np.full(len(cells), np.nan)
+    for at, cell in enumerate(cells):
+        if _is_gap(cell):
+            continue
+        with suppress(ValueError, TypeError):
+            vector = _vector(cell)
+            if len(vector) == (length := length or len(vector)) and abs(vector).max() <= MAX_VALUE:
+                positions[at] = len(vectors)
+                vectors.append(vector)
+                continue
+        cause = f"is no list of {length} finite numbers"
+        if isinstance(cell, str) and "..." in cell:
+            cause = "was cut short by NumPy's ... when it was saved; save lists, or use Parquet"
+        raise sheet.fault(name, codes == at, cause)
+    return np.reshape(vectors, (len(vectors), length)), positions[codes]
+
+
+def _is_gap(cell: Any) -> bool:
+    return is_missing(cell) or (isinstance(cell, str) and cell in GAPS)
+
+
+def _vector(cell: Any) -> Array:
+    if isinstance(cell, str) and LIST_SPELLING.fullmatch(cell):
+        cell = _NUMPY_SCALAR.sub(r"\1", cell[1:-1]).replace(",", " ").split()
+    elif not is_collection(cell) or isinstance(next(iter(cell), ""), str):
+        raise ValueError
+    if (vector := np.array(cell, dtype=np.float64)).ndim != 1 or not len(vector):
+        raise ValueError
+    return vector

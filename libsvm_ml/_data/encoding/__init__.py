@@ -1,0 +1,1 @@
+"""How columns become the features that LibSVM gets."""

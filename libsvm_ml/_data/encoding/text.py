@@ -1,0 +1,167 @@
+"""A column of free text: its words, their pieces, and any sentence encoder's embedding."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from itertools import compress
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..._utils.arrays import Array, Sparse, column_moments, entry_rows, side_by_side, squared_norms
+from ..._utils.checks import from_extra
+from .compound import Compound, Terms, positions_of
+from .embedding import encoder_named
+
+_PIECE_LENGTHS = (2, 5)  # in characters
+_ROWS_FOR_A_PIECE = 2
+_DECIMALS = 6  # all digits would nearly double the model file
+
+
+@dataclass(frozen=True, eq=False)
+class Text(Compound):
+    """Two blocks of TF-IDF, each of length 1 / sqrt(2): words, and pieces of words.
+
+    The pieces forgive typing errors and inflection, and serve scripts without spaces. An
+    `encoder` adds a block with the spread of those two together.
+    """
+
+    kind = "text"
+    # Each with its inverse document frequency.
+    words: Mapping[str, float] = field(default_factory=dict, repr=False)
+    pieces: Mapping[str, float] = field(default_factory=dict, repr=False)
+    cuts_at_marks: bool = False  # as before version 4, where a vowel sign ended a word
+    encoder: str | None = None
+    probe: Sequence[float] = field(default=(), repr=False)  # its embedding of a fixed sentence
+    embedding_factor: float = 1.0
+    most_tokens: int | None = None  # where the encoder cuts a text
+
+    @property
+    def width(self) -> int:
+        return len(self.words) + len(self.pieces) + len(self.probe)
+
+    def feature_names(self) -> list[str]:
+        names = [f"{self.name}={word}" for word in self.words]
+        names += [f"{self.name}~{piece}" for piece in self.pieces]
+        return names + [f"{self.name}[{at}]" for at in range(len(self.probe))]
+
+    def fitted(self, cells: Array, weights: Array) -> Text:
+        of_contents, vocabularies = self._weight_of_each(cells, weights), []
+        for terms, fewest in zip(self.terms, (0, _ROWS_FOR_A_PIECE), strict=True):
+            rows = terms.rows_with_each(of_contents)
+            rarity = (1 + np.log((1 + weights.sum()) / (1 + rows))).round(_DECIMALS)
+            pairs = zip(terms.names, rarity.tolist(), strict=True)
+            vocabularies.append(dict(compress(pairs, (rows > 0) & (rows >= fewest))))
+        fitted = replace(self, contents=(), words=vocabularies[0], pieces=vocabularies[1])
+        if not self.encoder:
+            return fitted
+        blocks = fitted.encode(self, cells), self._embeddings(self.encoder, cells)
+        own, embedded = (column_moments(each, weights)[1].sum() for each in blocks)
+        factor = float(f"{(own / embedded) ** 0.5:.4g}") if min(own, embedded) > 1e-9 else 1.0
+        encoder = encoder_named(self.encoder)
+        probe = encoder.probe.astype(float).round(_DECIMALS).tolist()
+        return replace(
+            fitted, probe=probe, embedding_factor=factor, most_tokens=encoder.most_tokens
+        )
+
+    def encode(self, found: Text, cells: Array) -> Sparse:
+        is_alike = found.cuts_at_marks == self.cuts_at_marks
+        all_terms = (found if is_alike else replace(self, contents=found.contents)).terms
+        blocks = []
+        for terms, (position, rarity) in zip(all_terms, self._vocabularies, strict=True):
+            block = terms.among(position, cells)
+            block.data = (1 + np.log(block.data)) * rarity[block.indices]
+            lengths = np.sqrt(2 * squared_norms(block))
+            block.data = (block.data / lengths[entry_rows(block)]).round(_DECIMALS)
+            blocks.append(block)
+        if self.encoder and self.probe:
+            name = found.encoder or self.encoder
+            encoder_named(name).check_same(self.probe, self.most_tokens)
+            blocks.append((self.embedding_factor * found._embeddings(name, cells)).round(_DECIMALS))
+        return side_by_side(blocks)
+
+    def facts(self, cells: Array, count: int) -> dict[str, Any]:
+        return self.terms[0].facts(self._weight_of_each(cells), count) | self._encoder_facts()
+
+    def fitted_facts(self) -> dict[str, Any]:
+        return {"distinct": len(self.words), "features": self.width} | self._encoder_facts()
+
+    def without_each_word(self, text: str) -> dict[str, str]:
+        parts = re.split(f"({self._word})", unicodedata.normalize("NFKC", text))
+        words = [self._lowered(part) if at % 2 else None for at, part in enumerate(parts)]
+        return {
+            word: "".join(compress(parts, (each != word for each in words)))
+            for word in dict.fromkeys(filter(None, words))
+        }
+
+    def features_of_words(self) -> Sparse:
+        """Words x words and pieces: each word itself, and how often it has each piece."""
+        cells = np.arange(len(self.words))
+        pieces = replace(self, contents=list(self.words)).terms[1]
+        return side_by_side(
+            [sparse.identity(len(cells)), pieces.among(self._vocabularies[1][0], cells)]
+        )
+
+    @cached_property
+    def terms(self) -> tuple[Terms, Terms]:
+        """Words and pieces. Neither spans a space, so each distinct token is cut up only once."""
+        texts = (self._lowered(unicodedata.normalize("NFKC", text)) for text in self.contents)
+        tokens = _counted(texts, analyzer=str.split)
+        words = _counted(tokens.names, token_pattern=self._word)
+        pieces = _counted(tokens.names, analyzer="char_wb", ngram_range=_PIECE_LENGTHS)
+        return (
+            Terms(words.names, tokens.counts @ words.counts),
+            Terms(pieces.names, tokens.counts @ pieces.counts),
+        )
+
+    @property
+    def _word(self) -> str:
+        return r"\w\w+" if self.cuts_at_marks else _word_with_marks()
+
+    def _lowered(self, text: str) -> str:
+        """Python gives the Turkish capital I with a dot a second dot."""
+        return text.lower() if self.cuts_at_marks else text.lower().replace("i\u0307", "i")
+
+    def _encoder_facts(self) -> dict[str, Any]:
+        return {"encoder": self.encoder} if self.encoder else {}
+
+    def _embeddings(self, encoder: str, cells: Array) -> Array:
+        texts = [self.contents[at] for at in cells.astype(int).tolist()]
+        vectors = encoder_named(encoder).vectors(texts)
+        self._held.update(zip(texts, vectors, strict=True))
+        return np.array(vectors, dtype=np.float64).reshape(
+            len(texts), len(encoder_named(encoder).probe)
+        )
+
+    @cached_property
+    def _held(self) -> dict[str, Array]:
+        """The encoder remembers these vectors for as long as this column lives."""
+        return {}
+
+    @cached_property
+    def _vocabularies(self) -> list[tuple[dict[str, int], Array]]:
+        vocabularies = self.words, self.pieces
+        return [(positions_of(each), np.array(list(each.values()))) for each in vocabularies]
+
+
+@cache
+def _word_with_marks() -> str:
+    """Python's \\w lacks vowel signs, other marks, and the joiners of Indic and Persian."""
+    marks = (chr(at) for at in range(0x300, 0x1F000) if unicodedata.category(chr(at))[0] == "M")
+    return rf"\w[\w\u200c\u200d{''.join(marks)}]+"
+
+
+def _counted(texts: Iterable[str], **options: Any) -> Terms:
+    counter = from_extra("sklearn.feature_extraction.text", "tables").CountVectorizer(
+        lowercase=False, dtype=np.int32, **options
+    )
+    texts = list(texts)
+    if not any(map(counter.build_analyzer(), texts)):  # which it would refuse
+        return Terms([], sparse.csr_array((len(texts), 0), dtype=np.int32))
+    counts = sparse.csr_array(counter.fit_transform(texts))
+    return Terms(counter.get_feature_names_out().tolist(), counts)

@@ -1,0 +1,84 @@
+"""The thresholds that are best for held-out values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from .._core.classifier import Classifier
+from .._core.options import LabelCounts
+from .._core.voting import Tally
+from .._utils.arrays import Array
+from .measures import Outcome, Truth, measured, ratio
+
+# Margins put the classes at -1 and +1. A high precision may need more.
+_OFFSETS, _HIGH_OFFSETS = np.linspace(-1, 1, 81).round(3), np.linspace(-1, 2.5, 141).round(3)
+_SMOOTHING = 0.15  # neighbours this near are averaged, because one lucky peak will not recur
+# A label with this many rows trusts its own offset and the shared one equally.
+_ROWS_FOR_EVEN_TRUST = 10
+_CURVE_POINTS = 200
+
+
+def shared_offset(gain: Callable[[float], float]) -> float:
+    """One offset for all labels that maximises `gain`."""
+    return _peak(np.array(list(map(gain, _OFFSETS))), 0.0)
+
+
+def precise_offset(
+    gain_and_precision: Callable[[float], tuple[float, float]], least: float
+) -> float:
+    """The best of those that reach this precision or, if none does, the most precise."""
+    gains, precisions = np.array(list(map(gain_and_precision, _HIGH_OFFSETS))).T
+    merit = (
+        np.where(precisions >= least, gains, -np.inf) if precisions.max() >= least else precisions
+    )
+    return float(_HIGH_OFFSETS[merit.argmax()])
+
+
+def label_offsets(tally: Tally, truth: Truth, shared: float) -> Array:
+    """For each label the offset with its best F1, drawn towards `shared` if the label is rare."""
+    positives = truth.count(truth.Y, 0)
+    f1 = np.empty((len(_OFFSETS), len(positives)))
+    for at, offset in enumerate(_OFFSETS):
+        chosen = truth.only_known(tally.values > offset)
+        f1[at] = ratio(2 * truth.count(chosen & truth.Y, 0), truth.count(chosen, 0) + positives)
+    own = np.array([_peak(curve, shared) for curve in f1.T])
+    trust = positives / (positives + _ROWS_FOR_EVEN_TRUST)
+    return np.asarray((trust * own + (1 - trust) * shared).round(3))
+
+
+def precision_recall_curve(
+    classifier: Classifier, X: Any, truth: Truth, counts: LabelCounts
+) -> Array:
+    """Points x (recall, precision), as the threshold moves or, without one, a cut on the scores."""
+    strategy = classifier.strategy
+    tally = Tally(*classifier.decode(X, lambda t: t.lead, lambda t: t.values))
+    values = tally.values if strategy.has_virtual else classifier.margins(X, counts)
+    if strategy.has_two_classes:
+        values, truth = values[:, [classifier.rare]], truth.of_label(classifier.rare % 2)
+    finite = np.append(values[np.isfinite(values)], 0)
+    # Few cells are positive, so the highest values need the finest steps.
+    cuts, points = np.quantile(finite, 1 - np.linspace(0, 1, _CURVE_POINTS) ** 3), []
+    for cut in cuts:
+        chosen = (
+            strategy.choice(tally.lowered(cut), counts) if strategy.has_virtual else values > cut
+        )
+        outcome = Outcome(
+            truth, np.pad(chosen, ((0, 0), (0, truth.Y.shape[1] - chosen.shape[1]))), None
+        )
+        if chosen.any():
+            points.append((measured(outcome, "micro_recall"), measured(outcome, "micro_precision")))
+    return np.array(points).reshape(-1, 2)
+
+
+def _peak(curve: Array, preferred: float) -> float:
+    return float(_OFFSETS[(_smoother() @ curve - 1e-9 * np.abs(_OFFSETS - preferred)).argmax()])
+
+
+@cache
+def _smoother() -> Array:
+    weights = np.maximum(0, _SMOOTHING - np.abs(_OFFSETS[:, None] - _OFFSETS))
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))

@@ -1,0 +1,1 @@
+"""The toolbox that every layer uses. It knows nothing of SVMs."""
