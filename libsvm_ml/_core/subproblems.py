@@ -10,11 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._utils.arrays import (
-    Array,
-    Sparse,
-    entry_rows,
-)
+from .._utils.arrays import Array, Sparse, entry_rows
 from .._utils.checks import warn
 from .job import COST_FOLDS, PLATT_FOLDS, Job
 from .kernels.tables import Solver, Source

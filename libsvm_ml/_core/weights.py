@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._utils.arrays import (
-    Array,
-)
+from .._utils.arrays import Array
 
 # Whole weights that add up to no more than this, for each row or in all, stand as they are.
 _PLAIN_PER_ROW, _PLAIN_POINTERS = 4, 2000

@@ -85,9 +85,9 @@ def _named_columns(X: Any, request: Request) -> Origin | None:
         if request.embed:
             raise ValueError("embed needs texts, or a table with a text column")
         return None
-    from .cells.columns import decided, read_like
     from .cells.frames import frame_table, table_of
     from .cells.sheet import Sheet
+    from .columns import decided, read_like
 
     sheet = Sheet(
         table_of(cells) if cells else frame_table(X, request.asked, bool(request.asked and like))

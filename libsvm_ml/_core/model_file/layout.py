@@ -7,14 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..._utils.arrays import (
-    Array,
-    Sparse,
-    csr,
-    entry_rows,
-    keep_entries,
-    to_indexed,
-)
+from ..._utils.arrays import Array, Sparse, csr, entry_rows, keep_entries, to_indexed
 from ..classifier import Classifier
 from ..merger import Blocks, DecisionFunctions
 from ..strategies import Strategy, strategy_class, strategy_named

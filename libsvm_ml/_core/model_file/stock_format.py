@@ -10,12 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..._utils.arrays import (
-    Array,
-    Sparse,
-    format_numbers,
-    slices,
-)
+from ..._utils.arrays import Array, Sparse, format_numbers, slices
 from ..._utils.files import LineError, Lines, quoted
 from ..._utils.limits import MAX_INDEX, MAX_LABELS, MAX_LINE_LENGTH, MAX_VALUE
 from ..._utils.names import CLASSIFIER_TYPES, KERNELS, SVM_TYPES

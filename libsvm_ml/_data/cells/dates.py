@@ -11,7 +11,7 @@ import pyarrow as pa
 from dateutil import parser
 
 from ..._utils.arrays import Array
-from ..encoding.compound import Date
+from ..encoding.date import Date
 from .numbers import seconds_in
 from .sheet import Sheet
 from .spellings import GAPS

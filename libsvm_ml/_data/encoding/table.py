@@ -24,8 +24,11 @@ from ..._utils.arrays import (
 )
 from ..._utils.checks import warn
 from ..cells.spellings import BLANKS, FEATURE_GAPS, spelling_among
-from .compound import Compound, Date, Multivalued, Vector
+from .compound import Compound
+from .date import Date
+from .multivalued import Multivalued
 from .text import Text
+from .vector import Vector
 
 _YES = {"1", "+1", "1.0", "true", "t", "yes", "y"}
 # Nominal values may widen dense cells by this factor, and by a few columns more.

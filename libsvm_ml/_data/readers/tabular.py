@@ -13,12 +13,12 @@ import pyarrow.compute as pc
 
 from ..._utils.arrays import Array
 from ..._utils.limits import Labels
-from ..cells.columns import decided, read_like
 from ..cells.frames import frame_table
 from ..cells.lists import separator_in, tag_rows
 from ..cells.numbers import numerals_in, settled
 from ..cells.sheet import CellError, Sheet
 from ..cells.spellings import check_named, headers_as_asked, listed, number_readings
+from ..columns import decided, read_like
 from ..dataset import Dataset, Origin, assembled
 from ..encoding.encoding import Encoding
 from ..labels import as_indicator, warn_of_senseless, with_unknown

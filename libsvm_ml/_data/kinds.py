@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..._utils.arrays import Array
-from .dates import DATE, is_temporal
-from .lists import holds_lists, holds_vectors
-from .numbers import Numerals
-from .sheet import Sheet
-from .spellings import GAPS, number_readings
+from .._utils.arrays import Array
+from .cells.dates import DATE, is_temporal
+from .cells.lists import holds_lists, holds_vectors
+from .cells.numbers import Numerals
+from .cells.sheet import Sheet
+from .cells.spellings import GAPS, number_readings
 
 ID_NAME = re.compile(
     r"(?i:(.*[-_. ])?(id|uuid|index|key|no|nr|number|#)\.?|row.?names?|unnamed.*|id[-_. ].*)"

@@ -10,21 +10,24 @@ from itertools import product
 import numpy as np
 import pyarrow as pa
 
-from ..._utils.arrays import Array, slices
-from ..._utils.checks import warn
-from ..._utils.limits import MAX_VALUE
-from ..dataset import Origin
-from ..encoding.compound import Compound, Date, Multivalued, Vector
-from ..encoding.encoding import Encoding
-from ..encoding.table import COMPOUNDS, AnyAttribute, Attribute, Table
-from ..encoding.text import Text
-from ..request import Request
-from .dates import dates_in, is_temporal
+from .._utils.arrays import Array, slices
+from .._utils.checks import warn
+from .._utils.limits import MAX_VALUE
+from .cells.dates import dates_in, is_temporal
+from .cells.lists import separator_in, tag_rows, vector_rows
+from .cells.numbers import Numerals, numerals_in, settled, shown_mark
+from .cells.sheet import CellError, Sheet
+from .cells.spellings import BLANKS, check_named, commonest_spellings
+from .dataset import Origin
+from .encoding.compound import Compound
+from .encoding.date import Date
+from .encoding.encoding import Encoding
+from .encoding.multivalued import Multivalued
+from .encoding.table import COMPOUNDS, AnyAttribute, Attribute, Table
+from .encoding.text import Text
+from .encoding.vector import Vector
 from .kinds import ID_NAME, are_numbers_only, kind_of
-from .lists import separator_in, tag_rows, vector_rows
-from .numbers import Numerals, numerals_in, settled, shown_mark
-from .sheet import CellError, Sheet
-from .spellings import BLANKS, check_named, commonest_spellings
+from .request import Request
 
 
 def decided(sheet: Sheet, names: Sequence[str], request: Request) -> Origin:

@@ -1,0 +1,53 @@
+"""A column with several categories in a cell."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, compress
+from typing import Any
+
+import numpy as np
+
+from ..._utils.arrays import (
+    Array,
+    Sparse,
+    csr,
+    starts_of,
+)
+from .compound import Compound, Terms, positions_of
+
+
+@dataclass(frozen=True, eq=False)
+class Multivalued(Compound):
+    """A 0/1 feature for each category. Its contents are lists of them."""
+
+    kind = "multivalued"
+    separator: str = ";"
+    categories: Sequence[str] = ()
+
+    def feature_names(self) -> list[str]:
+        return [f"{self.name}={category}" for category in self.categories]
+
+    def fitted(self, cells: Array, weights: Array) -> Multivalued:
+        rows = self.terms.rows_with_each(self._weight_of_each(cells, weights))
+        return replace(self, contents=(), categories=list(compress(self.terms.names, rows)))
+
+    def encode(self, found: Multivalued, cells: Array) -> Sparse:
+        return found.terms.among(positions_of(self.categories), cells)
+
+    def facts(self, cells: Array, count: int) -> dict[str, Any]:
+        facts = self.terms.facts(self._weight_of_each(cells), count)
+        return facts | {"separator": self.separator}
+
+    def fitted_facts(self) -> dict[str, Any]:
+        return {"distinct": len(self.categories), "separator": self.separator}
+
+    @cached_property
+    def terms(self) -> Terms:
+        rows = [sorted(set(each)) for each in self.contents]
+        position = positions_of(sorted(set(chain.from_iterable(rows))))
+        columns = np.array([position[name] for row in rows for name in row], dtype=int)
+        starts = starts_of(list(map(len, rows)))
+        return Terms(list(position), csr(np.ones(len(columns)), columns, starts, len(position)))
