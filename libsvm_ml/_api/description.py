@@ -28,7 +28,7 @@ def model_facts(
         "subproblems": len(classifier.strategy),
         "support_vectors": int(functions.vectors.shape[0]),
         "features": encoding.width or int(functions.vectors.shape[1]),
-        "columns": encoding_facts(encoding) + ignored_facts(encoding, encoding.ignored),
+        "columns": encoding_facts(encoding) + ignored_facts(encoding, encoding.layout.ignored),
         "labels": [{"label": label} for label in classifier.labels],
         "importances": [
             {"column": name, "importance": share} for name, share in islice(shares.items(), _SHOWN)

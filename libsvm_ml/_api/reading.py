@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
 from .._data.dataset import Dataset, origin_of, warn_of_guesses
-from .._data.readers.arff import read_arff
-from .._data.readers.libsvm_text import TextRows, read_text
+from .._data.readers.arff import joined_datasets, read_arff
+from .._data.readers.libsvm_text import TextRows, joined_rows, read_text
 from .._data.readers.source import DataFile
 from .._data.request import Request, declared_kinds, name_list
 from .._utils.checks import check_choice
+from .._utils.containers import is_frame, most_common
 from .._utils.files import FilePath, naming
 from .model import Model, encoding_of
 
@@ -32,13 +35,15 @@ def read_dataset(
     decimal: str | None = None,
     header: bool = True,
     encoding: str | None = None,
+    sheet: str | None = None,
     embed: FilePath | None = None,
     blank_is_no: bool = False,
     like: Dataset | Model | None = None,
 ) -> Dataset:
     """Read a CSV, TSV, Parquet, Excel, JSON Lines, ARFF, fastText or LibSVM file, or a frame.
 
-    A file may be compressed as .gz, .bz2 or .xz, and "-" is standard input.
+    A file may be compressed as .gz, .bz2 or .xz, and "-" is standard input. A list of files of
+    one layout gives all of their rows, in that order.
 
     labels: which columns are labels: their names, a count (n for the first n, -n for the last
         n), or Mulan's XML file. One column that is not binary is the class. By default an XML
@@ -55,6 +60,7 @@ def read_dataset(
     decimal: "." or ","; the other mark may then group thousands.
     header: False if the first row is data; the columns are then named "1", "2", ...
     encoding: of the file's characters, if it is not UTF-8.
+    sheet: the name of a workbook's sheet; by default the one whose header has the wanted columns.
     embed: the name or folder of a sentence-transformers model, whose embedding joins the words
         of each text column. It needs the `embed` extra.
     blank_is_no: an empty cell in a label column means no, and not unknown.
@@ -78,10 +84,14 @@ def read_dataset(
         decimal=decimal,
         header=header,
         encoding=encoding,
+        sheet=sheet,
         embed=embed,
         blank_is_no=bool(blank_is_no),
     )
-    data = as_dataset(read_file(source, request), source, request)
+    if isinstance(source, list | tuple):
+        data = _read_several(source, request)
+    else:
+        data = as_dataset(read_file(source, request), source, request)
     warn_of_guesses(origin_of(data))
     return data
 
@@ -90,12 +100,7 @@ def request_for(
     like: Dataset | Model | None, ignore: Any, kinds: dict[str, Any], dates: Any, **options: Any
 ) -> Request:
     """`kinds` has the columns of each kind."""
-    if not (
-        isinstance(dates := dates or {}, Mapping)
-        and all("%" in str(each) for each in dates.values())
-    ):
-        raise ValueError("dates must map each column to a format of strptime, such as %d/%m/%Y")
-    dates = {str(name): form for name, form in dates.items()}
+    dates = _date_formats(dates or {})
     declared = declared_kinds(**kinds, date=list(dates))
     request = Request(ignore=tuple(name_list(ignore)), declared=declared, dates=dates, **options)
     if like is None:
@@ -109,21 +114,74 @@ def request_for(
     return replace(request, like=encoding, known_labels=tuple(like.labels))
 
 
+def _date_formats(given: Any) -> dict[str, str]:
+    if not (isinstance(given, Mapping) and all("%" in str(form) for form in given.values())):
+        raise ValueError("dates must map each column to a format of strptime, such as %d/%m/%Y")
+    for form in given.values():
+        codes = re.findall("%[^%]", form.replace("%%", ""))
+        if len(set(codes)) < len(codes):
+            raise ValueError(
+                f"the date format {form} has {most_common(codes)} twice; "
+                "the month is %m, and the minute is %M"
+            )
+    return {str(name): form for name, form in given.items()}
+
+
 def read_file(source: Any, request: Request) -> Dataset | TextRows:
-    """LibSVM text is left as written, since it may hold regression targets."""
+    """Read a whole file. LibSVM text is left as written, since it may hold regression targets."""
+    (contents,) = read_batches(source, replace(request, batch_bytes=None))
+    return contents
+
+
+def read_batches(source: Any, request: Request) -> Iterator[Dataset | TextRows]:
+    """Read a file in batches of the request's size. ARFF and workbooks come as one."""
     with naming(source), ExitStack() as open_files:
         file = DataFile(source, request.encoding, open_files)
-        form = file.table_format(request)
-        if not request.header and form not in ("csv", "excel"):
-            raise ValueError("only a CSV, TSV or Excel file can lack a header")
+        form = _format_of(file, request)
         if form:
-            from .._data.readers.tabular import read_table
+            from .._data.readers.tabular import read_table  # only tables need Arrow
 
-            return read_table(file, form, request)
-        if request.embed:
-            raise ValueError("embed needs a table or a fastText file, with a text column")
-        data = read_arff(file, request)
-        return read_text(file, request) if data is None else data
+            yield from read_table(file, form, request)
+        elif (data := read_arff(file, request)) is not None:
+            yield data
+        else:
+            yield from read_text(file, request)
+
+
+def _format_of(file: DataFile, request: Request) -> str | None:
+    """Name the table format, if it is a table, and refuse the options that do not apply."""
+    form = file.table_format(request)
+    if not request.header and form not in ("csv", "excel"):
+        raise ValueError("only a CSV, TSV or Excel file can lack a header")
+    if request.sheet is not None and form != "excel":
+        raise ValueError("only an Excel workbook has sheets")
+    if request.embed and not form:
+        raise ValueError("embed needs a table or a fastText file, with a text column")
+    return form
+
+
+def _read_several(sources: Sequence[Any], request: Request) -> Dataset:
+    if not sources or not all(isinstance(s, str | os.PathLike) or is_frame(s) for s in sources):
+        raise ValueError("a list must hold the paths of one or more files")
+    with ExitStack() as open_files:
+        files, forms = [], []
+        for source in sources:
+            with naming(source):
+                files.append(DataFile(source, request.encoding, open_files))
+                forms.append(_format_of(files[-1], request))
+                if forms[-1] != forms[0]:
+                    raise ValueError("it has another format than the first file")
+        if forms[0]:
+            from .._data.readers.tabular import read_tables  # only tables need Arrow
+
+            return read_tables(files, forms[0], request)
+    parts = [read_file(source, request) for source in sources]
+    texts = [part for part in parts if isinstance(part, TextRows)]
+    if not texts:
+        return joined_datasets([part for part in parts if isinstance(part, Dataset)], request)
+    if len(texts) < len(parts):
+        raise ValueError("some of these files are ARFF, and some LibSVM text")
+    return joined_rows(texts).dataset(request.like, request.known_labels)
 
 
 def as_dataset(contents: Dataset | TextRows, source: Any, request: Request) -> Dataset:

@@ -1,11 +1,12 @@
-"""Reads a sheet's columns by their kinds, into a `Table`."""
+"""Reads a sheet's columns into a `Table`. Their kinds are decided in training, and kept after."""
 
 from __future__ import annotations
 
 import shlex
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,94 +14,115 @@ import pyarrow as pa
 from .._utils.arrays import Array, slices
 from .._utils.checks import warn
 from .._utils.limits import MAX_VALUE
-from .cells.dates import dates_in, is_temporal
-from .cells.lists import separator_in, tag_rows, vector_rows
+from .cells.column import Column, has_id_name
+from .cells.dates import is_temporal
 from .cells.numbers import Numerals, numerals_in, settled, shown_mark
 from .cells.sheet import CellError, Sheet
-from .cells.spellings import BLANKS, check_named, commonest_spellings
-from .dataset import Origin
+from .cells.spellings import BLANKS, check_named, commonest_spellings, without_unit
 from .encoding.compound import Compound
-from .encoding.date import Date
-from .encoding.encoding import Encoding
-from .encoding.multivalued import Multivalued
 from .encoding.table import COMPOUNDS, AnyAttribute, Attribute, Table
 from .encoding.text import Text
-from .encoding.vector import Vector
-from .kinds import ID_NAME, are_numbers_only, kind_of
+from .kinds import kind_of
 from .request import Request
 
 
-def decided(sheet: Sheet, names: Sequence[str], request: Request) -> Origin:
-    """These columns by the user's word, or else by their cells."""
-    kinds, numerals, refused = {}, {}, {}
+class Features(NamedTuple):
+    """Holds the columns of training data, and what was found out while reading them."""
+
+    table: Table
+    ids: tuple[str, ...]
+    decimal: str | None
+    refused: dict[str, tuple[str, list[str]]]  # each column's cause, and the flags that settle it
+    guessed_texts: tuple[str, ...]
+
+
+def read_features(sheet: Sheet, names: Sequence[str], request: Request) -> Features:
+    """Read these columns as the user declared them, or else as their cells suggest."""
+    kinds, columns, refused = {}, {}, {}
     for name in names:
         try:
-            if request.declared.get(name, "numeric") == "numeric" and _may_hold_numbers(
-                sheet, name
-            ):
-                numerals[name] = numerals_in(sheet, name, request)
-            kinds[name] = request.declared.get(name) or kind_of(sheet, name, numerals.get(name))
+            columns[name] = Column(sheet, name, _numerals_if_needed(sheet, name, request))
+            kinds[name] = request.declared.get(name) or kind_of(columns[name])
         except CellError as error:
             refused[name] = error
     ids = [name for name in kinds if kinds[name] == "id"]
-    kept = ids if not request.sets_ids_aside else []
-    if request.sets_ids_aside and len(ids) == len(names):
-        # Something must be learned from, and strings without an id's name are the likeliest.
-        strings = [name for name in ids if not are_numbers_only(numerals.get(name))]
-        kept = [name for name in strings if not ID_NAME.fullmatch(name)] or ids
-    for name in kept:
-        kinds[name] = "numeric" if are_numbers_only(numerals.get(name)) else "text"
-    ids = [name for name in ids if name not in kept]
-    numerals = {name: numerals[name] for name in numerals if kinds.get(name) == "numeric"}
-    mark, read = request.decimal or shown_mark(numerals.values()), []
+    for name in _ids_to_keep([columns[name] for name in ids], len(names), request):
+        kinds[name] = "numeric" if columns[name].are_numbers else "text"
+        ids.remove(name)
+    numerals = {
+        name: column.numerals
+        for name, column in columns.items()
+        if column.numerals is not None and kinds.get(name) == "numeric"
+    }
+    columns.clear()
+    mark = request.decimal or shown_mark(each.marks for each in numerals.values())
+    read = []
     for name, kind in kinds.items():
+        if kind == "id":
+            continue
         try:
-            if kind != "id":
-                wanted = _attribute(name, kind, request)
-                read.append(_column(sheet, wanted, numerals.pop(name, None), mark, request))
+            wanted = _new_attribute(name, kind, request)
+            read.append(_column(sheet, wanted, numerals.pop(name, None), lambda: mark, request))
         except CellError as error:
             refused[name] = error
-    _check_refusals({} if request.is_for_describing else refused)
+    if refused and not request.is_for_describing:
+        raise ValueError(_refusal(refused))
     if request.embed and "text" not in kinds.values():
         raise ValueError("embed needs a text column, and none was found; name one with --text")
     read.sort(key=lambda each: each[0].kind == "text")  # so scaling can leave out the last features
-    return Origin(
-        Encoding(ignored=tuple(ids), ids=tuple(ids), decimal=mark),
-        _table(sheet, read),
-        refused={name: (str(error), _flags(name, error)) for name, error in refused.items()},
-        guessed=tuple(n for n in kinds if kinds[n] == "text" and n not in request.declared),
-    )
+    causes = {name: (str(error), _flags(name, error)) for name, error in refused.items()}
+    texts = [name for name in kinds if kinds[name] == "text" and name not in request.declared]
+    return Features(_table(sheet, read), tuple(ids), mark, causes, tuple(texts))
 
 
 def read_like(sheet: Sheet, request: Request) -> Table:
-    """The columns of the training data, read as they were there."""
+    """Read the columns of the training data, just as they were read there."""
     assert request.like
     wanted = request.like.attributes
     if request.embed and not any(isinstance(each, Text) and each.encoder for each in wanted):
         raise ValueError("the training data was read without an encoder, so leave embed out")
     purpose = "here, as in the training data (where it has no value, write null or an empty cell)"
     check_named([each.name for each in wanted], set(sheet.names), purpose)
-    numerals = {a.name: numerals_in(sheet, a.name, request) for a in wanted if a.kind == "numeric"}
-    mark, read = request.decimal or shown_mark(numerals.values()), []
-    for each in wanted:
+    numeric = [each.name for each in wanted if each.kind == "numeric"]
+
+    def marks_in(part: Sheet) -> frozenset[str]:
+        return frozenset[str]().union(*(numerals_in(part, n, request).marks for n in numeric))
+
+    @cache
+    def table_mark() -> str | None:
+        return shown_mark(sheet.survey("marks", marks_in))
+
+    read = []
+    for attribute in wanted:
         try:
-            read.append(_column(sheet, each, numerals.pop(each.name, None), mark, request))
+            read.append(_column(sheet, attribute, None, table_mark, request))
         except CellError as error:  # a model's kinds are no longer open to choice
-            ways = tuple(way for way in error.flags if way in ("date", "decimal"))
-            _check_refusals({each.name: CellError(str(error), *ways)})
+            ways = [way for way in error.flags if way in ("date", "decimal")]
+            raise ValueError(_refusal({attribute.name: CellError(str(error), *ways)})) from None
     return _table(sheet, read).respelled(wanted, request.is_literal)
 
 
-def _may_hold_numbers(sheet: Sheet, name: str) -> bool:
-    kind = sheet.table[name].type
-    return not (sheet.is_nested(name) or is_temporal(kind))
+def _numerals_if_needed(sheet: Sheet, name: str, request: Request) -> Numerals | None:
+    if request.declared.get(name, "numeric") != "numeric":
+        return None
+    if sheet.is_nested(name) or is_temporal(sheet.table[name].type):
+        return None
+    return numerals_in(sheet, name, request)
 
 
-def _attribute(name: str, kind: str, request: Request) -> AnyAttribute:
-    """One that has seen no rows."""
+def _ids_to_keep(ids: list[Column], columns: int, request: Request) -> list[str]:
+    """Where all columns look like ids, strings without an id's name are likeliest to be none."""
+    if request.sets_ids_aside and len(ids) < columns:
+        return []
+    strings = [each.name for each in ids if not (each.are_numbers or has_id_name(each.name))]
+    if request.sets_ids_aside and strings:
+        return strings
+    return [each.name for each in ids]
+
+
+def _new_attribute(name: str, kind: str, request: Request) -> AnyAttribute:
     if kind in COMPOUNDS:
-        compound: Compound = COMPOUNDS[kind](name)
-        return compound
+        return COMPOUNDS[kind](name)
     if kind == "categorical":
         return Attribute(name, ())
     return Attribute(name, is_lenient=name in request.declared)
@@ -110,92 +132,94 @@ def _column(
     sheet: Sheet,
     wanted: AnyAttribute,
     numerals: Numerals | None,
-    mark: str | None,
+    table_mark: Callable[[], str | None],
     request: Request,
 ) -> tuple[AnyAttribute, Array]:
-    """An attribute of that kind with its contents, and its cells for a `Table`."""
-    name = wanted.name
-    if isinstance(wanted, Date):
-        asked = replace(wanted, format=request.dates.get(name, wanted.format))
-        found, seconds = dates_in(sheet, asked, allows_mixed_zones=request.is_before_5)
-        wanted.check_zone(found)
-        return found, seconds
-    if isinstance(wanted, Vector):
-        vectors, positions = vector_rows(sheet, name, wanted.width)
-        return Vector(name, vectors), positions
-    if isinstance(wanted, Multivalued):
-        known, separator = wanted.categories, wanted.separator
-        if not request.is_literal:
-            separator = separator_in(sheet, name, request.tag_separator or separator, known)
-        rows = tag_rows(sheet, name, separator, known, request.is_literal, request.feature_gaps)
-        return Multivalued(name, [row or [] for row in rows], separator), np.arange(len(sheet))
-    if isinstance(wanted, Text):
-        cells, gaps = sheet.distinct(name), BLANKS if request.is_literal else request.feature_gaps
-        texts = ["" if text in gaps else text for text in cells.values]
-        encoder = request.embed or wanted.encoder
-        return Text(name, texts, cuts_at_marks=wanted.cuts_at_marks, encoder=encoder), cells.codes
-    assert isinstance(wanted, Attribute)
+    """Give an attribute of the wanted kind with its contents, and its cells for a `Table`."""
+    if isinstance(wanted, Compound):
+        return wanted.read(sheet, request)
     if wanted.values is not None:
         return _categories(sheet, wanted, request)
+    name = wanted.name
     numerals = numerals or numerals_in(sheet, name, request)
     if numerals.strays is not None:
         if not wanted.is_lenient:
             raise sheet.fault(name, numerals.strays, "is not among real numbers")
         warn(f"{numerals.strays.sum():,} cell(s) of column {name!r} are no numbers, and so gaps")
-    return wanted, settled(sheet, name, numerals, mark, request)
+    unit = _one_unit(sheet, wanted, numerals.units, request)
+    found = Attribute(name, None, wanted.fill, wanted.is_lenient, unit)
+    return found, settled(sheet, name, numerals, table_mark, request)
+
+
+def _one_unit(sheet: Sheet, wanted: Attribute, units: Sequence[str], request: Request) -> str:
+    """Give the unit of a column of numbers, and refuse any cell that has another."""
+    unit = wanted.unit or next(iter(units), "")
+    others = [each for each in units if each != unit]
+    if others and not request.is_before_5:
+        cells = sheet.distinct(wanted.name).values
+        example = next(cell for cell in cells if without_unit(cell)[1] == others[0])
+        raise sheet.fault(wanted.name, example, f"does not have the column's unit, {unit!r}")
+    return unit
 
 
 def _categories(sheet: Sheet, wanted: Attribute, request: Request) -> tuple[Attribute, Array]:
-    """A gap is the category "". A model's own spellings are `Table.respelled`'s matter."""
+    """Read categories, of which "" is the gap. `Table.respelled` applies a model's spellings."""
     cells, known = sheet.distinct(wanted.name), set(wanted.values or ())
-    is_declared = wanted.name in request.declared
-    counts, gaps = cells.counts(), set(BLANKS if is_declared else request.feature_gaps) - known
+    is_declared, counts = wanted.name in request.declared, cells.counts()
+    gaps = set(BLANKS if is_declared else request.feature_gaps) - known
     spelling = {} if is_declared or known else commonest_spellings(counts)
     texts = ["" if value in gaps else spelling.get(value, value) for value in cells.values]
     used = {text for value, text in zip(cells.values, texts, strict=True) if value in counts}
-    # A frame's own categories keep their order, and stay without rows.
-    is_listed = pa.types.is_dictionary(sheet.table[wanted.name].type)
-    values = [text for text in texts if text or "" in used] if is_listed else sorted(used)
+    values = sorted(used)
+    if pa.types.is_dictionary(sheet.table[wanted.name].type):
+        # A frame's own categories keep their order, and stay even without rows.
+        values = [text for text in texts if text or "" in used]
     position = {value: at for at, value in enumerate(dict.fromkeys(values))}
     return Attribute(wanted.name, tuple(position)), cells.by_row(position.get(t, 0) for t in texts)
 
 
 def _table(sheet: Sheet, read: Sequence[tuple[AnyAttribute, Array]]) -> Table:
     cells = np.empty((len(sheet), len(read)))
-    for rows, some in product(slices(len(sheet), 4096), slices(len(read), 64)):  # in cache
+    for rows, some in product(slices(len(sheet), 4096), slices(len(read), 64)):  # stays in cache
         block = np.array([column[rows] for _, column in read[some]], dtype=float)
         cells[rows, some] = block.T
-        if (np.abs(block) > MAX_VALUE).any():
-            attribute, column = read[some][np.argwhere(np.abs(block) > MAX_VALUE)[0, 0]]
-            raise sheet.fault(
-                attribute.name, np.abs(column) > MAX_VALUE, "is not finite, or too large"
-            )
-    inferred = (
+        too_large = np.abs(block) > MAX_VALUE
+        if too_large.any():
+            attribute, column = read[some][np.argwhere(too_large)[0, 0]]
+            cause = "is not finite, or too large"
+            raise sheet.fault(attribute.name, np.abs(column) > MAX_VALUE, cause)
+    attributes = tuple(attribute for attribute, _ in read)
+    inferred = [
         each.name
-        for each, _ in read
+        for each in attributes
         if each.values is not None and not pa.types.is_dictionary(sheet.table[each.name].type)
-    )
-    return Table(cells, tuple(attribute for attribute, _ in read), frozenset(inferred))
+    ]
+    return Table(cells, attributes, frozenset(inferred))
 
 
 def _flags(name: str, error: CellError) -> list[str]:
-    def flag(way: str) -> str:
+    """Spell out the flags that would settle a column's refusal."""
+    flags = []
+    joint = "=" if name.startswith("-") else " "
+    for way in error.flags:
         if way == "decimal":
-            return "--decimal . or --decimal ,"
-        value = f"{name}=FORMAT" if way == "date" else name
-        return f"--{way}{'=' if name[:1] == '-' else ' '}{shlex.quote(value)}"
+            flags.append("--decimal . or --decimal ,")
+        else:
+            value = f"{name}=FORMAT" if way == "date" else name
+            flags.append(f"--{way}{joint}{shlex.quote(value)}")
+    return flags
 
-    return list(map(flag, error.flags))
 
-
-def _check_refusals(refused: Mapping[str, CellError]) -> None:
-    """All in one message."""
+def _refusal(refused: Mapping[str, CellError]) -> str:
+    """Put all causes into one message."""
     causes = [
         f"{error} (add {', or '.join(_flags(name, error))})" if error.flags else str(error)
         for name, error in refused.items()
     ]
+    sentences = ["; ".join(causes)]
     ways = {way for error in refused.values() for way in error.flags}
-    notes = ["A FORMAT is strptime's, such as %d/%m/%Y"] * ("date" in ways)
-    notes += ["In Python, these flags are keywords of read_dataset"] * bool(ways)
-    if causes:
-        raise ValueError(". ".join(["; ".join(causes), *notes]))
+    if "date" in ways:
+        sentences.append("A FORMAT is strptime's, such as %d/%m/%Y")
+    if ways:
+        sentences.append("In Python, these flags are keywords of read_dataset")
+    return ". ".join(sentences)

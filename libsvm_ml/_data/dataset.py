@@ -11,13 +11,13 @@ from scipy import sparse
 from .._compat import reduced
 from .._utils.arrays import Array, Matrix, dense, stored
 from .._utils.checks import warn
-from .._utils.files import source_name
 from .._utils.limits import Labels
 from .cells.spellings import listed
 from .description import as_prose, encoding_facts, ignored_facts, label_facts, table_facts
 from .encoding.encoding import Encoding, unnamed
 from .encoding.table import Table
 from .labels import rearranged, warn_of_unknown
+from .layout import Layout
 from .request import Request
 
 
@@ -28,7 +28,8 @@ class Origin:
     encoding: Encoding = Encoding()  # that gives X
     table: Table | None = None  # the columns, where they have names
     ignored: dict[str, Array] = field(default_factory=dict)  # those columns' cells, as text
-    # Those of them that hold numbers, such as weights, or else the reason why they were refused.
+    kept: dict[str, Array] = field(default_factory=dict)  # the cells that --keep asks for
+    # The ignored columns that hold numbers, such as weights, or why they were refused.
     numbers: dict[str, Array | str] = field(default_factory=dict)
     weights: Array | None = None  # ARFF's
     file_rows: Array | None = None  # each row's position in its file, if empty rows were left out
@@ -165,9 +166,9 @@ def _read_only(X: Matrix) -> Matrix:
 
 
 def assembled(
-    origin: Origin, Y: Array | None, labels: Labels, request: Request, source: Any
+    origin: Origin, layout: Layout, Y: Array | None, labels: Labels, request: Request
 ) -> Dataset:
-    """`origin` has the features' cells, and an encoding that says only where the labels were."""
+    """Join a reader's table and labels, in the columns and label order of any training data."""
     table, like, known = origin.table, request.like, request.known_labels
     assert table is not None
     if Y is not None and Y.size and np.ma.getmaskarray(Y).all():
@@ -175,31 +176,26 @@ def assembled(
     if known and (not labels or type(labels[0]) is type(known[0])):
         Y, labels = (None, known) if Y is None else rearranged(Y, labels, known)
     if like and like.attributes and (not table.attributes or like.shares_names(table.names)):
-        table, encoding = (
-            table.matching(like.attributes),
-            origin.encoding.describing(like.attributes),
-        )
+        table, attributes = table.matching(like.attributes), like.attributes
     else:
-        encoding = origin.encoding.describing(table.fitted())
+        attributes = table.fitted()
+    encoding = Encoding(base=like.base if like else 1, layout=layout).describing(attributes)
     if like and like.width not in (None, encoding.width):
         raise ValueError(
             f"it has {encoding.width} features, but the training data has {like.width}"
         )
     if Y is not None:
-        warn_of_unknown(Y, source_name(source))
-    encoding = replace(encoding, base=like.base if like else 1)
-    return Dataset(
-        None,
-        Y,
-        labels,
-        replace(
-            origin, encoding=encoding, table=table, is_like=bool(like), source=source_name(source)
-        ),
-    )
+        warn_of_unknown(Y, origin.source)
+    origin = replace(origin, encoding=encoding, table=table, is_like=bool(like))
+    return Dataset(None, Y, labels, origin)
 
 
 def warn_of_guesses(origin: Origin) -> None:
-    said = [f"{listed(ids, len(ids))} set aside as ids" for ids in [origin.encoding.ids] if ids]
-    said += [f"{listed(texts, len(texts))} taken for text" for texts in [origin.guessed] if texts]
-    if said and not origin.is_like:
-        warn(f"columns {', and '.join(said)}; name a column's kind, or ignore it, to settle this")
+    ids, texts, guesses = origin.encoding.layout.ids, origin.guessed, []
+    if ids:
+        guesses.append(f"{listed(ids, len(ids))} set aside as ids")
+    if texts:
+        guesses.append(f"{listed(texts, len(texts))} taken for text")
+    if guesses and not origin.is_like:
+        advice = "name a column's kind, or ignore it, to settle this"
+        warn(f"columns {', and '.join(guesses)}; {advice}")

@@ -35,13 +35,16 @@ def encoding_facts(encoding: Encoding) -> list[dict[str, Any]]:
         {"name": each.name, "kind": each.kind, **each.fitted_facts()}
         for each in encoding.attributes
     ]
-    for at, own in enumerate(facts if encoding.factors else ()):
-        own["weight"] = encoding.factors.get(at, 1.0)
+    if encoding.factors:
+        for at, own in enumerate(facts):
+            own["weight"] = encoding.factors.get(at, 1.0)
     return facts
 
 
 def ignored_facts(encoding: Encoding, names: Iterable[str]) -> list[dict[str, Any]]:
-    return [{"name": name, "kind": "id" if name in encoding.ids else "ignored"} for name in names]
+    return [
+        {"name": name, "kind": "id" if name in encoding.layout.ids else "ignored"} for name in names
+    ]
 
 
 def label_facts(Y: Array, labels: Labels) -> list[dict[str, Any]]:
@@ -74,17 +77,20 @@ def aligned_text(rows: list[list[str]]) -> str:
 def kinds_line(encoding: Encoding, table: Table, labels: int) -> str:
     """The gist of a description. It names every column that is no plain number or category."""
     by_kind: dict[str, list[str]] = {}
-    for each in [*encoding_facts(encoding), *ignored_facts(encoding, encoding.ignored)]:
+    for each in [*encoding_facts(encoding), *ignored_facts(encoding, encoding.layout.ignored)]:
         by_kind.setdefault(each["kind"], []).append(each["name"])
-    kinds = [
-        f"{len(names):,} {'set aside as id' if kind == 'id' else kind}"
-        + f" ({shown(names)})" * (len(names) <= _COMMONEST or kind not in _PLAIN_KINDS)
-        for kind, names in by_kind.items()
-    ]
-    listed = (at for at, each in enumerate(table.attributes) if "" in (each.values or ()))
-    gaps = table.missing + sum(int(table.gaps_in(at, table.cells[:, at]).sum()) for at in listed)
+    kinds = []
+    for kind, names in by_kind.items():
+        phrase = f"{len(names):,} {'set aside as id' if kind == 'id' else kind}"
+        if len(names) <= _COMMONEST or kind not in _PLAIN_KINDS:
+            phrase += f" ({shown(names)})"
+        kinds.append(phrase)
+    gaps = table.missing
+    for at, attribute in enumerate(table.attributes):
+        if "" in (attribute.values or ()):
+            gaps += int(table.gaps_in(at, table.cells[:, at]).sum())
     line = f"read {table.shape[0]:,} rows and {labels:,} labels; columns: {', '.join(kinds)}"
-    return line + f"; {gaps:,} gap(s)" * bool(gaps)
+    return f"{line}; {gaps:,} gap(s)" if gaps else line
 
 
 def shown(value: Any) -> str:

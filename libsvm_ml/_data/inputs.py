@@ -16,6 +16,7 @@ from .cells.spellings import check_named
 from .dataset import Dataset, Origin, origin_of, warn_of_guesses
 from .encoding.encoding import Encoding, are_dicts, from_indexed, unnamed
 from .encoding.table import Attribute, Table
+from .layout import Layout
 from .request import Request
 
 
@@ -26,7 +27,8 @@ def training_features(X: Any, request: Request) -> tuple[Table | Matrix, Origin]
     if named := _named_columns(X, request):
         warn_of_guesses(named)
         may_lack = are_records(X) and min(map(len, X)) < len(set(chain.from_iterable(X)))
-        encoding = replace(named.encoding, keys_may_lack=may_lack)
+        layout = replace(named.encoding.layout, keys_may_lack=may_lack)
+        encoding = replace(named.encoding, layout=layout)
         return named.table, replace(named, encoding=encoding)
     matrix, encoding = unnamed(X)
     return matrix, Origin(encoding)
@@ -39,11 +41,11 @@ def features_for(X: Any, encoding: Encoding) -> Table | Matrix:
     request = Request(like=encoding, sets_ids_aside=False)
     origin = origin_of(X) if isinstance(X, Dataset) else _named_columns(X, request) or Origin()
     if (table := origin.table) and (encoding.shares_names(table.names) or not table.attributes):
-        table = table.matching(encoding.attributes, encoding.ignored)
+        table = table.matching(encoding.attributes, encoding.layout.ignored)
         if not isinstance(X, Dataset):
             table.warn_of_unseen(encoding.attributes, "X")
             return table
-        table = table.respelled(encoding.attributes, encoding.is_literal)
+        table = table.respelled(encoding.attributes, encoding.layout.is_literal)
         table.warn_of_unseen(encoding.attributes, origin.source)
         return table
     if isinstance(X, Dataset):
@@ -87,7 +89,7 @@ def _named_columns(X: Any, request: Request) -> Origin | None:
         return None
     from .cells.frames import frame_table, table_of
     from .cells.sheet import Sheet
-    from .columns import decided, read_like
+    from .columns import read_features, read_like
 
     sheet = Sheet(
         table_of(cells) if cells else frame_table(X, request.asked, bool(request.asked and like))
@@ -95,8 +97,10 @@ def _named_columns(X: Any, request: Request) -> Origin | None:
     if like and like.shares_names(sheet.names):
         return Origin(table=read_like(sheet, request))
     check_named(request.declared, sheet.names, "of X")
-    origin = decided(sheet, sheet.names, request)
-    return replace(origin, ignored={name: sheet.texts(name) for name in origin.encoding.ids})
+    found = read_features(sheet, sheet.names, request)
+    layout = Layout(ignored=found.ids, ids=found.ids, decimal=found.decimal)
+    ids = {name: sheet.texts(name) for name in found.ids}
+    return Origin(Encoding(layout=layout), found.table, ids, guessed=found.guessed_texts)
 
 
 def are_texts(X: Any) -> bool:
@@ -123,8 +127,11 @@ def _record_keys(rows: Sequence[Mapping[str, Any]], like: Encoding | None) -> li
             f"these rows name features such as {names[0]!r}, and the model none of them"
         )
     names = [attribute.name for attribute in wanted] or names
-    for at, row in enumerate(rows if like and not like.keys_may_lack else ()):
-        check_named(names, row, f"of row {at + 1}, as it is of the training data (None is a gap)")
+    if like and not like.layout.keys_may_lack:
+        for number, row in enumerate(rows, 1):
+            check_named(
+                names, row, f"of row {number}, as it is of the training data (None is a gap)"
+            )
     return names
 
 

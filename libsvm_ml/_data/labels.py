@@ -41,18 +41,20 @@ def as_indicator(y: Any) -> tuple[Array, Labels | None]:
     if not any(map(is_collection, listed)):
         return from_classes(rows)
     unknown = np.array(list(map(is_missing, rows)))
-    Y, labels = from_collections(
-        [as_list(row) if is_collection(row) else () if is_missing(row) else (row,) for row in rows]
-    )
+    Y, labels = from_collections(list(map(_labels_in, rows)))
     return with_unknown(Y, unknown[:, None]), labels
 
 
+def _labels_in(cell: Any) -> list[Any]:
+    if is_collection(cell):
+        return as_list(cell)
+    return [] if is_missing(cell) else [cell]
+
+
 def with_unknown(Y: Array, unknown: Array) -> Array:
-    return (
-        np.ma.array(Y & ~unknown, mask=np.broadcast_to(unknown, Y.shape).copy())
-        if unknown.any()
-        else Y
-    )
+    if not unknown.any():
+        return Y
+    return np.ma.array(Y & ~unknown, mask=np.broadcast_to(unknown, Y.shape).copy())
 
 
 def known_part(Y: Array) -> tuple[Array, Array | None]:
@@ -61,8 +63,14 @@ def known_part(Y: Array) -> tuple[Array, Array | None]:
 
 
 def warn_of_unknown(Y: Array, source: str = "y") -> None:
-    if count := np.count_nonzero(np.ma.getmask(Y)):
-        warn(f"{source}: {count:,} of {Y.size:,} label cells are unknown, and are left out")
+    if not np.ma.is_masked(Y):
+        return
+    unknown = np.ma.getmaskarray(Y)
+    rows = np.count_nonzero(unknown.all(axis=1))
+    if rows * Y.shape[1] == unknown.sum():
+        warn(f"{source}: the labels of {rows:,} of {len(Y):,} rows are unknown, and are left out")
+    else:
+        warn(f"{source}: {unknown.sum():,} of {Y.size:,} label cells are unknown, and are left out")
 
 
 def from_collections(rows: Sequence[Any], first: Labels = ()) -> tuple[Array, Labels]:
@@ -115,11 +123,11 @@ def label_lists(Y: Array, labels: Labels) -> list[list[Label]]:
 
 
 def is_single_label(Y: Array, known: Array | None = None) -> bool:
-    """Whether each row has one label, or is wholly unknown."""
+    """Tell whether each row has one label, or is wholly unknown."""
     has_one = Y.sum(axis=1) == 1
-    return bool(
-        (has_one if known is None else has_one & known.all(axis=1) | ~known.any(axis=1)).all()
-    )
+    if known is None:
+        return bool(has_one.all())
+    return bool(((has_one & known.all(axis=1)) | ~known.any(axis=1)).all())
 
 
 def looks_like_matrix(rows: Sequence[Any]) -> bool:

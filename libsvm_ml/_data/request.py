@@ -15,6 +15,7 @@ from .._utils.limits import Labels
 from .cells.spellings import FEATURE_GAPS, GAPS, check_named
 from .encoding.embedding import encoder_name
 from .encoding.encoding import Encoding
+from .layout import Layout
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,13 +24,16 @@ class Request:
     tags: str | None = None
     tag_separator: str | None = None
     ignore: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()  # columns whose cells are copied into a command's output
     declared: Mapping[str, str] = field(default_factory=dict)  # the kinds of some columns
     dates: Mapping[str, str] = field(default_factory=dict)  # the formats of some
     decimal: str | None = None
     header: bool = True
     encoding: str | None = None  # of the file's characters
+    sheet: str | None = None  # of a workbook
     embed: str | None = None
     blank_is_no: bool = False
+    batch_bytes: int | None = None  # of the file, that are read at a time; None reads it whole
     sets_ids_aside: bool = True
     is_for_describing: bool = False  # refused columns, and a lack of labels, are then no errors
     # Those of the training data, if this is not it.
@@ -44,16 +48,21 @@ class Request:
             raise ValueError("`tag_separator` must not be empty")
 
     @property
+    def layout(self) -> Layout:
+        """Give the layout of the training data, or the default one if this is the training data."""
+        return self.like.layout if self.like else Layout()
+
+    @property
     def has_header(self) -> bool:
-        return bool(self.header) and (self.like is None or self.like.has_header)
+        return bool(self.header) and self.layout.has_header
 
     @property
     def is_literal(self) -> bool:
-        return self.like is not None and self.like.is_literal
+        return self.layout.is_literal
 
     @property
     def is_before_5(self) -> bool:
-        return self.like is not None and self.like.is_before_5
+        return self.layout.is_before_5
 
     @property
     def feature_gaps(self) -> frozenset[str]:
@@ -62,7 +71,7 @@ class Request:
     @cached_property
     def asked(self) -> set[str]:
         """The columns that must be there."""
-        asked = {*self.ignore, *self.declared, *filter(None, [self.tags])}
+        asked = {*self.ignore, *self.keep, *self.declared, *filter(None, [self.tags])}
         if self.like and self.like.is_named:
             asked |= {each.name for each in self.like.attributes}
         if not (isinstance(self.labels, Integral) or is_label_file(self.labels)):
@@ -72,7 +81,9 @@ class Request:
     def numbered(self, count: int) -> list[str]:
         """Names for a file without a header. One to predict may lack the model's label columns."""
         own = (
-            [*(each.name for each in self.like.attributes), *self.like.ignored] if self.like else []
+            [*(each.name for each in self.like.attributes), *self.layout.ignored]
+            if self.like
+            else []
         )
         if len(own) == count and all(map(str.isdecimal, own)):
             return sorted(own, key=int)
@@ -87,7 +98,7 @@ class Request:
     def ignored(self, names: Collection[str]) -> tuple[str, ...]:
         """Those asked for, which must be among `names`, and those of the training data."""
         check_named(self.ignore, names, "to ignore")
-        return tuple(dict.fromkeys([*self.ignore, *(self.like.ignored if self.like else ())]))
+        return tuple(dict.fromkeys([*self.ignore, *self.layout.ignored]))
 
 
 def declared_kinds(**named: Any) -> dict[str, str]:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,7 +11,7 @@ from .._core.weights import common_unit
 from .._utils.arrays import Array
 from .._utils.containers import are_positions, as_list, is_collection, is_real
 from .._utils.limits import MAX_VALUE
-from .cells.spellings import BLANKS, as_text
+from .cells.spellings import BLANKS, as_text, number_readings
 from .dataset import Origin
 
 
@@ -49,7 +47,9 @@ def as_weights(given: Any, origin: Origin, rows: int) -> Array | None:
         weights = np.array([_number(cell) for cell in cells])
     if weights.shape != (rows,):
         raise ValueError(f"sample_weight must hold one number for each of the {rows} rows")
-    for row in np.flatnonzero(~((weights >= 0) & (weights <= MAX_VALUE))):
+    is_valid = (weights >= 0) & (weights <= MAX_VALUE)
+    if not is_valid.all():
+        row = int(is_valid.argmin())
         cell = origin.ignored[given][row] if isinstance(given, str) else cells[row]
         raise ValueError(
             f"the weight of row {row + 1} is {cell!r}; it must be finite and not negative"
@@ -79,8 +79,9 @@ def as_groups(given: Any, origin: Origin, rows: int) -> Array | None:
         return None
     cells = _cells("groups", given, origin, rows)
     texts = np.array(list(map(as_text, cells)), dtype=object)
-    for row in np.flatnonzero(np.isin(texts, BLANKS)):
-        raise ValueError(f"row {row + 1} has no group")
+    is_blank = np.isin(texts, BLANKS)
+    if is_blank.any():
+        raise ValueError(f"row {is_blank.argmax() + 1} has no group")
     # In their own order, which scikit-learn's splitters follow.
     return np.unique(cells if all(map(is_real, cells)) else texts, return_inverse=True)[1]
 
@@ -104,7 +105,8 @@ def _cells(name: str, given: Any, origin: Origin, rows: int) -> Any:
 
 
 def _number(cell: Any) -> float:
-    """A cell of a file may have a decimal comma, unless that could mark thousands."""
-    with suppress(ValueError):
-        return float(re.sub(r",(?![0-9]{3}$)", ".", str(cell)))
-    return np.nan
+    """Read a weight that is text. A comma that could mark thousands leaves it unreadable."""
+    readings = number_readings(as_text(cell))
+    if len(set(readings.values())) > 1 and "," in cell:
+        return np.nan
+    return readings.get(".", readings.get(",", np.nan))

@@ -107,6 +107,13 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
+def why_no_text(text: str) -> str:
+    """Explain a NUL character. In UTF-16 about every second byte is one."""
+    if "\ufffd" in text or 4 * text.count("\0") > len(text):
+        return NOT_TEXT
+    return "it holds a NUL character, which no text has; remove it"
+
+
 def _lines(stream: IO[str]) -> Lines:
     number = 0
     while line := stream.readline(MAX_LINE_LENGTH + 1):
@@ -114,7 +121,7 @@ def _lines(stream: IO[str]) -> Lines:
         if not isinstance(line, str):
             raise ValueError("open the stream in text mode")
         if "\0" in line:
-            raise LineError(number, NOT_TEXT)
+            raise LineError(number, why_no_text(line))
         if len(line) > MAX_LINE_LENGTH:
             raise LineError(
                 number, f"longer than {MAX_LINE_LENGTH:,} characters; put one row on each line"
@@ -129,15 +136,7 @@ def replacing(path: FilePath) -> Iterator[TextIO]:
     It is compressed if the name says so. A pipe, a device or an open descriptor is just written.
     """
     if is_stream(path):
-        descriptor = _descriptor(path)
-        if descriptor == 1 and sys.stdout:
-            sys.stdout.flush()
-        with (
-            (
-                Path(path).open("wb") if descriptor is None else os.fdopen(os.dup(descriptor), "wb")
-            ) as binary,
-            _text(binary, path) as stream,
-        ):
+        with _opened_stream(path) as binary, _text(binary, path) as stream:
             yield stream
         return
     target = Path(os.path.realpath(path))
@@ -150,6 +149,15 @@ def replacing(path: FilePath) -> Iterator[TextIO]:
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
+
+
+def _opened_stream(path: FilePath) -> IO[bytes]:
+    descriptor = _descriptor(path)
+    if descriptor is None:
+        return Path(path).open("wb")
+    if descriptor == 1 and sys.stdout:
+        sys.stdout.flush()
+    return os.fdopen(os.dup(descriptor), "wb")
 
 
 def check_writable(path: FilePath) -> None:

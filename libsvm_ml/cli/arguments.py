@@ -263,6 +263,7 @@ def _common(add: _Add) -> None:
     )
     add("--no-header", "the first row is data; the columns are 1, 2, ...", action="store_true")
     add("--encoding", "of DATA's characters, such as cp1252 or utf-16 (utf-8)", "NAME")
+    add("--sheet", "a workbook's sheet (the one whose header has the wanted columns)", "NAME")
     add("--embed", "a sentence-transformers model, by name or folder, for each text column", "NAME")
     add("--blank-is-no", "an empty label cell means no, not unknown", action="store_true")
     add("--jobs", "cores to use (all; for -s 2, 3 and 4, one)", "N", dest="n_jobs", type=int)

@@ -39,7 +39,9 @@ def request(arguments: Namespace, like: Model | None = None) -> Request:
         decimal=arguments.decimal,
         header=not arguments.no_header,
         encoding=arguments.encoding,
+        sheet=arguments.sheet,
         embed=arguments.embed,
+        keep=tuple(getattr(arguments, "keep", ())),
         blank_is_no=arguments.blank_is_no,
         is_for_describing=arguments.command == "describe",
     )

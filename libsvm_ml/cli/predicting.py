@@ -229,7 +229,7 @@ def _predict_labels(
                 if probabilities is None
                 else probabilities
             )
-        separator = encoding_of(model).tag_separator
+        separator = encoding_of(model).layout.tag_separator
         text = {
             each: label_text(each, separator) if separator in str(each) else str(each)
             for each in labels

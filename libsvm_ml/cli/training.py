@@ -204,6 +204,7 @@ def _train_line(params: dict[str, Any], problem: Problem, arguments: Namespace, 
         "weights",
         "decimal",
         "encoding",
+        "sheet",
         "embed",
     ):
         words += [f"{_flag(name)}={value}" for value in [getattr(arguments, name)] if value]

@@ -37,7 +37,8 @@ _ROUND_GAIN = 4  # the factor by which a round lowers the gap among its rows
 _BLOCK_GAIN, _CLOSING_GAIN = 5, 20  # the same for one block
 _FREE_ROWS_TO_CLOSE = 2  # times a block's rows; with more, one block of them all is too slow
 # A problem is hard if LibSVM needs so many iterations for each row of a block, above this gap.
-_HARD_EFFORT, _HARD_GAP = 14, 0.2
+# With more support vectors than these it must need more, since one block of them all costs more.
+_HARD_EFFORT, _HARD_GAP, _HARD_SUPPORT = 14, 0.2, 5000
 _SUPPORT_PER_FREE = 8  # with more support vectors for each free one, letting them rest still pays
 _SWEEPS = 8  # over a round's rows; if the gap has hardly fallen by then, the blocks are too small
 _AIM = 0.8  # of the tolerance; the rest allows for the error of single precision
@@ -113,7 +114,7 @@ class _BlockSolver:
         self._audit = Audit(source.rows, source.kernel, source.outliers, settings.tol)
         self._earlier: Dual | None = None
         self._effort = 0.0  # LibSVM's iterations for each row of a block, as a running mean
-        self._is_hard = False
+        self._is_hard, self._support = False, 0
         self._iterations, self._is_capped, self._shown = 0, False, 0.0
 
     def solve_each(self, counts: Array, costs: Array) -> Solved:
@@ -158,7 +159,7 @@ class _BlockSolver:
         return self._solution(dual)
 
     def _round(self, dual: Dual, near: Array, goal: float) -> None:
-        part = dual[near]
+        part, self._support = dual[near], int(np.count_nonzero(dual.coef))
         self._improve(part, goal)
         moved, change = dual.move(near, part.coef)
         dual.pull[near] = part.pull
@@ -175,7 +176,8 @@ class _BlockSolver:
             gap = dual.gap()
             if gap < goal or self._is_capped:
                 return
-            if self._effort > _HARD_EFFORT and _HARD_GAP < gap < 1 and not self._is_hard:
+            is_toiling = self._effort > _HARD_EFFORT * max(1, self._support / _HARD_SUPPORT) ** 2
+            if is_toiling and _HARD_GAP < gap < 1 and not self._is_hard:
                 self._is_hard = True
                 return
             chosen, gain = self._next_block(dual, gap, chosen)
@@ -288,7 +290,7 @@ class _BlockSolver:
         return idle_rounds > _PATIENCE
 
     def _grow_blocks(self) -> None:
-        self._is_hard = True
+        self._is_hard |= self._block_rows > _BLOCK_ROWS  # the second time
         self._block_rows = min(2 * self._block_rows, self._source.largest_block, len(self._rows))
 
     def _solution(self, dual: Dual) -> Solved:

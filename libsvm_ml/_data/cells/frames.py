@@ -43,8 +43,9 @@ def _written(cell: Any) -> str:
             cell, default=lambda part: as_list(part) if is_collection(part) else str(part)
         )
     text = as_text(cell)
-    # A fourth decimal keeps the number 1.234 from being taken for a thousand.
-    return text + "0" * (isinstance(cell, float) and len(set(number_readings(text).values())) > 1)
+    if isinstance(cell, float) and len(set(number_readings(text).values())) > 1:
+        return text + "0"  # a fourth decimal keeps 1.234 from being taken for a thousand
+    return text
 
 
 def table_of(columns: Mapping[str, Sequence[Any]]) -> pa.Table:
@@ -67,16 +68,17 @@ def frame_table(frame: Any, asked: Collection[str] = (), only_asked: bool = Fals
         all_series = [series for _, series in frame.items()]
     else:
         all_series = frame.get_columns() if hasattr(frame, "get_columns") else frame.columns
-    notes = (isinstance(frame, pa.Table | pa.RecordBatch) and frame.schema.pandas_metadata) or {}
+    notes: dict[str, Any] = {}
+    if isinstance(frame, pa.Table | pa.RecordBatch):
+        notes = frame.schema.pandas_metadata or {}
     index, noted = notes.get("index_columns", ()), notes.get("columns", ())
     categorical = {each["field_name"] for each in noted if each["pandas_type"] == "categorical"}
-    return pa.table(
-        {
-            name: _series_column(series, name in categorical)
-            for name, series in zip(names, all_series, strict=True)
-            if name in asked or not (only_asked or name in index or name.startswith("__index_"))
-        }
-    )
+    columns = {}
+    for name, series in zip(names, all_series, strict=True):
+        is_index = name in index or name.startswith("__index_")
+        if name in asked or not (only_asked or is_index):
+            columns[name] = _series_column(series, name in categorical)
+    return pa.table(columns)
 
 
 def _series_column(series: Any, is_categorical: bool) -> pa.Array | pa.ChunkedArray:
@@ -92,6 +94,8 @@ def _series_column(series: Any, is_categorical: bool) -> pa.Array | pa.ChunkedAr
         return column.cast(pa.large_string())
     # Parquet keeps only categories of text, and Polars' are those of the whole process.
     is_coded = pa.types.is_dictionary(column.type)
+    if is_coded and column.type.value_type == pa.string_view():
+        column = column.cast(pa.dictionary(pa.int32(), pa.large_string()))
     if kind.startswith("categorical") or (is_categorical and not is_coded):
         column = column.cast(column.type.value_type) if is_coded else column
         column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column

@@ -12,22 +12,23 @@ from itertools import chain, islice
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from ..._utils.arrays import Array
 from ..._utils.containers import as_list, is_collection, is_missing, is_real
 from ..._utils.limits import MAX_VALUE
 from ..._utils.vector_text import NUMBER
 from .sheet import Sheet
-from .spellings import BLANKS, GAPS, as_text, commonest_spellings
+from .spellings import BLANKS, GAPS, NULLS, as_text, commonest_spellings
 
 _SEPARATORS = ";|\n,"
+_FEW_NAMES, _VERY_FEW_NAMES = 30, 10
 _WORDS_IN_A_NAME = 3  # on average; the clauses of sentences have more
 # Round brackets also stand around plain names, as in "(none)".
 LIST_SPELLING = re.compile(r"(?s)\[.*\]|\{.*\}|\((.*,.*)?\)|set\(\)")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ITEM = re.compile(rf"""(?s)[\s,]*(?:({_QUOTED})|([^,\[\]{{}}'"\s][^,\[\]{{}}"]*)|$)""")
 _NUMPY_SCALAR = re.compile(rf"\bnp\.\w+\(({_QUOTED}|[^()]*)\)")
-_NULLS = ("None", "null", "NULL", "nan", "NaN", "<NA>")
 
 
 def tag_rows(
@@ -62,7 +63,10 @@ def tag_rows(
 def _cells(sheet: Sheet, name: str) -> tuple[Sequence[Any], Array]:
     """Lists or texts, and each row's position among them."""
     if sheet.is_nested(name):
-        return list(sheet.table[name].to_numpy()), np.arange(len(sheet))
+        column = sheet.table[name]
+        holds_numbers = pa.types.is_floating(getattr(column.type, "value_type", pa.null()))
+        cells = list(column.to_numpy()) if holds_numbers else column.to_pylist()
+        return cells, np.arange(len(sheet))
     return sheet.distinct(name)
 
 
@@ -75,7 +79,9 @@ def _tags(cell: Any, separator: str, is_plain: bool) -> list[str]:
             cell = [tag for tag, flag in cell.items() if flag]
         elif len(cell) == 1:  # as in {"choices": [...]}
             (cell,) = cell.values()
-    items = [cell] if is_real(cell) else as_list(cell) if is_collection(cell) else [{}]
+    if not (is_real(cell) or is_collection(cell)):
+        raise ValueError
+    items = [cell] if is_real(cell) else as_list(cell)
     if any(is_collection(item) or isinstance(item, Mapping) for item in items):
         raise ValueError
     return [text for item in items if (text := as_text(item))]
@@ -99,8 +105,8 @@ def _parsed(text: str, separator: str) -> Any:
         words = (item[2] or "").split()
         if item[1]:
             items.append(ast.literal_eval(item[1].replace("\n", r"\n")))
-        elif all(word in _NULLS or re.fullmatch(f"{NUMBER}|True|False", word) for word in words):
-            items += [word for word in words if word not in _NULLS]
+        elif all(word in NULLS or re.fullmatch(f"{NUMBER}|True|False", word) for word in words):
+            items += [word for word in words if word not in NULLS]
         else:
             items += item[2].split(separator)
         start = item.end()
@@ -108,26 +114,47 @@ def _parsed(text: str, separator: str) -> Any:
 
 
 def separator_in(sheet: Sheet, name: str, first: str, known: Collection[Any]) -> str:
-    """The `first` or, if no cell has it, a usual one that some cell has and no known name."""
-    cells = [] if sheet.is_nested(name) else sheet.distinct(name).values
-    text = " ".join(cell for cell in cells if not LIST_SPELLING.fullmatch(cell))
-    usual = (each for each in _SEPARATORS if not any(each in str(own) for own in known))
-    return next((each for each in (first, *usual) if each in text), first)
+    """Choose the `first` or, if no cell has it, a usual one that is in no known name."""
+    candidates = [first, *(each for each in _SEPARATORS if not any(each in str(k) for k in known))]
+
+    def occurring(part: Sheet) -> set[str]:
+        cells = [] if part.is_nested(name) else part.distinct(name).values
+        text = " ".join(cell for cell in cells if not LIST_SPELLING.fullmatch(cell))
+        return {each for each in candidates if each in text}
+
+    found = occurring(sheet)
+    if found and first not in found:
+        found = found.union(*sheet.survey(("separators", name), occurring))
+    return next((each for each in candidates if each in found), first)
 
 
-def holds_lists(values: Collection[str]) -> bool:
-    """Whether a column with these distinct cells has several names in some of them."""
-    bracketed = sum(bool(LIST_SPELLING.fullmatch(value)) and value[0] != "(" for value in values)
-    if 2 * bracketed > len(values):
+def holds_lists(counts: Mapping[str, int]) -> bool:
+    """Tell from the rows of each distinct cell whether some cells hold several names."""
+    bracketed = sum(bool(LIST_SPELLING.fullmatch(value)) and value[0] != "(" for value in counts)
+    if 2 * bracketed > len(counts):
         return True
-    for separator in _SEPARATORS:
-        if joined := sum(separator in value for value in values):
-            names = [part.strip() for value in values for part in value.split(separator)]
-            are_short = sum(len(name.split()) for name in names) <= _WORDS_IN_A_NAME * len(names)
-            # A comma is common within one name too, so there the parts must recur.
-            is_usual = separator in ";|" and 10 * joined >= len(values)
-            return are_short and (is_usual or len(set(names)) < len(values))
-    return False
+    separator = next((each for each in _SEPARATORS if any(each in cell for cell in counts)), None)
+    return separator is not None and _parts_are_names(counts, separator)
+
+
+def _parts_are_names(counts: Mapping[str, int], separator: str) -> bool:
+    """Names are few, and recur in many combinations. The clauses of sentences do not."""
+    parts = Counter[str]()
+    for cell, count in counts.items():
+        for part in cell.split(separator):
+            parts[part.strip()] += count
+    commonest = sum(count for _, count in parts.most_common(_FEW_NAMES))
+    are_few = commonest >= 0.9 * parts.total()
+    words = sum(len(part.split()) * count for part, count in parts.items())
+    if not are_few and words > _WORDS_IN_A_NAME * parts.total():
+        return False
+    if len(parts) < len(counts):
+        return True
+    # A comma is common within one name too, but these two seldom are.
+    is_usual = separator in ";|" and 10 * sum(separator in cell for cell in counts) >= len(counts)
+    are_short = words <= _WORDS_IN_A_NAME * parts.total()
+    most_names = max(_VERY_FEW_NAMES if are_short else 0, sum(counts.values()) / 2)
+    return is_usual and len(parts) <= most_names
 
 
 def holds_vectors(sheet: Sheet, name: str) -> bool:

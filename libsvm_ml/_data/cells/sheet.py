@@ -1,4 +1,4 @@
-"""One Arrow table, from any frame or from Python's values, and its columns' distinct cells."""
+"""Every file and frame becomes a sheet, which is an Arrow table that knows its source."""
 
 from __future__ import annotations
 
@@ -48,6 +48,10 @@ class Sheet:
     table: pa.Table
     separator: str | None = None  # of a CSV file; "" for a workbook; None if text is meant as text
     locate: Callable[[int], str] = lambda row: f"row {row + 1}"
+    file_rows: Array | None = None  # each row's number if empty rows, now left out, are counted
+    # If this is one batch of a file, a function that reads all batches again.
+    all_batches: Callable[[], Iterable[Sheet]] | None = None
+    surveys: dict[Any, list[Any]] = field(default_factory=dict)  # shared by the batches
     _distinct: dict[str, Distinct] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -56,6 +60,14 @@ class Sheet:
     @cached_property
     def names(self) -> list[str]:
         return list(self.table.column_names)
+
+    def survey(self, key: Any, look: Callable[[Sheet], Any]) -> list[Any]:
+        """Look at every batch of the file, once for each key, so that no cut changes a reading."""
+        if self.all_batches is None:
+            return [look(self)]
+        if key not in self.surveys:
+            self.surveys[key] = [look(batch) for batch in self.all_batches()]
+        return self.surveys[key]
 
     def is_text(self, name: str) -> bool:
         return self.table[name].type in (pa.string(), pa.large_string(), pa.null())
@@ -81,7 +93,8 @@ class Sheet:
 
     def fault(self, name: str, rows: Array | str, cause: str, *flags: str) -> CellError:
         """At the first of some rows, which are a mask or the rows with this text."""
-        row = int(np.argmax(self.texts(name) == rows if isinstance(rows, str) else rows))
+        mask = self.texts(name) == rows if isinstance(rows, str) else rows
+        row = int(np.argmax(mask))
         cell = f"{self.texts(name)[row]!r:.60}"
         return CellError(f"{self.locate(row)}, column {name!r}: {cell} {cause}", *flags)
 
@@ -89,10 +102,12 @@ class Sheet:
 def _distinct(column: pa.ChunkedArray) -> Distinct:
     if pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType):
         return Distinct(list(map(as_text, column.to_pylist())), np.arange(len(column)))
+    if pa.types.is_dictionary(column.type) and column.type.value_type != pa.string_view():
+        column = column.cast(pa.dictionary(pa.int32(), column.type.value_type))
     coded = pc.dictionary_encode(column).combine_chunks()
     try:
         values = coded.dictionary.to_pylist()
     except (OverflowError, ValueError):  # times that Python cannot hold
         values = coded.dictionary.cast(pa.string()).to_pylist()
     texts = [as_text(each.decode() if isinstance(each, bytes) else each) for each in values]
-    return Distinct([*texts, ""], coded.indices.fill_null(len(texts)).to_numpy())
+    return Distinct([*texts, ""], coded.indices.cast(pa.int32()).fill_null(len(texts)).to_numpy())

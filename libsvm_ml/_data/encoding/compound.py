@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -19,16 +19,34 @@ from ..._utils.arrays import (
     starts_of,
 )
 
+if TYPE_CHECKING:
+    from ..cells.column import Column
+    from ..cells.sheet import Sheet
+    from ..request import Request
+
 
 @dataclass(frozen=True, eq=False)
 class Compound(ABC):
-    """In a `Table` it has its `contents`, and a cell is a position there. A model's is `fitted`."""
+    """A kind of column. Each subclass is listed in `COMPOUNDS`, in `table.py`.
+
+    In a `Table` it has its `contents`, and a cell is a position among those. A model keeps it
+    `fitted`. `accepts` and `read` import Arrow late, since loading a model does not need it.
+    """
 
     name: str
     contents: Any = field(default=(), repr=False)
 
     kind: ClassVar[str]
     values: ClassVar[None] = None  # those of a categorical `Attribute`
+
+    @classmethod
+    @abstractmethod
+    def accepts(cls, column: Column) -> bool:
+        """Tell whether a column that the user did not declare is of this kind."""
+
+    @abstractmethod
+    def read(self, sheet: Sheet, request: Request) -> tuple[Compound, Array]:
+        """Give this attribute with the sheet's contents, and each row's cell for a `Table`."""
 
     @property
     def width(self) -> int:

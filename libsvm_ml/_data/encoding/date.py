@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,12 @@ from ..._utils.arrays import (
     column_moments,
 )
 from .compound import Compound
+
+if TYPE_CHECKING:
+    from ..cells.column import Column
+    from ..cells.sheet import Sheet
+    from ..request import Request
+
 
 _DAY = 86_400  # seconds
 # From the first to the last step of each cycle: Monday to Sunday, 52 weeks, and 24 hours.
@@ -29,6 +35,7 @@ class Date(Compound):
     kind = "date"
     format: str = ""  # the user's
     order: str = ""  # of day and month in the training data, such as "d.m"
+    first_year: int | None = None  # of the hundred that a two-digit year can mean
     has_zone: bool | None = None  # None if that is not known
     mean: float = 0.0
     deviation: float = 1.0
@@ -36,6 +43,25 @@ class Date(Compound):
     earliest: float | None = None
     latest: float | None = None
     cycles: Sequence[str] = ()
+
+    @classmethod
+    def accepts(cls, column: Column) -> bool:
+        from ..cells.dates import are_time_ranges, is_date, is_temporal
+
+        if column.numerals is None:
+            return is_temporal(column.type)
+        cells = column.sample()
+        return 2 * sum(map(is_date, cells)) > len(cells) and not are_time_ranges(cells)
+
+    def read(self, sheet: Sheet, request: Request) -> tuple[Date, Array]:
+        from ..cells.dates import USUAL_FIRST_YEAR, dates_in
+
+        form = request.dates.get(self.name, self.format)
+        first_year = USUAL_FIRST_YEAR if request.is_before_5 else self.first_year
+        dates = dates_in(sheet, self.name, form, self.order, first_year, request.is_before_5)
+        found = Date(self.name, (), form, dates.order, dates.first_year, dates.has_zone)
+        self.check_zone(found)
+        return found, dates.seconds
 
     def feature_names(self) -> list[str]:
         circles = [f"{self.name}:{f}({cycle})" for cycle in self.cycles for f in ("sin", "cos")]

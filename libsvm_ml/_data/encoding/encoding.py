@@ -23,9 +23,9 @@ from ..._utils.arrays import (
 )
 from ..._utils.checks import warn
 from ..._utils.containers import are_positions
-from ..._utils.limits import Labels
 from ..._utils.matrices import as_matrix, indexed_rows
 from ..cells.spellings import check_named, listed
+from ..layout import Layout
 from .scaling import Scaler, fit_scaler, restore_scaler
 from .table import AnyAttribute, Table, restore_attribute
 from .text import Text
@@ -45,19 +45,7 @@ class Encoding:
     scaler: Scaler | None = None
     factors: Mapping[int, float] = field(default_factory=dict)  # by column, where they are not 1
     spared: Sparse | None = None  # one row: the shift that sparse rows were spared; never stored
-    # The columns that are no features, so that a later file needs no flags.
-    class_attribute: str | None = None
-    ignored: tuple[str, ...] = ()
-    ids: tuple[str, ...] = ()  # those among them that were set aside unasked
-    tags: str | None = None
-    tag_separator: str = ";"
-    tags_are_flags: bool = False  # each cell is a row of a label matrix
-    blank_is_no: bool = False
-    keys_may_lack: bool = False  # the training rows were dicts, and some left keys out
-    decimal: str | None = None  # the mark, if the training data or the user told it
-    has_header: bool = True
-    is_literal: bool = False  # stored before version 4: no spelling stands for another
-    is_before_5: bool = False  # stored before version 5, and so it reads cells as it did then
+    layout: Layout = Layout()  # of the tables that give the columns
 
     def fit(
         self, features: Table | Matrix, weights: Array | None, scale: str | None, keep_zeros: bool
@@ -84,9 +72,8 @@ class Encoding:
             return self, X
         both = {at: self.factors.get(at, 1.0) * factor for at, factor in factors.items()}
         spared = None if self.spared is None else self.times(factors, self.spared)
-        return replace(self, factors={**self.factors, **both}, spared=spared), self.times(
-            factors, X
-        )
+        encoding = replace(self, factors={**self.factors, **both}, spared=spared)
+        return encoding, self.times(factors, X)
 
     def apply(self, features: Table | Matrix) -> Matrix:
         return self.scaled(self.unscaled(features))
@@ -191,7 +178,7 @@ class Encoding:
         variances = column_moments(*weighted_rows(X, weights))[1]
         spreads = np.bincount(self.columns_of(np.arange(X.shape[1])), variances, len(kinds))
         of_block = np.where(is_text | is_vector, spreads, spreads[~is_text & ~is_vector].sum())
-        blocks = np.array([1 + bool(isinstance(a, Text) and a.encoder) for a in self.attributes])
+        blocks = np.array([2 if isinstance(a, Text) and a.encoder else 1 for a in self.attributes])
         target = (spreads / blocks)[is_text if is_text.any() else is_vector].mean()
         moved = np.flatnonzero(~is_text & (of_block > 1e-20 * target) & (target > 0))
         return {at: float(f"{(target / of_block[at]) ** 0.5:.4g}") for at in moved.tolist()}
@@ -209,39 +196,34 @@ class Encoding:
             return True
         return any(map(str.isdigit, names)) and any(a.name.isdigit() for a in self.attributes)
 
-    def label_columns(self, labels: Labels) -> tuple[str, ...]:
-        column = self.tags or self.class_attribute
-        return (column,) if column else tuple(each for each in labels if isinstance(each, str))
-
     def feature_names(self) -> list[str]:
         """Of the columns before scaling."""
         return [name for attribute in self.attributes for name in attribute.feature_names()]
 
     def plain(self) -> dict[str, Any]:
-        """The keys `schema` and `scaler` of a pickle."""
-        schema = {each.name: getattr(self, each.name) for each in fields(self)}
-        del schema["scaler"], schema["spared"]
-        schema["attributes"] = [each.plain() for each in self.attributes]
+        """Give the keys `schema` and `scaler` of a pickle. The schema also holds the layout."""
+        schema = {
+            "width": self.width,
+            "base": self.base,
+            "attributes": [attribute.plain() for attribute in self.attributes],
+            "is_kernel": self.is_kernel,
+            "factors": self.factors,
+            **vars(self.layout),
+        }
         return {"schema": schema, "scaler": self.scaler and self.scaler.plain()}
 
     @classmethod
     def from_plain(cls, schema: dict[str, Any], scaler: dict[str, Any] | None = None) -> Encoding:
-        objects: dict[str, Any] = {
-            "attributes": tuple(restore_attribute(**each) for each in schema["attributes"]),
-            "factors": dict(schema.get("factors", ())),
-            "ignored": tuple(schema["ignored"]),
-            "ids": tuple(schema.get("ids", ())),
-            "is_literal": schema.get("is_literal", True),
-            "is_before_5": schema.get("is_before_5", True),
-            "scaler": scaler and restore_scaler(**scaler),
-        }
-        encoding = cls(**schema | objects)
-        # Earlier releases do not say whether sparse dicts trained them, but this rules it out.
-        are_numbers = all(each.kind == "numeric" for each in encoding.attributes)
-        may_lack = are_numbers and not (
-            encoding.class_attribute or encoding.tags or encoding.ignored
+        attributes = tuple(restore_attribute(**each) for each in schema["attributes"])
+        return cls(
+            width=schema["width"],
+            base=schema["base"],
+            attributes=attributes,
+            is_kernel=schema.get("is_kernel", False),
+            scaler=restore_scaler(**scaler) if scaler else None,
+            factors=dict(schema.get("factors", ())),
+            layout=_stored_layout(schema, attributes),
         )
-        return replace(encoding, keys_may_lack=schema.get("keys_may_lack", may_lack))
 
     def trailer(self) -> dict[str, Any]:
         """The keys `schema` and `scaling` of a model file."""
@@ -271,6 +253,19 @@ class Encoding:
         return self.scaler.range_file(self.base) if self.scaler and is_plain else None
 
 
+def _stored_layout(schema: dict[str, Any], attributes: tuple[AnyAttribute, ...]) -> Layout:
+    """Read the layout's keys, of which an earlier format version has only some."""
+    stored = {each.name: schema[each.name] for each in fields(Layout) if each.name in schema}
+    stored["ignored"], stored["ids"] = tuple(schema["ignored"]), tuple(schema.get("ids", ()))
+    stored.setdefault("is_literal", True)
+    stored.setdefault("is_before_5", True)
+    # Early versions do not say whether sparse dicts trained them, but these things rule it out.
+    are_numbers = all(attribute.kind == "numeric" for attribute in attributes)
+    is_from_a_table = any(stored.get(key) for key in ("class_attribute", "tags", "ignored"))
+    stored.setdefault("keys_may_lack", are_numbers and not is_from_a_table)
+    return Layout(**stored)
+
+
 def from_indexed(indexed: Sparse, like: Encoding | None = None) -> tuple[Sparse, Encoding]:
     """Turn LibSVM's feature indices into columns; `like` fixes the index base."""
     first = indexed.indices == 0
@@ -298,7 +293,7 @@ def _shift_between(full: Scaler, used: Scaler, width: int) -> Sparse:
     """Through COO, since SciPy's own difference would allocate the whole width."""
     origin = sparse.csr_array((1, width))
     both = sparse.vstack([full.apply(origin), -used.apply(origin)], format="coo")
-    return sparse.coo_array((both.data, (0 * both.row, both.col)), origin.shape).tocsr()
+    return sparse.coo_array((both.data, (np.zeros_like(both.row), both.col)), origin.shape).tocsr()
 
 
 def unnamed(X: Any, like: Encoding | None = None) -> tuple[Matrix, Encoding]:

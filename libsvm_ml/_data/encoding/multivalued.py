@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, compress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,6 +18,11 @@ from ..._utils.arrays import (
 )
 from .compound import Compound, Terms, positions_of
 
+if TYPE_CHECKING:
+    from ..cells.column import Column
+    from ..cells.sheet import Sheet
+    from ..request import Request
+
 
 @dataclass(frozen=True, eq=False)
 class Multivalued(Compound):
@@ -26,6 +31,21 @@ class Multivalued(Compound):
     kind = "multivalued"
     separator: str = ";"
     categories: Sequence[str] = ()
+
+    @classmethod
+    def accepts(cls, column: Column) -> bool:
+        from ..cells.lists import holds_lists
+
+        return column.sheet.is_nested(column.name) or holds_lists(column.counts)
+
+    def read(self, sheet: Sheet, request: Request) -> tuple[Multivalued, Array]:
+        from ..cells.lists import separator_in, tag_rows
+
+        name, known, separator = self.name, self.categories, self.separator
+        if not request.is_literal:
+            separator = separator_in(sheet, name, request.tag_separator or separator, known)
+        rows = tag_rows(sheet, name, separator, known, request.is_literal, request.feature_gaps)
+        return Multivalued(name, [row or [] for row in rows], separator), np.arange(len(sheet))
 
     def feature_names(self) -> list[str]:
         return [f"{self.name}={category}" for category in self.categories]

@@ -23,18 +23,16 @@ from ..._utils.arrays import (
     stored,
 )
 from ..._utils.checks import warn
-from ..cells.spellings import BLANKS, FEATURE_GAPS, spelling_among
+from ..cells.spellings import BLANKS, FEATURE_GAPS, plain_number, spelling_among, yes_or_no
 from .compound import Compound
 from .date import Date
 from .multivalued import Multivalued
 from .text import Text
 from .vector import Vector
 
-_YES = {"1", "+1", "1.0", "true", "t", "yes", "y"}
 # Nominal values may widen dense cells by this factor, and by a few columns more.
 _WIDEST_DENSE, _FEW_COLUMNS = 4, 200
 _ROWS_IN_CACHE = 4096
-_NO = {"0", "-1", "0.0", "false", "f", "no", "n"}
 
 
 @dataclass(frozen=True)
@@ -43,6 +41,7 @@ class Attribute:
     values: tuple[str, ...] | None = None  # None if numeric; among them, "" is a gap
     fill: float = 0.0  # stands in for a missing value: a number, or a position in `values`
     is_lenient: bool = False  # the user called it numeric, so a cell that is no number is a gap
+    unit: str = ""  # that the numbers were written with
 
     @property
     def kind(self) -> str:
@@ -81,16 +80,21 @@ class Attribute:
     @property
     def yes_position(self) -> int | None:
         """Where a yes/no attribute declares its yes (-1: nowhere); None for any other."""
-        words = [value.lower() for value in self.values or ()]
-        yes = [position for position, word in enumerate(words) if word in _YES]
-        no = [word for word in words if word in _NO]
-        if not words or len(yes) > 1 or len(no) > 1 or len(yes) + len(no) < len(words):
+        answers = [yes_or_no(value, takes_letters=True) for value in self.values or ()]
+        numbers = [plain_number(value) for value in self.values or ()]
+        flags = [n if a is None else a for a, n in zip(answers, numbers, strict=True)]
+        yes = [position for position, flag in enumerate(flags) if flag == 1]
+        no = [flag for flag in flags if flag in (0, -1)]
+        if not flags or len(yes) > 1 or len(no) > 1 or len(yes) + len(no) < len(flags):
             return None
         return yes[0] if yes else -1
 
 
 AnyAttribute: TypeAlias = Attribute | Compound
-COMPOUNDS: dict[str, Any] = {each.kind: each for each in (Text, Multivalued, Vector, Date)}
+# The kinds of column beyond numbers and categories. The first that accepts a column gets it.
+COMPOUNDS: dict[str, type[Compound]] = {
+    each.kind: each for each in (Vector, Date, Multivalued, Text)
+}
 
 
 def restore_attribute(kind: str | None = None, **state: Any) -> AnyAttribute:
@@ -103,8 +107,7 @@ def restore_attribute(kind: str | None = None, **state: Any) -> AnyAttribute:
         earlier["cycles"] = ["weekday", "year"]
         if state.pop("has_hours"):
             earlier["cycles"].append("hour")
-    compound: Compound = COMPOUNDS[kind](**earlier | state)
-    return compound
+    return COMPOUNDS[kind](**earlier | state)
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,22 +169,26 @@ class Table:
         for at, (attribute, mean) in enumerate(zip(self.attributes, means.tolist(), strict=True)):
             if isinstance(attribute, Compound):
                 fitted.append(attribute.fitted(cells[:, at], weights))
-                continue
-            values, fill = attribute.values, mean
-            if values and (len(values) > 2 or attribute.name in inferred or "" in values):
-                column = dense(cells[:, [at]]).ravel()
-                there = ~np.isnan(column)
-                counts = np.bincount(column[there].astype(int), weights[there], len(values))
-                is_listed = np.array(list(map(bool, values))) & (attribute.name not in inferred)
-                if by_weights and (stays := is_listed | (counts > 0)).any():
-                    values, counts = tuple(np.array(values, object)[stays]), counts[stays]
-                fill = _gap_position(values, counts)
-            elif values:
-                fill = mean > 0.5
-            if values and len(values) == 2 and Attribute("", values).yes_position == 0:
-                values, fill = values[::-1], not fill
-            fitted.append(Attribute(attribute.name, values, float(fill), attribute.is_lenient))
+            elif not attribute.values:
+                fitted.append(replace(attribute, fill=float(mean)))
+            elif len(attribute.values) > 2 or attribute.name in inferred or "" in attribute.values:
+                fitted.append(_with_yes_last(self._fitted_categories(at, weights, by_weights)))
+            else:
+                fitted.append(_with_yes_last(replace(attribute, fill=float(mean > 0.5))))
         return tuple(fitted)
+
+    def _fitted_categories(self, at: int, weights: Array, drops_unused: bool) -> Attribute:
+        attribute = self.attributes[at]
+        values = attribute.values or ()
+        column = dense(self.cells[:, [at]]).ravel()
+        is_filled = ~np.isnan(column)
+        counts = np.bincount(column[is_filled].astype(int), weights[is_filled], len(values))
+        stays = counts > 0
+        if attribute.name not in (self.inferred or ()):
+            stays |= np.array([value != "" for value in values])  # a header declares them
+        if drops_unused and stays.any():
+            values, counts = tuple(np.array(values, object)[stays]), counts[stays]
+        return Attribute(attribute.name, values, float(_gap_position(values, counts)))
 
     def matching(self, wanted: Sequence[AnyAttribute], ignored: Collection[str] = ()) -> Table:
         """Just the `wanted` attributes, which are matched by name."""
@@ -192,15 +199,7 @@ class Table:
         positions = [position[attribute.name] for attribute in wanted]
         found = tuple(self.attributes[at] for at in positions)
         if self.inferred is None:
-            for name in sorted(position.keys() - {each.name for each in wanted} - set(ignored)):
-                raise ValueError(
-                    f"attribute {name!r} is not in the training data; drop or ignore it"
-                )
-            for name, value in self.unseen(wanted):
-                raise ValueError(
-                    f"attribute {name!r} has the value {value!r}, "
-                    "which the training data does not declare"
-                )
+            self._check_declared(wanted, ignored)
         for own, other in zip(found, wanted, strict=True):
             if own.kind != other.kind and not _same_column(own, other):
                 kind = other.kind.replace("categorical", "nominal")
@@ -210,6 +209,21 @@ class Table:
         if positions == list(range(len(position))):
             return self
         return replace(self, cells=self.cells[:, positions], attributes=found)
+
+    def _check_declared(self, wanted: Sequence[AnyAttribute], ignored: Collection[str]) -> None:
+        """Refuse any attribute or value that the header of the training data lacks."""
+        extra = set(self.names) - {each.name for each in wanted} - set(ignored)
+        if extra:
+            raise ValueError(
+                f"attribute {min(extra)!r} is not in the training data; drop or ignore it"
+            )
+        unseen = self.unseen(wanted)
+        if unseen:
+            name, value = unseen[0]
+            raise ValueError(
+                f"attribute {name!r} has the value {value!r}, "
+                "which the training data does not declare"
+            )
 
     def respelled(self, wanted: Sequence[AnyAttribute], is_literal: bool) -> Table:
         """With its categories as the `wanted` attributes spell them, which must be `matching`."""
@@ -233,7 +247,9 @@ class Table:
     def gaps_in(self, at: int, cells: Array) -> Array:
         """Among these cells of one column."""
         values = self.attributes[at].values or ()
-        return np.asarray(np.isnan(cells) | (cells == values.index("") if "" in values else False))
+        if "" in values:
+            return np.asarray(np.isnan(cells) | (cells == values.index("")))
+        return np.isnan(cells)
 
     def encode(self, wanted: Sequence[AnyAttribute]) -> Matrix:
         """The numeric columns of the `wanted` attributes, which must be `matching`."""
@@ -285,6 +301,13 @@ class Table:
         if unseen := self.unseen(wanted):
             listed = ", ".join(f"{value!r} in {name!r}" for name, value in unseen[:5])
             warn(f"{source}: {len(unseen)} unseen value(s) count as none of the known: {listed}")
+
+
+def _with_yes_last(attribute: Attribute) -> Attribute:
+    """Order a yes and a no so that the feature is 1 for yes."""
+    if attribute.values and len(attribute.values) == 2 and attribute.yes_position == 0:
+        return replace(attribute, values=attribute.values[::-1], fill=1 - attribute.fill)
+    return attribute
 
 
 def _gap_position(values: Sequence[str], counts: Array) -> int:

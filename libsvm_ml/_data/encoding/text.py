@@ -8,15 +8,22 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from itertools import compress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
 
 from ..._utils.arrays import Array, Sparse, column_moments, entry_rows, side_by_side, squared_norms
 from ..._utils.checks import from_extra
+from ..cells.spellings import BLANKS
 from .compound import Compound, Terms, positions_of
 from .embedding import encoder_named
+
+if TYPE_CHECKING:
+    from ..cells.column import Column
+    from ..cells.sheet import Sheet
+    from ..request import Request
+
 
 _PIECE_LENGTHS = (2, 5)  # in characters
 _ROWS_FOR_A_PIECE = 2
@@ -40,6 +47,29 @@ class Text(Compound):
     probe: Sequence[float] = field(default=(), repr=False)  # its embedding of a fixed sentence
     embedding_factor: float = 1.0
     most_tokens: int | None = None  # where the encoder cuts a text
+
+    @classmethod
+    def accepts(cls, column: Column) -> bool:
+        from ..cells.column import FEW_VALUES, ROWS_TO_JUDGE
+
+        if not column.has_words or column.holds_ids:
+            return False
+        if column.is_mostly_numbers or column.has_many_amounts:
+            return False
+        if column.has_many_values or column.all_differ:
+            return True
+        are_sentences = column.share(lambda value: value.count(" ") >= 3) > 0.5
+        is_varied = len(column.counts) > min(FEW_VALUES, max(ROWS_TO_JUDGE, column.rows / 2))
+        return are_sentences and is_varied
+
+    def read(self, sheet: Sheet, request: Request) -> tuple[Text, Array]:
+        cells = sheet.distinct(self.name)
+        gaps = BLANKS if request.is_literal else request.feature_gaps
+        texts = ["" if text in gaps else text for text in cells.values]
+        encoder = request.embed or self.encoder
+        return Text(
+            self.name, texts, cuts_at_marks=self.cuts_at_marks, encoder=encoder
+        ), cells.codes
 
     @property
     def width(self) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,11 @@ from ..._utils.arrays import (
 )
 from .compound import Compound
 
+if TYPE_CHECKING:
+    from ..cells.column import Column
+    from ..cells.sheet import Sheet
+    from ..request import Request
+
 
 @dataclass(frozen=True, eq=False)
 class Vector(Compound):
@@ -20,6 +25,18 @@ class Vector(Compound):
 
     kind = "vector"
     mean: Sequence[float] = ()  # stands in for a gap
+
+    @classmethod
+    def accepts(cls, column: Column) -> bool:
+        from ..cells.lists import holds_vectors
+
+        return holds_vectors(column.sheet, column.name)
+
+    def read(self, sheet: Sheet, request: Request) -> tuple[Vector, Array]:
+        from ..cells.lists import vector_rows
+
+        vectors, positions = vector_rows(sheet, self.name, self.width)
+        return Vector(self.name, vectors), positions
 
     def feature_names(self) -> list[str]:
         return [f"{self.name}[{at}]" for at in range(len(self.mean))]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from array import array
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,13 +15,14 @@ from scipy import sparse
 from ..._utils.arrays import Array, csr, dense, entry_rows
 from ..._utils.checks import warn
 from ..._utils.containers import most_common
-from ..._utils.files import NOT_TEXT, LineError, Lines, quoted
+from ..._utils.files import NOT_TEXT, LineError, Lines, quoted, source_name
 from ..._utils.limits import MAX_VALUE, Labels, check_label_count
 from ..._utils.vector_text import is_value, not_a_value
-from ..dataset import Dataset, Origin, assembled
-from ..encoding.encoding import Encoding
+from ..cells.spellings import as_text, check_named
+from ..dataset import Dataset, Origin, assembled, origin_of
 from ..encoding.table import Attribute, Table
 from ..labels import with_unknown
+from ..layout import Layout
 from ..request import Request
 from .label_names import HOW_TO_NAME_LABELS, label_file_beside, named_labels
 from .source import DataFile
@@ -65,8 +66,10 @@ def parse_header(lines: Lines) -> Header:
                 if name in attributes:
                     raise LineError(number, f"attribute {name!r} is declared twice")
                 attributes[name] = Attribute(name, _values(name, rest[1:], number))
-                unusable |= {name: (number, kind)} if kind in _UNUSABLE else {}
-            bags += [name] if kind == "relational" else []
+                if kind in _UNUSABLE:
+                    unusable[name] = number, kind
+            if kind == "relational":
+                bags.append(name)
         elif keyword == "@end" and bags:
             bags.pop()
         elif keyword == "@data" and attributes and not rest and not bags:
@@ -128,14 +131,14 @@ class _RowReader:
         self.weights: dict[int, float] = {}  # by line
         # An ignored cell holds the position of its text here. The first is that of an omitted one.
         self.words = {a.name: {(a.values or ("0",))[0]: 0} for a in attributes if a.name in ignored}
-        self._converters: list[Callable[[str], float]] = [
-            partial(_position, self.words[attribute.name])
-            if attribute.name in ignored
-            else float
-            if attribute.values is None
-            else {value: float(at) for at, value in enumerate(attribute.values)}.__getitem__
-            for attribute in attributes
-        ]
+        self._converters = [self._converter(attribute) for attribute in attributes]
+
+    def _converter(self, attribute: Attribute) -> Callable[[str], float]:
+        if attribute.name in self._ignored:
+            return partial(_position, self.words[attribute.name])
+        if attribute.values is None:
+            return float
+        return {value: float(at) for at, value in enumerate(attribute.values)}.__getitem__
 
     def plain(self, line: str) -> _Row | None:
         """The fast way, for a row without quotes, comments or faults. None for any other."""
@@ -301,28 +304,36 @@ def read_arff(file: DataFile, request: Request) -> Dataset | None:
     else:
         Y = _present(cells, yes, labels, row_lines)
 
+    check_named(request.keep, position, "to keep")
+    kept = {name: _cells_as_text(origin, name) for name in request.keep}
     skipped = {*names, *ignored}
     features = [at for name, at in position.items() if name not in skipped]
     table = Table(table.cells[:, features], tuple(header.attributes[at] for at in features))
-    encoding = Encoding(class_attribute=names[0] if is_class else None, ignored=ignored)
-    return assembled(
-        replace(origin, encoding=encoding, table=table), Y, labels, request, file.source
-    )
+    layout = Layout(class_attribute=names[0] if is_class else None, ignored=ignored)
+    origin = replace(origin, table=table, kept=kept, source=source_name(file.source))
+    return assembled(origin, layout, Y, labels, request)
+
+
+def _cells_as_text(origin: Origin, name: str) -> Array:
+    assert origin.table is not None
+    if name in origin.ignored:
+        return origin.ignored[name]
+    at = origin.table.names.index(name)
+    cells, values = dense(origin.table.cells[:, [at]]).ravel(), origin.table.attributes[at].values
+    texts = [
+        as_text(c) if values is None or np.isnan(c) else values[int(c)] for c in cells.tolist()
+    ]
+    return np.array(texts, dtype=object)
 
 
 def _label_names(
     request: Request, source: Any, header: Header, ignored: Collection[str]
 ) -> list[str]:
-    given, like, known = request.labels, request.like, request.known_labels
+    given, known = request.labels, request.known_labels
     names = [attribute.name for attribute in header.attributes]
-    if (
-        given is None
-        and like
-        and like.is_named
-        and known
-        and (like.class_attribute or isinstance(known[0], str))
-    ):
-        given = [like.class_attribute] if like.class_attribute else known
+    of_model = replace(request.layout, tags=None).label_columns(known)
+    if given is None and request.like and request.like.is_named and known and of_model:
+        given = of_model
         if not set(names).intersection(given):
             return []  # a file without labels can be predicted
     if given is None:
@@ -374,9 +385,49 @@ def _present(cells: Any, yes: Array, labels: Labels, row_lines: Array) -> Array:
     cells = sparse.csr_array(cells)
     rows, unknown = entry_rows(cells), np.zeros(cells.shape, dtype=bool)
     unknown[rows, cells.indices] = is_gap = np.isnan(cells.data)
-    for at in np.flatnonzero((cells.data != 1) & ~is_gap):
+    is_wrong = (cells.data != 1) & ~is_gap
+    if is_wrong.any():
+        at = is_wrong.argmax()
         cause = f"label {labels[cells.indices[at]]!r} is {cells.data[at]:g}; a label must be 0 or 1"
         raise LineError(row_lines[rows[at]], cause)
     Y = np.tile(yes == 0, (cells.shape[0], 1))
     Y[rows, cells.indices] = yes[cells.indices] == 1
     return with_unknown(Y, unknown)
+
+
+def joined_datasets(parts: Sequence[Dataset], request: Request) -> Dataset:
+    """Join ARFF files, which must declare the same attributes and labels."""
+    origins = [origin_of(part) for part in parts]
+    tables = [origin.table for origin in origins if origin.table]
+    for part, origin, table in zip(parts, origins, tables, strict=True):
+        if table.attributes != tables[0].attributes or part.labels != parts[0].labels:
+            raise ValueError(
+                f"{origin.source}: its attributes or labels differ from the first file's"
+            )
+    cells = [table.cells for table in tables]
+    is_sparse = any(map(sparse.issparse, cells))
+    all_cells = (
+        sparse.vstack(list(map(sparse.csr_array, cells)), "csr") if is_sparse else np.vstack(cells)
+    )
+    weights = None
+    if any(origin.weights is not None for origin in origins):
+        own = zip(parts, origins, strict=True)
+        weights = np.concatenate(
+            [np.ones(len(p)) if o.weights is None else o.weights for p, o in own]
+        )
+    origin = replace(
+        origins[0],
+        table=Table(all_cells, tables[0].attributes),
+        ignored={
+            name: np.concatenate([o.ignored[name] for o in origins]) for name in origins[0].ignored
+        },
+        weights=weights,
+    )
+    shapes = [(len(part), len(part.labels)) for part in parts]
+    each_Y = [
+        np.ma.array(np.zeros(s, bool), mask=True) if p.Y is None else p.Y
+        for p, s in zip(parts, shapes, strict=True)
+    ]
+    stacked = np.ma.vstack(each_Y)
+    Y = with_unknown(np.ma.filled(stacked, False), np.ma.getmaskarray(stacked))
+    return assembled(origin, origins[0].encoding.layout, Y, parts[0].labels, request)

@@ -1,10 +1,11 @@
-"""The labels in a sheet's columns. Each function gives Y, masked where unknown, and its labels."""
+"""Reads the labels in a sheet's columns: flags, classes or tags. Y is masked where unknown."""
 
 from __future__ import annotations
 
 import re
 import shlex
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -12,21 +13,125 @@ import numpy as np
 
 from ..._utils.arrays import Array
 from ..._utils.limits import Label, Labels, check_label_count
+from ..cells.lists import separator_in, tag_rows
 from ..cells.sheet import Sheet
 from ..cells.spellings import (
     BLANKS,
     GAPS,
+    TICKS,
     commonest_spellings,
-    number_with_any_mark,
+    listed,
     plain_number,
     spelling_among,
+    yes_or_no,
 )
-from ..labels import from_collections, looks_like_matrix, refuse_measurement, with_unknown
+from ..labels import (
+    as_indicator,
+    from_collections,
+    looks_like_matrix,
+    refuse_measurement,
+    warn_of_senseless,
+    with_unknown,
+)
+from ..layout import Layout
 from ..request import Request
+from .label_names import label_file_beside, named_labels
 
-_TICKS = {"x", "✓", "✔", "☑", "checked"}
-_LETTERS = {"t": 1, "y": 1, "f": 0, "n": 0}
 _WHOLE = re.compile(r"[-+]?(0|[1-9][0-9]{0,8})(\.0*)?")
+
+
+def label_layout(names: Sequence[str], request: Request, source: Any) -> tuple[Layout, list[str]]:
+    """Say how a table gives its labels, and name the columns that do so, present or not."""
+    given, like, ignored = request.labels, request.like, request.ignored(names)
+    of_model = request.layout
+    if request.tags is not None:
+        if given is not None:
+            raise ValueError("give either `labels` or `tags`")
+        tags = named_labels([request.tags], names)
+        return Layout(tags=tags[0], tag_separator=of_model.tag_separator), tags
+    model_columns = list(of_model.label_columns(request.known_labels))
+    if given is None and like and (model_columns or like.is_named):
+        layout = Layout(
+            class_attribute=of_model.class_attribute,
+            tags=of_model.tags,
+            tag_separator=of_model.tag_separator,
+        )
+        return layout, model_columns
+    if given is None:
+        given = label_file_beside(source, names)
+    if given is not None:
+        columns = [name for name in named_labels(given, names) if name not in ignored]
+        is_class = columns == [of_model.class_attribute]
+        return Layout(class_attribute=columns[0] if is_class else None), columns
+    columns = [name for name in names if name.lower() == "class" and name not in ignored][:1]
+    if not (columns or like or request.is_for_describing):
+        raise ValueError(
+            f"it does not say which of its columns ({listed(names)}) are labels; name them with "
+            "labels= (--labels), or name a column of tags with tags= (--tags)"
+        )
+    return Layout(class_attribute=columns[0] if columns else None), columns
+
+
+def read_labels(
+    sheet: Sheet, layout: Layout, columns: list[str], request: Request
+) -> tuple[Layout, Array | None, Labels]:
+    """Read the labels, and add to the layout what their cells say about their form."""
+    present = [name for name in columns if name in sheet.names]
+    if not present:
+        return layout, None, ()
+    name, blank_is_no = present[0], request.blank_is_no or request.layout.blank_is_no
+    advice, separators = f"name column {name!r} with tags= or --tags", ";|,"
+    if layout.tags:
+        layout, Y, labels = _read_tags(
+            sheet, name, replace(layout, blank_is_no=blank_is_no), request
+        )
+        advice = f"name it with tag_separator= or --tag-separator for {name!r}"
+        separators = ";|,#\n "
+    elif layout.class_attribute or (len(columns) == 1 and _holds_classes(sheet, name, request)):
+        layout = replace(layout, class_attribute=name)
+        Y, labels = class_labels(sheet, name, request)
+    else:
+        blank_is_no = blank_is_no or (not request.like and _are_tick_boxes(sheet, present))
+        layout, separators = replace(layout, blank_is_no=blank_is_no), ""
+        Y, labels = flag_labels(sheet, columns, blank_is_no)
+    if not request.like:
+        warn_of_senseless(Y, labels, advice, separators)
+    return layout, Y, labels
+
+
+def _read_tags(
+    sheet: Sheet, name: str, layout: Layout, request: Request
+) -> tuple[Layout, Array, Labels]:
+    known, separator = request.known_labels, request.tag_separator or layout.tag_separator
+    if not (request.tag_separator or request.is_literal):
+        separator = separator_in(sheet, name, separator, known)
+    as_written = request.is_literal or request.declared.get(name) == "categorical"
+    rows = tag_rows(sheet, name, separator, set(known), as_written)
+    if layout.blank_is_no:
+        is_asked = sheet.texts(name) == "?"
+        rows = [row if asked else row or [] for row, asked in zip(rows, is_asked, strict=True)]
+    were_names = request.layout.tags and not request.layout.tags_are_flags
+    matrix = None if were_names else flag_rows(rows)
+    layout = replace(layout, tag_separator=separator, tags_are_flags=bool(matrix))
+    Y, labels = (as_indicator(matrix)[0], ()) if matrix else tag_labels(rows, request)
+    return layout, Y, labels or tuple(range(Y.shape[1]))
+
+
+def _holds_classes(sheet: Sheet, name: str, request: Request) -> bool:
+    """A yes/no column holds classes too, unless it is named in a list or its blanks mean no."""
+    if request.known_labels == (name,):
+        return False
+    flags = flags_in(sheet, name)
+    if name in request.declared or not np.isin(flags[~np.isnan(flags)], (0, 1)).all():
+        return True
+    return request.names_one_column(name) and not request.blank_is_no and bool((flags == 0).any())
+
+
+def _are_tick_boxes(sheet: Sheet, names: Sequence[str]) -> bool:
+    """Tell whether these columns have only yes and blanks, and so no other way to say no."""
+    flags = np.array([flags_in(sheet, name) for name in names])
+    has_only_yes = (flags == 1).any() and not (flags < 1).any()
+    return bool(has_only_yes) and any(sheet.blanks(name).any() for name in names)
 
 
 def flag_labels(sheet: Sheet, names: Sequence[str], blank_is_no: bool) -> tuple[Array, Labels]:
@@ -38,7 +143,8 @@ def flag_labels(sheet: Sheet, names: Sequence[str], blank_is_no: bool) -> tuple[
             Y[:, at] = flags_in(sheet, name)
     absent = 0 if (Y == 0).any() else -1
     wrong = (Y != 1) & (Y != absent) & ~np.isnan(Y)
-    for at in np.flatnonzero(wrong.any(axis=0)).tolist():
+    if wrong.any():
+        at = int(wrong.any(axis=0).argmax())
         raise sheet.fault(names[at], wrong[:, at], "is no label, which must be 0 or 1")
     for at, name in enumerate(names):
         if blank_is_no and name in present:
@@ -47,16 +153,23 @@ def flag_labels(sheet: Sheet, names: Sequence[str], blank_is_no: bool) -> tuple[
 
 
 def flags_in(sheet: Sheet, name: str) -> Array:
-    """NaN for a gap, and infinite for a word that is no flag."""
+    """Read a column of yes and no as numbers: NaN for a gap, and infinity for any other word."""
     cells = sheet.distinct(name)
-    spelled = {value.lower() for value in cells.values}
+    answers = [yes_or_no(value, takes_letters=True) for value in cells.values]
     # An x is a tick, unless it is one letter among others.
-    special = _LETTERS | dict.fromkeys(() if spelled & _LETTERS.keys() else _TICKS, 1)
-    numbers = (
-        np.nan if value in GAPS else special.get(value.lower(), number_with_any_mark(value))
-        for value in cells.values
+    has_letters = any(
+        len(v) == 1 and a is not None for v, a in zip(cells.values, answers, strict=True)
     )
-    return cells.by_row(np.inf if number is None else number for number in numbers)
+    flags = []
+    for value, answer in zip(cells.values, answers, strict=True):
+        if value in GAPS:
+            flags.append(np.nan)
+        elif value.lower() in TICKS and not has_letters:
+            flags.append(1.0)
+        else:
+            number = plain_number(value, ".,") if answer is None else answer
+            flags.append(np.inf if number is None else number)
+    return cells.by_row(flags)
 
 
 def class_labels(sheet: Sheet, name: str, request: Request) -> tuple[Array, Labels]:
@@ -66,13 +179,13 @@ def class_labels(sheet: Sheet, name: str, request: Request) -> tuple[Array, Labe
         raise ValueError(f"column {name!r} holds no classes; if it holds lists, name it with tags=")
     cells, gaps = sheet.distinct(name), set(BLANKS if is_declared else GAPS).difference(known)
     counts = {text: count for text, count in cells.counts().items() if text not in gaps}
-    numbers, advice = (
-        list(map(number_with_any_mark, counts)),
-        f"add --categorical {shlex.quote(name)}",
-    )
-    if not (is_declared or known or None in numbers):
-        for text in (text for text, n in zip(counts, numbers, strict=True) if (n or 0) % 1):
-            raise sheet.fault(name, text, f"is a fractional class; if these are codes, {advice}")
+    advice = f"add --categorical {shlex.quote(name)}"
+    numbers = {text: plain_number(text, ".,") for text in counts}
+    fractions = [text for text, number in numbers.items() if number and number % 1]
+    if fractions and not (is_declared or known or None in numbers.values()):
+        raise sheet.fault(
+            name, fractions[0], f"is a fractional class; if these are codes, {advice}"
+        )
     spelling = {} if is_declared or request.is_literal else commonest_spellings(counts)
     spelling = {text: text if text in known else spelling.get(text, text) for text in counts}
     label_of = _labels_of(spelling.values(), request)

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
+from scipy import sparse
 
 from ..._utils.arrays import Sparse, csr
 from ..._utils.files import LineError, Lines, quoted
@@ -57,10 +60,51 @@ class TextRows:
         return Dataset(X, Y, labels, Origin(encoding))
 
 
-def read_text(file: DataFile, request: Request) -> TextRows:
-    if request.labels is not None or request.tags or request.ignore or request.declared:
+def read_text(file: DataFile, request: Request) -> Iterator[TextRows]:
+    """Give all rows, or batches of them if the request has a size for those."""
+    about_columns = request.tags or request.ignore or request.keep or request.declared
+    if request.labels is not None or about_columns:
         raise ValueError("this is LibSVM text; options about columns apply to ARFF and tables")
-    return parse_text(file.lines)
+    lines, start = file.lines, []
+    for number, line in lines:
+        start.append((number, line))
+        if line.partition("#")[0].strip():
+            break
+    lines = chain(start, lines)
+    # The claims of a header are about the whole file.
+    if request.batch_bytes is None or _HEADER.fullmatch(start[-1][1].partition("#")[0].strip()):
+        yield parse_text(lines)
+        return
+    batch: list[tuple[int, str]] = []
+    size = 0
+    for number, line in lines:
+        if size >= request.batch_bytes and line.partition("#")[0].strip():
+            yield parse_text(iter(batch))
+            batch, size = [], 0
+        batch.append((number, line))
+        if size or line.partition("#")[0].strip():
+            size += len(line)
+    yield parse_text(iter(batch))
+
+
+def joined_rows(parts: Sequence[TextRows]) -> TextRows:
+    """Join the rows of several files, whose headers must make the same claims."""
+    claims = {
+        (each.declared_labels, each.declared and (each.declared.width, each.declared.base))
+        for each in parts
+    }
+    if len(claims) > 1:
+        raise ValueError("the headers of these files claim different features or labels")
+    width = max(each.indexed.shape[1] for each in parts)
+    blocks = [
+        csr(each.indexed.data, each.indexed.indices, each.indexed.indptr, width) for each in parts
+    ]
+    return replace(
+        parts[0],
+        targets=[target for each in parts for target in each.targets],
+        lines=[line for each in parts for line in each.lines],
+        indexed=sparse.vstack(blocks, format="csr"),
+    )
 
 
 def parse_text(lines: Lines) -> TextRows:
@@ -79,7 +123,8 @@ def parse_text(lines: Lines) -> TextRows:
         if colon >= 0:
             cut = max(text.rfind(" ", 0, colon), text.rfind("\t", 0, colon)) + 1
         elif not text.strip() and not queries:
-            blanks += [number] if text == line else []
+            if text == line:  # a comment is no blank line
+                blanks.append(number)
             continue
         elif not targets and not header and (sizes := _HEADER.fullmatch(text.strip())):
             header = number, *map(int, sizes.groups())

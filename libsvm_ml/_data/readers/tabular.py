@@ -1,92 +1,146 @@
-"""Tables, from files or frames: which columns are labels, and which are features."""
+"""Makes a `Dataset` of any table: tidies its sheet, and reads its labels and its features."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..._utils.arrays import Array
-from ..._utils.limits import Labels
+from ..._utils.arrays import Array, starts_of
+from ..._utils.files import naming, source_name
 from ..cells.frames import frame_table
-from ..cells.lists import separator_in, tag_rows
 from ..cells.numbers import numerals_in, settled
 from ..cells.sheet import CellError, Sheet
 from ..cells.spellings import check_named, headers_as_asked, listed, number_readings
-from ..columns import decided, read_like
+from ..columns import Features, read_features, read_like
 from ..dataset import Dataset, Origin, assembled
-from ..encoding.encoding import Encoding
-from ..labels import as_indicator, warn_of_senseless, with_unknown
+from ..labels import with_unknown
 from ..request import Request
-from .delimited import csv_sheet
-from .excel import excel_sheet
-from .label_columns import class_labels, flag_labels, flag_rows, flags_in, tag_labels
-from .label_names import label_file_beside, named_labels
-from .parquet import parquet_sheet
-from .records import fasttext_sheet, json_sheet
+from .delimited import csv_sheets
+from .excel import excel_sheets
+from .label_columns import label_layout, read_labels
+from .parquet import parquet_sheets
+from .records import fasttext_sheets, json_sheets
 from .source import FASTTEXT_MARK, DataFile
 
 _READERS = {
-    "frame": lambda file, request: Sheet(frame_table(file.source, request.asked)),
-    "csv": csv_sheet,
-    "parquet": parquet_sheet,
-    "excel": excel_sheet,
-    "json": json_sheet,
-    "fasttext": fasttext_sheet,
+    "frame": lambda file, request: [Sheet(frame_table(file.source, request.asked))],
+    "csv": csv_sheets,
+    "parquet": parquet_sheets,
+    "excel": excel_sheets,
+    "json": json_sheets,
+    "fasttext": fasttext_sheets,
 }
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum):?")
-_HOW = "name them with labels= (--labels), or name a column of tags with tags= (--tags)"
 
 
-def read_table(file: DataFile, form: str, request: Request) -> Dataset:
-    sheet: Sheet = _READERS[form](file, request)
+def read_table(file: DataFile, form: str, request: Request) -> Iterator[Dataset]:
+    """Give the whole table, or its batches if the request has a size for them."""
+    all_batches = partial(_sheets, file, form, request) if request.batch_bytes else None
+    surveys: dict[Any, list[Any]] = {}
+    is_empty = True
+    for sheet in _sheets(file, form, request):
+        if len(sheet):
+            is_empty = False
+            sheet = replace(sheet, all_batches=all_batches, surveys=surveys)
+            yield _dataset(sheet, form, request, file.source)
+    if is_empty:
+        raise ValueError("it has no rows")
+
+
+def read_tables(files: Sequence[DataFile], form: str, request: Request) -> Dataset:
+    """Read several files as one table, so that all of their rows decide each column's kind."""
+    sheets: list[Sheet] = []
+    for file in files:
+        with naming(file.source):
+            sheets += _sheets(file, form, request)
+            if set(sheets[-1].names) != set(sheets[0].names):
+                differing = sorted(set(sheets[-1].names) ^ set(sheets[0].names))
+                raise ValueError(
+                    f"it differs from the first file in the columns {listed(differing)}"
+                )
+            if sheets[-1].separator != sheets[0].separator:
+                raise ValueError("it has another separator than the first file")
+    starts = starts_of(list(map(len, sheets)))
+
+    def locate(row: int) -> str:
+        at = int(np.searchsorted(starts, row, side="right")) - 1
+        return f"{source_name(files[at].source)}, {sheets[at].locate(row - int(starts[at]))}"
+
+    try:
+        table = pa.concat_tables([each.table for each in sheets], promote_options="permissive")
+    except pa.ArrowException as error:
+        raise ValueError(f"the files differ in the types of their columns: {error}") from None
+    if not len(table):
+        raise ValueError("the files have no rows")
+    return _dataset(Sheet(table, sheets[0].separator, locate), form, request, files[0].source)
+
+
+def _sheets(file: DataFile, form: str, request: Request) -> Iterator[Sheet]:
+    layout = request.layout
+    wanted = [*request.asked, *layout.label_columns(request.known_labels), *layout.ignored]
+    try:
+        for sheet in _READERS[form](file, request):
+            names = headers_as_asked(sheet.names, wanted)
+            sheet = replace(sheet, table=sheet.table.rename_columns(names))
+            yield sheet if sheet.separator is None else _tidied(sheet, wanted, request)
+    except pa.ArrowException as error:
+        raise ValueError(f"it cannot be read as a table: {error}") from None
+
+
+def _dataset(sheet: Sheet, form: str, request: Request, source: Any) -> Dataset:
     if form == "fasttext":
         tags = FASTTEXT_MARK if FASTTEXT_MARK in sheet.names else None
         request = replace(request, tags=tags, declared={"text": "text", **request.declared})
-    like = request.like
-    named = [
-        *request.asked,
-        *(like.label_columns(request.known_labels) + like.ignored if like else ()),
-    ]
-    sheet = replace(sheet, table=sheet.table.rename_columns(headers_as_asked(sheet.names, named)))
-    file_rows = None
-    if sheet.separator is not None:
-        sheet, file_rows = _tidied(sheet, request)
-    if not len(sheet):
-        raise ValueError("it has no rows")
     ignored = request.ignored(sheet.names)
-    check_named(request.declared, sheet.names, "of this table")
-    encoding, label_columns = _label_columns(sheet.names, request, file.source)
-    encoding, Y, labels = _labels(sheet, encoding, label_columns, request)
-    skipped = {*label_columns, *ignored}
-    if not (features := [name for name in sheet.names if name not in skipped]):
-        raise ValueError("no column is left for features")
-    if like and like.shares_names(features):
-        origin = Origin(like, read_like(sheet, request))
-    else:
-        origin = decided(sheet, features, replace(request, sets_ids_aside=not like))
-    own = origin.encoding
-    encoding = replace(
-        encoding,
-        ignored=tuple(dict.fromkeys([*ignored, *own.ids])),
-        ids=own.ids,
-        decimal=request.decimal or own.decimal,
+    check_named([*request.declared, *request.keep], sheet.names, "of this table")
+    layout, label_columns = label_layout(sheet.names, request, source)
+    layout, Y, labels = read_labels(sheet, layout, label_columns, request)
+    if Y is not None and request.like and sheet.separator is not None:
+        Y = with_unknown(
+            np.ma.filled(Y, False), np.ma.getmaskarray(Y) | _empty_rows(sheet)[:, None]
+        )
+    features = _features(sheet, {*label_columns, *ignored}, request)
+    layout = replace(
+        layout,
+        ignored=tuple(dict.fromkeys([*ignored, *features.ids])),
+        ids=features.ids,
+        decimal=request.decimal or features.decimal,
         has_header=request.has_header,
         is_literal=request.is_literal,
         is_before_5=request.is_before_5,
     )
-    texts = {name: sheet.texts(name) for name in sheet.names if name in encoding.ignored}
-    numbers = _ignored_numbers(sheet, ignored, encoding.decimal, request)
-    origin = replace(origin, encoding=encoding, ignored=texts, numbers=numbers, file_rows=file_rows)
-    return assembled(origin, Y, labels, request, file.source)
+    origin = Origin(
+        table=features.table,
+        ignored={name: sheet.texts(name) for name in sheet.names if name in layout.ignored},
+        kept={name: sheet.texts(name) for name in request.keep},
+        numbers={} if request.batch_bytes else _numbers(sheet, ignored, layout.decimal, request),
+        file_rows=sheet.file_rows,
+        source=source_name(source),
+        refused=features.refused,
+        guessed=features.guessed_texts,
+    )
+    return assembled(origin, layout, Y, labels, request)
 
 
-def _ignored_numbers(
+def _features(sheet: Sheet, skipped: set[str], request: Request) -> Features:
+    names = [name for name in sheet.names if name not in skipped]
+    if not names:
+        raise ValueError("no column is left for features")
+    if request.like and request.like.shares_names(names):
+        return Features(
+            read_like(sheet, request), request.layout.ids, request.layout.decimal, {}, ()
+        )
+    return read_features(sheet, names, replace(request, sets_ids_aside=not request.like))
+
+
+def _numbers(
     sheet: Sheet, ignored: Sequence[str], mark: str | None, request: Request
 ) -> dict[str, Array | str]:
     """Read the ignored columns that may be weights, just as features would be read."""
@@ -95,130 +149,56 @@ def _ignored_numbers(
         if sheet.is_nested(name) or not number_readings(sheet.distinct(name).values[0]):
             continue
         try:
-            numbers[name] = settled(sheet, name, numerals_in(sheet, name, request), mark, request)
+            numerals = numerals_in(sheet, name, request)
+            numbers[name] = settled(sheet, name, numerals, lambda: mark, request)
         except CellError as error:
             numbers[name] = f"{error} (add --decimal . or --decimal ,)"
     return numbers
 
 
-def _tidied(sheet: Sheet, request: Request) -> tuple[Sheet, Array | None]:
-    """Remove what spreadsheets add. An empty row stays in a file to predict, so that none shifts.
-
-    If empty rows go, this also gives the numbers that the others have in a file to predict.
-    """
-    unused = [
-        name for name in sheet.names if name.startswith("unnamed ") and sheet.blanks(name).all()
-    ]
-    table, locate = sheet.table.drop_columns(unused), sheet.locate
-    empty = _rows_of(sheet, dict.fromkeys(table.column_names, "")) & (request.like is None)
-    headers = np.zeros(len(sheet), dtype=bool)
-    if request.has_header and table.num_columns > 1:
-        names = [name for name in table.column_names if not name.startswith("unnamed ")]
-        headers = _rows_of(sheet, {name: name.casefold() for name in names})
-    dropped = empty | headers
-    file_rows = np.flatnonzero(~empty[~headers]) if empty.any() else None
-    if unused or dropped.any():
-        kept = np.flatnonzero(~dropped)
-        sheet = Sheet(table.take(kept), sheet.separator, lambda row: locate(int(kept[row])))
-    if len(sheet) > 2 and not request.like:
-        name = sheet.names[0]
-        if (
-            _TOTAL.fullmatch(last := str(sheet.table[name][-1]))
-            and sheet.distinct(name).counts()[last] == 1
-        ):
-            raise sheet.fault(name, last, "starts a row of totals; remove it")
-    return sheet, file_rows
+def _tidied(sheet: Sheet, wanted: Sequence[str], request: Request) -> Sheet:
+    """Remove what spreadsheets add. A file to predict keeps its empty rows, so none shifts."""
+    unnamed = [name for name in sheet.names if name.startswith("unnamed ")]
+    unused = [name for name in unnamed if name not in wanted and sheet.blanks(name).all()]
+    sheet = replace(sheet, table=sheet.table.drop_columns(unused))
+    is_header = is_empty = np.zeros(len(sheet), dtype=bool)
+    if request.like is None:
+        is_empty = _empty_rows(sheet)
+    if request.has_header and len(sheet.names) > 1:
+        is_header = _rows_with(sheet, {name: name for name in sheet.names if name not in unnamed})
+    if is_empty.any() or is_header.any():
+        kept, locate = np.flatnonzero(~(is_empty | is_header)), sheet.locate
+        sheet = replace(
+            sheet,
+            table=sheet.table.take(kept),
+            locate=lambda row: locate(int(kept[row])),
+            file_rows=np.flatnonzero(~is_empty[~is_header]),
+        )
+    if request.like is None and len(sheet) > 2:
+        _refuse_totals(sheet)
+    return sheet
 
 
-def _rows_of(sheet: Sheet, texts: dict[str, str]) -> Array:
-    """A mask of those that have all of these cells, in any letter case."""
+def _refuse_totals(sheet: Sheet) -> None:
+    name = sheet.names[0]
+    last = str(sheet.table[name][-1])
+    if _TOTAL.fullmatch(last) and sheet.distinct(name).counts()[last] == 1:
+        raise sheet.fault(name, last, "starts a row of totals; remove it")
+
+
+def _empty_rows(sheet: Sheet) -> Array:
+    return _rows_with(sheet, dict.fromkeys(sheet.names, ""))
+
+
+def _rows_with(sheet: Sheet, texts: dict[str, str]) -> Array:
+    """Mark the rows that have all of these cells, in any letter case."""
     rows = np.arange(len(sheet))
     for name, text in texts.items():
         column = sheet.table[name] if len(rows) == len(sheet) else sheet.table[name].take(rows)
         if not sheet.is_text(name):
             column = pc.if_else(column.is_null(), "", "\0")
         cells = pc.utf8_trim(column.cast(pa.string()).fill_null(""), " \t\ufeff")
-        are_equal = pc.equal(pc.utf8_lower(cells), text)
-        if not len(rows := rows[are_equal.to_numpy()]):
+        rows = rows[pc.equal(pc.utf8_lower(cells), pc.utf8_lower(text.strip())).to_numpy()]
+        if not len(rows):
             break
     return np.bincount(rows, minlength=len(sheet)) > 0
-
-
-def _label_columns(
-    names: Sequence[str], request: Request, source: Any
-) -> tuple[Encoding, list[str]]:
-    """How the labels are given, and the columns that give them, present or not."""
-    given, like, ignored = request.labels, request.like, request.ignored(names)
-    if request.tags is not None:
-        if given is not None:
-            raise ValueError("give either `labels` or `tags`")
-        tags = named_labels([request.tags], names)
-        return Encoding(tags=tags[0], tag_separator=like.tag_separator if like else ";"), tags
-    if given is None and like and (like.label_columns(request.known_labels) or like.is_named):
-        own = {name: getattr(like, name) for name in ("class_attribute", "tags", "tag_separator")}
-        return Encoding(**own), list(like.label_columns(request.known_labels))
-    given = label_file_beside(source, names) if given is None else given
-    if given is not None:
-        columns = [name for name in named_labels(given, names) if name not in ignored]
-        is_class = like and columns == [like.class_attribute]
-        return Encoding(class_attribute=columns[0] if is_class else None), columns
-    columns = [name for name in names if name.lower() == "class" and name not in ignored][:1]
-    if not (columns or like or request.is_for_describing):
-        raise ValueError(
-            f"it does not say which of its columns ({listed(names)}) are labels; {_HOW}"
-        )
-    return Encoding(class_attribute=columns[0] if columns else None), columns
-
-
-def _labels(
-    sheet: Sheet, encoding: Encoding, columns: list[str], request: Request
-) -> tuple[Encoding, Array | None, Labels]:
-    """The encoding gains what the cells say about the labels' form, unless the model has that."""
-    like, known = request.like, request.known_labels
-    if not (present := list(filter(set(sheet.names).__contains__, columns))):
-        return encoding, None, ()
-    name, blank_is_no = present[0], request.blank_is_no or bool(like and like.blank_is_no)
-    advice, separators = f"name column {name!r} with tags= or --tags", ";|,"
-    if encoding.tags:
-        separator = request.tag_separator or encoding.tag_separator
-        if not (request.tag_separator or request.is_literal):
-            separator = separator_in(sheet, name, separator, known)
-        as_written = request.is_literal or request.declared.get(name) == "categorical"
-        rows = tag_rows(sheet, name, separator, set(known), as_written)
-        if blank_is_no:
-            is_asked = sheet.texts(name) == "?"
-            rows = [row if asked else row or [] for row, asked in zip(rows, is_asked, strict=True)]
-        matrix = None if like and like.tags and not like.tags_are_flags else flag_rows(rows)
-        encoding = replace(
-            encoding, tag_separator=separator, tags_are_flags=bool(matrix), blank_is_no=blank_is_no
-        )
-        Y, labels = (as_indicator(matrix)[0], ()) if matrix else tag_labels(rows, request)
-        labels = labels or tuple(range(Y.shape[1]))
-        advice = f"name it with tag_separator= or --tag-separator for {name!r}"
-        separators = ";|,#\n "
-    elif encoding.class_attribute or (len(columns) == 1 and _holds_classes(sheet, name, request)):
-        encoding = replace(encoding, class_attribute=name)
-        Y, labels = class_labels(sheet, name, request)
-    else:
-        # Tick boxes have no other way to say no.
-        flags = np.array([flags_in(sheet, each) for each in present])
-        are_ticks = (flags == 1).any() and not (flags < 1).any()
-        blank_is_no |= bool(are_ticks and not like and any(sheet.blanks(n).any() for n in present))
-        encoding, separators = replace(encoding, blank_is_no=blank_is_no), ""
-        Y, labels = flag_labels(sheet, columns, blank_is_no)
-    if not like:
-        warn_of_senseless(Y, labels, advice, separators)
-    elif sheet.separator is not None:
-        empty = _rows_of(sheet, dict.fromkeys(sheet.names, ""))
-        Y = with_unknown(np.ma.filled(Y, False), np.ma.getmaskarray(Y) | empty[:, None])
-    return encoding, Y, labels
-
-
-def _holds_classes(sheet: Sheet, name: str, request: Request) -> bool:
-    """A yes/no column does, unless it is named in a list or its blanks mean no."""
-    if request.known_labels == (name,):
-        return False
-    flags = flags_in(sheet, name)
-    if name in request.declared or not np.isin(flags[~np.isnan(flags)], (0, 1)).all():
-        return True
-    return request.names_one_column(name) and not request.blank_is_no and bool((flags == 0).any())

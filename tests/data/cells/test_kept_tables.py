@@ -194,7 +194,7 @@ def test_the_estimators_take_kinds(as_array):
     ("cells", "flag"),
     [
         (["-" if n % 20 < 11 else n * 1.5 for n in range(400)], "add --numeric c,"),
-        ([f"{n % 80:03}Y" for n in range(400)], "--categorical"),
+        ([f"{n % 80:03}{'YM'[n % 3 == 0]}" for n in range(400)], "--categorical"),
     ],
 )
 def test_doubtful_columns_are_refused(cells, flag):

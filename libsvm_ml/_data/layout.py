@@ -1,0 +1,32 @@
+"""How a table is laid out. A model remembers this, so that later files need no flags."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .._utils.limits import Labels
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    # The columns that are no features.
+    class_attribute: str | None = None
+    tags: str | None = None
+    ignored: tuple[str, ...] = ()
+    ids: tuple[str, ...] = ()  # those of the ignored columns that were set aside unasked
+    # How the cells are written.
+    tag_separator: str = ";"
+    tags_are_flags: bool = False  # each cell of tags is a row of a label matrix
+    blank_is_no: bool = False
+    keys_may_lack: bool = False  # the training rows were dicts, and some left keys out
+    decimal: str | None = None  # the mark, if the training data or the user told it
+    has_header: bool = True
+    # A stored model reads cells by the rules of its format version, so that it keeps its answers.
+    is_literal: bool = False  # before version 4, no spelling stood for another
+    is_before_5: bool = False
+
+    def label_columns(self, labels: Labels) -> tuple[str, ...]:
+        column = self.tags or self.class_attribute
+        if column:
+            return (column,)
+        return tuple(label for label in labels if isinstance(label, str))
