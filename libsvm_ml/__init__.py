@@ -9,11 +9,12 @@ from typing import Any as _Any
 
 from . import _compat
 
-__version__ = "0.1.0"
+__version__ = "0.5.0"
 __all__ = [
     "Dataset",
     "Model",
     "assign_folds",
+    "compare",
     "cross_predict",
     "cross_validate",
     "evaluate",
@@ -26,6 +27,7 @@ __all__ = [
 ]
 
 if _TYPE_CHECKING:
+    from ._api.comparison import compare
     from ._api.cross_validation import assign_folds, cross_predict, cross_validate
     from ._api.evaluation import evaluate, measure
     from ._api.model import Model, load_model
@@ -37,6 +39,7 @@ else:
     _HOMES = {
         "._api.training": "train tune",
         "._api.model": "Model load_model",
+        "._api.comparison": "compare",
         "._api.suspects": "find_suspects",
         "._api.reading": "read_dataset",
         "._api.evaluation": "evaluate measure",

@@ -56,6 +56,7 @@ from ._dropin.objects import (
     svm_parameter,
     svm_problem,
 )
+from ._dropin.small_calls import predict_if_small, small_problem, train_if_small
 from ._tuning.measures import measured
 from ._utils.arrays import Array, Sparse
 from ._utils.checks import check_integer, warn
@@ -107,13 +108,18 @@ def svm_train(arg1: Any, arg2: Any = None, arg3: Any = None) -> Any:
     `--strategy NAME`. With -v the result is the accuracy in percent (of whole label sets, for
     multilabel data) or, for regression, the mean squared error.
     """
-    if isinstance(arg1, _upstream.svm_problem):
-        param = as_parameter(arg2)
-        y, indexed, width = read_problem(arg1)
-    elif arg2 is None or not (is_collection(arg1) or hasattr(arg1, "shape")):
+    is_problem = isinstance(arg1, _upstream.svm_problem)
+    if not is_problem and (arg2 is None or not (is_collection(arg1) or hasattr(arg1, "shape"))):
         raise TypeError("Wrong types for the arguments")
+    param = as_parameter(arg2 if is_problem else arg3)
+    problem = arg1 if is_problem else small_problem(arg1, arg2, param)
+    result = None if problem is None else train_if_small(problem, param)
+    if result is not None:
+        return result
+    if is_problem:
+        y, indexed, width = read_problem(arg1)
     else:
-        y, param = arg1, as_parameter(arg3)
+        y = arg1
         indexed, width = read_rows(arg2, param.kernel_type == kernel_names.PRECOMPUTED)
     if param.svm_type > svm_forms.NU_SVC:
         if hasattr(param, "strategy"):
@@ -157,6 +163,9 @@ def svm_predict(y: Any, x: Any, m: Any, options: str = "") -> tuple[Any, Any, An
     """
     model = as_trained(m)
     probabilities, quiet = _predict_flags(options)
+    result = None if probabilities else predict_if_small(y, x, model, options)
+    if result is not None:
+        return tuple(result)
     if (own := model_in(model)) is None:
         indexed = read_rows(x, model.param.kernel_type == kernel_names.PRECOMPUTED)[0]
         return predict_upstream(y, indexed, model, options)
@@ -216,7 +225,7 @@ def _trained(
     problem = replace(as_problem(data), inner_folds_part_copies=True)
     problem, options = as_upstream(problem, Recipe(**keywords_of(flags_of(param))), flat)
     if param.cross_validation:
-        return print_cross_validation(problem, options, param.nr_fold, flat)
+        return print_cross_validation(problem, options, param.nr_fold, flat, draws_anew=True)
     model = with_changes(trained(problem, options), **changes)
     kernel_rows = indexed if encoding_of(model).is_kernel else None
     return TrainedModel(model, param=param, kernel_rows=kernel_rows)

@@ -2,56 +2,84 @@
 
 from __future__ import annotations
 
+from functools import partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .._data.labels import as_indicator, distinct_labels, rearranged
+from .._data.dataset import Dataset, origin_of
+from .._data.labels import as_indicator, distinct_labels, is_single_label, known_part, rearranged
+from .._data.problem import labels_of
+from .._data.row_values import as_weights
+from .._tuning.measures import Conventions, Outcome, Truth
 from .._utils.arrays import Array, dense
 from .._utils.containers import are_positions, as_list, column_names
 from .._utils.limits import Labels
 
 
-def aligned(
-    truth: tuple[Array, Labels | None], predicted: Any, scores: Any, columns: Any
-) -> tuple[Array, Labels, Array | None, Array | None]:
-    """The true labels, the label of each column, the predicted labels, and the scores."""
-    parts = {"truth": truth}
-    if predicted is not None:
-        parts["predicted"] = as_indicator(predicted)
-    if scores is not None:
-        parts["scores"] = _scores(scores, truth[0].shape[1], parts.get("predicted", (None,))[0])
+def aligned_outcome(
+    truth: Any, given: dict[str, Any], columns: Any, conventions: Conventions
+) -> tuple[Outcome, Labels]:
+    """Match the `predicted`, `scores` and `probabilities` in `given` with the true labels.
+
+    `columns` names the columns of those that have no names of their own.
+    """
+    parts = {
+        "truth": labels_of(truth, None) if isinstance(truth, Dataset) else labels_of(None, truth)
+    }
+    rows, width = parts["truth"][0].shape
+    predicted = None
+    if given.get("predicted") is not None:
+        parts["predicted"] = as_indicator(given["predicted"])
+        predicted = parts["predicted"][0]
+    for name in ("scores", "probabilities"):
+        if given.get(name) is not None:
+            parts[name] = _numbers(name, given[name], width, predicted)
     if columns is not None:
-        named = distinct_labels(as_list(columns))
-        for name in [name for name, (_, own) in parts.items() if name != "truth" and own is None]:
-            if parts[name][0].shape[1] != len(named):
-                raise ValueError(
-                    f"{name} has {parts[name][0].shape[1]} columns, for {len(named)} labels"
-                )
-            parts[name] = parts[name][0], named
+        _name_columns(parts, distinct_labels(as_list(columns)))
     labels = _common_labels(parts)
-    results = {}
+    matrices = {name: _in_columns(name, *part, labels, rows) for name, part in parts.items()}
+    actual = Truth(*known_part(matrices["truth"]), as_weights(None, origin_of(truth), rows))
+    scores, probabilities = matrices.get("scores"), matrices.get("probabilities")
+    add_up = probabilities is not None and np.allclose(probabilities.sum(axis=1), 1, atol=1e-3)
+    outcome = Outcome(
+        actual,
+        matrices.get("predicted"),
+        None if scores is None else partial(np.asarray, scores),
+        conventions,
+        may_tie=True,
+        probabilities=probabilities,
+        are_classes=add_up and is_single_label(actual.Y, actual.known),
+    )
+    return outcome, labels
+
+
+def _name_columns(parts: dict[str, tuple[Array, Labels | None]], labels: Labels) -> None:
     for name, (matrix, own) in parts.items():
-        if len(matrix) != len(truth[0]) or not len(matrix):
-            raise ValueError(f"{name} has {len(matrix)} rows, and the truth {len(truth[0])}")
-        if name != "truth" and np.ma.is_masked(matrix):
-            raise ValueError(f"{name} has gaps; measure only the rows that have a prediction")
-        if own is None or (are_positions(own) and not set(own) <= set(labels)):
-            own = labels[: matrix.shape[1]] if matrix.shape[1] == len(labels) else ()
-        if (name == "scores" or not own) and matrix.shape[1] and set(own) != set(labels):
-            raise ValueError(
-                f"{name} has {matrix.shape[1]} columns, which are not the {len(labels)} labels; "
-                "name them with labels="
-            )
-        is_scores = name == "scores"
-        results[name] = (
-            matrix[:, list(map(own.index, labels))]
-            if is_scores
-            else rearranged(matrix, own, labels)[0]
+        if name != "truth" and own is None:
+            if matrix.shape[1] != len(labels):
+                raise ValueError(f"{name} has {matrix.shape[1]} columns, for {len(labels)} labels")
+            parts[name] = matrix, labels
+
+
+def _in_columns(name: str, matrix: Array, own: Labels | None, labels: Labels, rows: int) -> Array:
+    if len(matrix) != rows or not rows:
+        raise ValueError(f"{name} has {len(matrix)} rows, and the truth {rows}")
+    if name != "truth" and np.ma.is_masked(matrix):
+        raise ValueError(f"{name} has gaps; measure only the rows that have a prediction")
+    if own is None or (are_positions(own) and not set(own) <= set(labels)):
+        own = labels if matrix.shape[1] == len(labels) else ()
+    holds_numbers = name in ("scores", "probabilities")
+    if (holds_numbers or not own) and matrix.shape[1] and set(own) != set(labels):
+        raise ValueError(
+            f"{name} has {matrix.shape[1]} columns, which are not the {len(labels)} labels; "
+            "name them with labels="
         )
-    return results["truth"], labels, results.get("predicted"), results.get("scores")
+    if holds_numbers:
+        return matrix[:, list(map(own.index, labels))]
+    return rearranged(matrix, own, labels)[0]
 
 
 def _common_labels(parts: dict[str, tuple[Array, Labels | None]]) -> Labels:
@@ -88,7 +116,9 @@ def _forest_scores(by_label: list[Any], predicted: Array | None) -> Array:
     return np.column_stack(columns)
 
 
-def _scores(scores: Any, labels: int, predicted: Array | None) -> tuple[Array, Labels | None]:
+def _numbers(
+    name: str, scores: Any, labels: int, predicted: Array | None
+) -> tuple[Array, Labels | None]:
     names = column_names(scores)
     if isinstance(scores, list) and scores and np.ndim(scores[0]) == 2:
         scores = _forest_scores(scores, predicted)
@@ -98,7 +128,10 @@ def _scores(scores: Any, labels: int, predicted: Array | None) -> tuple[Array, L
         np.ma.asarray(dense(scores) if sparse.issparse(scores) else scores, float), np.nan
     )
     if matrix.ndim == 1:  # in favour of the second of two classes, or of the one label
-        matrix = np.column_stack([-matrix, matrix][-min(labels, 2) :])
+        of_first = 1 - matrix if name == "probabilities" else -matrix
+        matrix = matrix[:, None] if labels == 1 else np.column_stack([of_first, matrix])
     if matrix.ndim != 2 or np.isnan(matrix).any():
-        raise ValueError("scores must be a matrix of rows x labels, without NaN")
+        raise ValueError(f"{name} must be a matrix of rows x labels, without NaN")
+    if name == "probabilities" and not ((matrix >= 0) & (matrix <= 1 + 1e-6)).all():
+        raise ValueError("probabilities must lie between 0 and 1")
     return np.asarray(matrix), None if names is None else distinct_labels(names)

@@ -2,26 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .._compat import reduced
+from .._core.job import Split
 from .._core.options import LabelCounts
+from .._core.strategies import Strategy
+from .._core.voting import Tally
 from .._data.copies import copies_in
 from .._data.dataset import Dataset, origin_of
 from .._data.labels import as_indicator, known_part
-from .._data.problem import Recipe, as_problem, labels_of
+from .._data.problem import Problem, Recipe, as_problem, labels_of
 from .._data.row_values import as_groups, by_index
-from .._tuning.cross_validation import cross_validated, read_from, rows_of, tested_on
+from .._tuning.cross_validation import (
+    cross_validated,
+    probabilities_of,
+    read_from,
+    summary_of,
+    tested_on,
+)
 from .._tuning.folds import fold_numbers, splits_for
-from .._tuning.measures import CUTOFFS, Conventions
+from .._tuning.goal import Goal
+from .._tuning.measures import CUTOFFS, Conventions, Outcome, Truth
+from .._tuning.search import USUAL_FITS
 from .._utils.arrays import Array
+from .._utils.checks import check_choice
 from .._utils.limits import Labels
 from .._utils.matrices import as_matrix
+from .._utils.progress import one_bar
+from .evaluation import outcome_on
+from .model import Model, classifier_of, feature_batches
+from .training import Tuning, tuned
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +55,7 @@ class OutOfFold:
     fold: Array
     labels: Labels  # of the columns
     margins: Array | None = None  # as from `Model.margins`; earlier releases kept none
+    params: list[dict[str, Any]] | None = None  # with `tune=True`, what each split chose
 
     def __reduce__(self) -> tuple[Any, ...]:
         return reduced("OutOfFold", **vars(self))
@@ -65,6 +83,7 @@ def cross_validate(
     k: int | Sequence[int] = CUTOFFS,
     zero_division: int = 0,
     per_fold: bool = False,
+    tune: bool = False,
     **options: Any,
 ) -> dict[str, Any]:
     """Each measure's mean over the folds, and its standard deviation as `<measure>_std`.
@@ -74,14 +93,70 @@ def cross_validate(
     groups: each row's group, such as its patient. No fold, and no inner fold, parts a group.
         Without groups, the copies of a row stay in one fold.
     per_fold: add "per_fold", each fold's measures, and "pooled", those of all held-out rows.
-    Other options are those of `train`. Nothing is fitted on held-out rows.
+    tune: tune each split's training rows on their own, and add "params", what each chose.
+    Other options are those of `train`, or then of `tune`. Held-out rows never reach a fit.
     """
-    checked, conventions = (
-        Recipe.from_keywords({**options, "seed": seed}),
-        Conventions(k, zero_division),
-    )
+    conventions = Conventions(k, zero_division)
+    if tune:
+        options["zero_division"] = zero_division
+    recipe, goal = _recipe_and_goal({**options, "seed": seed}, tune)
     problem = as_problem(X, y, sample_weight=sample_weight, groups=groups)
-    return cross_validated(problem, checked, folds, conventions, per_fold)
+    if goal is None:
+        return cross_validated(problem, recipe, folds, conventions, per_fold)
+    splits = splits_for(problem, folds, recipe.seed)
+    return nested_report(problem, recipe, goal, splits, conventions, per_fold)
+
+
+def _recipe_and_goal(keywords: dict[str, Any], tunes: bool) -> tuple[Recipe, Goal | None]:
+    check_choice("tune", tunes, (False, True))
+    if not tunes:
+        return Recipe.from_keywords(keywords), None
+    goal = Goal.from_keywords(keywords)
+    return Recipe.from_keywords(goal.fixed), goal
+
+
+def nested_report(
+    problem: Problem,
+    recipe: Recipe,
+    goal: Goal,
+    splits: list[Split],
+    conventions: Conventions,
+    per_fold: bool = False,
+) -> dict[str, Any]:
+    """Tune each split's training rows, and measure that model on its test rows."""
+    outcomes, params = [], []
+    for split, tuning in _tuned_splits(problem, recipe, goal, splits):
+        model, truth = tuning.model, Truth.of(problem)[split.test]
+        counts = classifier_of(model).counts()
+        outcome = outcome_on(model, problem.features[split.test], truth, counts, conventions)
+        outcomes.append(_in_columns(outcome, _columns_of(model, problem)))
+        params.append(tuning.params)
+    return summary_of(outcomes, problem.single_label, per_fold) | {"params": params}
+
+
+def _tuned_splits(
+    problem: Problem, recipe: Recipe, goal: Goal, splits: list[Split]
+) -> list[tuple[Split, Tuning]]:
+    with one_bar("cross-validating", recipe.progress) as progress:
+        progress.expect((USUAL_FITS + 1) * len(splits))
+        return [(split, tuned(problem[split.train], recipe, goal)) for split in splits]
+
+
+def _columns_of(model: Model, problem: Problem) -> list[int]:
+    """Give each label's place in the model's results. A tree has an order of its own."""
+    return [model.labels.index(label) for label in problem.labels]
+
+
+def _in_columns(outcome: Outcome, columns: list[int]) -> Outcome:
+    def reordered(matrix: Array | None) -> Any:
+        return None if matrix is None else matrix[:, columns]
+
+    return replace(
+        outcome,
+        predicted=reordered(outcome.predicted),
+        make_scores=partial(reordered, outcome.scores),
+        probabilities=reordered(outcome.probabilities),
+    )
 
 
 def cross_predict(
@@ -92,45 +167,76 @@ def cross_predict(
     groups: Any = None,
     sample_weight: Any = None,
     seed: int = 0,
+    tune: bool = False,
     **options: Any,
 ) -> OutOfFold:
     """Each row's `predicted` labels, `scores`, `margins` and `probabilities`, out of fold.
 
     The arguments are those of `cross_validate`; no row may be tested twice.
     """
-    checked = Recipe.from_keywords({**options, "seed": seed})
+    recipe, goal = _recipe_and_goal({**options, "seed": seed}, tune)
     problem = as_problem(X, y, sample_weight=sample_weight, groups=groups)
-    splits = splits_for(problem, folds, checked.seed)
+    splits = splits_for(problem, folds, recipe.seed)
     fold = np.full(len(problem), -1)
     for at, split in enumerate(splits):
         fold[split.test] = at
     if np.count_nonzero(fold >= 0) < sum(len(split.test) for split in splits):
         raise ValueError("these folds test a row more than once; use cross_validate for them")
-    tested = tested_on(problem, checked, splits)
+    if goal is None:
+        answers, params = _fixed_answers(problem, recipe, splits), None
+    else:
+        tunings = _tuned_splits(problem, recipe, goal, splits)
+        answers, params = _tuned_answers(problem, tunings), [each.params for _, each in tunings]
 
-    rows, strategy = rows_of(tested), tested[0].job.strategy
-
-    def in_order(values: Array, untested: Any) -> Array:
-        result = np.full((len(problem), values.shape[1]), untested)
-        result[rows] = values
+    def in_order(name: str, untested: Any) -> Any:
+        if answers.get(name) is None:
+            return None
+        result = np.full(problem.Y.shape, untested)
+        result[np.concatenate([split.test for split in splits])] = answers[name]
         return result
 
-    counts = LabelCounts(None, checked.min_labels)
-    choice = partial(strategy.choice, counts=counts)
-    predicted, untested = in_order(read_from(tested, choice), False), (fold < 0)[:, None]
-    if strategy.single_label:
+    predicted, untested = in_order("chosen", False), (fold < 0)[:, None]
+    if problem.strategy(recipe.strategy).single_label:
         predicted, untested = np.array(problem.labels)[predicted.argmax(axis=1)], fold < 0
     if untested.any():
         predicted = np.ma.array(predicted, mask=np.broadcast_to(untested, predicted.shape).copy())
-    probabilities = None
-    if wins := [each.wins for each in tested if each.wins is not None]:
-        of_rows = strategy.probabilities(np.hstack(wins)[strategy.probable_from() :].T)
-        probabilities = in_order(of_rows, np.nan)
     return OutOfFold(
         predicted=predicted,
-        scores=in_order(read_from(tested, strategy.distinct_scores), np.nan),
-        probabilities=probabilities,
+        scores=in_order("scores", np.nan),
+        probabilities=in_order("probabilities", np.nan),
         fold=fold,
         labels=problem.labels,
-        margins=in_order(read_from(tested, partial(strategy.margins, counts=counts)), np.nan),
+        margins=in_order("margins", np.nan),
+        params=params,
     )
+
+
+def _readings(strategy: Strategy, counts: LabelCounts) -> dict[str, Callable[[Tally], Array]]:
+    return {
+        "chosen": partial(strategy.choice, counts=counts),
+        "scores": strategy.distinct_scores,
+        "margins": partial(strategy.margins, counts=counts),
+    }
+
+
+def _fixed_answers(problem: Problem, recipe: Recipe, splits: list[Split]) -> dict[str, Any]:
+    tested = tested_on(problem, recipe, splits)
+    readings = _readings(tested[0].job.strategy, LabelCounts(None, recipe.min_labels))
+    answers = {name: read_from(tested, reading) for name, reading in readings.items()}
+    return {**answers, "probabilities": probabilities_of(tested)}
+
+
+def _tuned_answers(problem: Problem, tunings: list[tuple[Split, Tuning]]) -> dict[str, Any]:
+    parts = defaultdict(list)
+    for split, tuning in tunings:
+        classifier, columns = classifier_of(tuning.model), _columns_of(tuning.model, problem)
+        readings = _readings(classifier.strategy, classifier.counts())
+        for features in feature_batches(tuning.model, problem.features[split.test]):
+            answers = dict(
+                zip(readings, classifier.decode(features, *readings.values()), strict=True)
+            )
+            if classifier.functions.sigmoids is not None:
+                answers["probabilities"] = classifier.probabilities(features)
+            for name, matrix in answers.items():
+                parts[name].append(matrix[:, columns])
+    return {name: np.vstack(matrices) for name, matrices in parts.items()}

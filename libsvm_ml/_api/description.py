@@ -16,7 +16,7 @@ def model_facts(
     encoding: Encoding, classifier: Classifier, params: dict[str, Any], shares: dict[Any, float]
 ) -> dict[str, Any]:
     kernel, functions = classifier.kernel, classifier.functions
-    return {
+    facts = {
         "strategy": classifier.strategy.name,
         "svm_type": classifier.svm_type,
         "kernel": kernel.name,
@@ -24,7 +24,7 @@ def model_facts(
         "scaling": encoding.scaler.kind if encoding.scaler else "none",
         "probability": functions.sigmoids is not None,
         "min_labels": classifier.min_labels,
-        **({"params": params} if params else {}),
+        "params": params,
         "subproblems": len(classifier.strategy),
         "support_vectors": int(functions.vectors.shape[0]),
         "features": encoding.width or int(functions.vectors.shape[1]),
@@ -34,3 +34,6 @@ def model_facts(
             {"column": name, "importance": share} for name, share in islice(shares.items(), _SHOWN)
         ],
     }
+    if not params:
+        del facts["params"]
+    return facts

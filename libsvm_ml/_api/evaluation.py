@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 
 from .._core.classifier import Classifier
-from .._data.dataset import Dataset, origin_of
+from .._core.options import LabelCounts
+from .._data.dataset import origin_of
 from .._data.labels import is_single_label, known_part, rearranged
 from .._data.problem import check_lengths, labels_of
 from .._data.row_values import as_weights, by_index
 from .._tuning.measures import CUTOFFS, Conventions, Outcome, Truth, per_label_report, report_of
 from .._utils.arrays import Array
 from .._utils.limits import Labels
-from .alignment import aligned
-from .model import Model, classifier_of, features_of
+from .alignment import aligned_outcome
+from .model import Model, classifier_of, feature_batches
 
 
 def evaluate(
@@ -42,22 +43,44 @@ def evaluate(
     sample_weight: for each row, how many times it counts.
     """
     classifier, conventions = classifier_of(model), Conventions(k, zero_division)
-    strategy, counts = classifier.strategy, classifier.counts(top_k, min_labels)
-    of_counts = (partial(reading, counts=counts) for reading in (strategy.choice, strategy.margins))
+    counts = classifier.counts(top_k, min_labels)
     truth, labels = weighted_truth(classifier, X, y, sample_weight)
-    predicted, margins = classifier.decode(features_of(model, X), *of_counts)
-    check_lengths(margins, truth.Y)
+    outcome = outcome_on(model, X, truth, counts, conventions)
+    has_classes = classifier.strategy.single_label or is_single_label(truth.Y, truth.known)
+    return _report(outcome, has_classes, labels if per_label else None)
 
-    # Labels that the model never saw are never predicted, and rank last.
-    unseen = ((0, 0), (0, len(labels) - strategy.labels))
-    outcome = Outcome(
+
+def outcome_on(
+    model: Model, X: Any, truth: Truth, counts: LabelCounts, conventions: Conventions
+) -> Outcome:
+    """Predict the rows. Labels that the model never saw are never predicted, and rank last."""
+    classifier = classifier_of(model)
+    strategy = classifier.strategy
+    readings = partial(strategy.choice, counts=counts), partial(strategy.margins, counts=counts)
+    has_probabilities = classifier.functions.sigmoids is not None and not strategy.only_ranks
+    parts = []
+    for features in feature_batches(model, X):
+        parts.append(classifier.decode(features, *readings))
+        if has_probabilities:
+            parts[-1].append(classifier.probabilities(features))
+    predicted, margins, *probabilities = map(np.concatenate, zip(*parts, strict=True))
+    check_lengths(margins, truth.Y)
+    unseen = ((0, 0), (0, truth.Y.shape[1] - strategy.labels))
+    return Outcome(
         truth,
-        None if strategy.only_ranks and top_k is None else np.pad(predicted, unseen),
+        None if strategy.only_ranks and counts.top_k is None else np.pad(predicted, unseen),
         lambda: np.pad(margins, unseen, constant_values=-np.inf),
         conventions,
+        probabilities=np.pad(probabilities[0], unseen) if probabilities else None,
+        are_classes=strategy.single_label,
     )
-    report = report_of(outcome, strategy.single_label or is_single_label(truth.Y, truth.known))
-    return report | ({"per_label": per_label_report(outcome, labels)} if per_label else {})
+
+
+def _report(outcome: Outcome, has_classes: bool, each_of: Labels | None) -> dict[str, Any]:
+    report = report_of(outcome, has_classes)
+    if each_of is not None:
+        report["per_label"] = per_label_report(outcome, each_of)
+    return report
 
 
 def measure(
@@ -65,6 +88,7 @@ def measure(
     predicted: Any = None,
     scores: Any = None,
     *,
+    probabilities: Any = None,
     labels: Any = None,
     k: int | Sequence[int] = CUTOFFS,
     zero_division: int = 0,
@@ -75,18 +99,16 @@ def measure(
     truth, predicted: in any form that `train` takes for y; `truth` may be a `Dataset`.
     scores: rows x labels, larger for better. Tied labels all take the worst of their ranks, as in
         scikit-learn; measures at a cut-off average over the orders of a tie, as its nDCG does.
-    labels: the label of each column of `predicted` and `scores`, such as a model's `labels`.
+    probabilities: rows x labels, for `brier` and `log_loss`.
+    labels: the label of each column of those matrices, such as a model's `labels`.
     Columns with names are matched by name, and the others by position.
     """
-    if predicted is None and scores is None:
-        raise ValueError("give predicted labels, scores, or both")
-    given = labels_of(truth, None) if isinstance(truth, Dataset) else labels_of(None, truth)
-    Y, labels, chosen, values = aligned(given, predicted, scores, labels)
-    actual = Truth(*known_part(Y), as_weights(None, origin_of(truth), len(Y)))
-    make_scores = None if values is None else partial(np.asarray, values)
-    outcome = Outcome(actual, chosen, make_scores, Conventions(k, zero_division), may_tie=True)
-    report = report_of(outcome, is_single_label(actual.Y, actual.known))
-    return report | ({"per_label": per_label_report(outcome, labels)} if per_label else {})
+    if predicted is None and scores is None and probabilities is None:
+        raise ValueError("give predicted labels, scores or probabilities")
+    given = {"predicted": predicted, "scores": scores, "probabilities": probabilities}
+    outcome, labels = aligned_outcome(truth, given, labels, Conventions(k, zero_division))
+    has_classes = is_single_label(outcome.truth.Y, outcome.truth.known)
+    return _report(outcome, has_classes, labels if per_label else None)
 
 
 def weighted_truth(

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from scipy import sparse
 
 from .._core.classifier import Classifier
 from .._core.kernels.products import DENSE_ABOVE
+from .._data.batches import BYTES_PER_CHARACTER, batch_bytes
 from .._data.encoding.encoding import Encoding
 from .._data.encoding.table import Table
 from .._data.encoding.text import Text
@@ -76,15 +78,22 @@ class Explainer:
         own = row.attributes[at]
         assert isinstance(own, Text)
         whole = own.contents[int(row.cells[0, at])]
-        texts = wanted.without_each_word(whole)
-        cells = np.repeat(row.cells, 1 + len(texts), axis=0)
-        cells[:, at] = np.arange(len(cells))
-        attributes = list(row.attributes)
-        attributes[at] = replace(own, contents=[whole, *texts.values()])
-        X = ascending(self._encoding.apply(Table(cells, tuple(attributes), row.inferred)))
-        first = np.zeros(len(texts), int)
-        moves = self._moves(X[:1], first, X[1:] - X[first], self._margin_coef(labels))
-        return [_ranked(dict(zip(texts, (-each).tolist(), strict=True))) for each in moves.T]
+        shorter, coef = wanted.without_each_word(whole), self._margin_coef(labels)
+        step = max(
+            1, batch_bytes(self._classifier.resources) // (BYTES_PER_CHARACTER * len(whole) + 1)
+        )
+        effects: list[dict[Any, float]] = [{} for _ in labels]
+        while texts := dict(islice(shorter, step)):
+            cells = np.repeat(row.cells, 1 + len(texts), axis=0)
+            cells[:, at] = np.arange(len(cells))
+            attributes = list(row.attributes)
+            attributes[at] = replace(own, contents=[whole, *texts.values()])
+            X = ascending(self._encoding.apply(Table(cells, tuple(attributes), row.inferred)))
+            first = np.zeros(len(texts), int)
+            moves = self._moves(X[:1], first, X[1:] - X[first], coef)
+            for by_word, each in zip(effects, moves.T, strict=True):
+                by_word.update(zip(texts, (-each).tolist(), strict=True))
+        return list(map(_ranked, effects))
 
     def importances(self, label: Label | None, column: str | None) -> dict[Any, float]:
         """Shares of the mean squared change, with the support vectors for rows."""
@@ -108,10 +117,11 @@ class Explainer:
         return _ranked({name: total / whole for name, total in totals.items()}) if whole else {}
 
     def _squares_by_column(self, coef: Array, budget: int, rng: Any) -> dict[Any, float]:
+        def drawn(count: int) -> Array:
+            return np.asarray(rng.permutation(np.resize(rng.permutation(len(coef)), count)))
+
         def pairs(count: int) -> tuple[Sparse, Sparse]:
-            rows, donors = (
-                rng.permutation(np.resize(rng.permutation(len(coef)), count)) for _ in "rd"
-            )
+            rows, donors = drawn(count), drawn(count)
             return self._vectors[rows], self._vectors[donors] - self._vectors[rows]
 
         sample = self._by_column(pairs(_FEWEST_ROWS)[1])[0]
@@ -182,11 +192,14 @@ class Explainer:
         """Vectors x labels: of each label against the rest or, lacking that, its mean duel."""
         strategy, rows = self._classifier.strategy, []
         for label in labels:
-            own = 1.0 * (strategy.first == label) * (strategy.second == strategy.labels)
             if len(strategy) - strategy.duels < strategy.labels:
                 first, second = np.triu_indices(strategy.classes, 1)
-                pairs = (first == label) * 1.0 - (second == label)
+                pairs = np.select([first == label, second == label], [1.0, -1.0])
                 own = pairs @ strategy.expansion / max(1, strategy.labels - 1)
+            else:
+                own = ((strategy.first == label) & (strategy.second == strategy.labels)).astype(
+                    float
+                )
             rows.append(own @ self._coef)
         return np.array(rows).T
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from .._compat import reduced
 from .._core.classifier import Classifier
 from .._core.merger import Blocks
 from .._core.model_file.trailer import load_file, saving, trusting_trailer
+from .._data.batches import batch_bytes, batches, part_of
 from .._data.description import as_prose
 from .._data.encoding.encoding import Encoding
 from .._data.encoding.table import Table
@@ -68,24 +70,25 @@ class Model:
 
     def decision_values(self, X: Any) -> Array:
         """Rows x pairs (0,1), (0,2), ..., (1,2), ...; a positive value favours the first."""
-        return self._classifier.pair_values(features_of(self, X))
+        return in_batches(self, X, self._classifier.pair_values)
 
     def votes(self, X: Any) -> Array:
         """Rows x K. A decision value of zero is half a vote for each side."""
-        return self._classifier.votes(features_of(self, X))
+        return in_batches(self, X, self._classifier.votes)
 
     def scores(self, X: Any) -> Array:
         """Rows x k. Larger is better, and no two in a row are equal."""
-        return self._classifier.decode(
-            features_of(self, X), self._classifier.strategy.distinct_scores
-        )[0]
+        classifier, reading = self._classifier, self._classifier.strategy.distinct_scores
+        return in_batches(self, X, lambda rows: classifier.decode(rows, reading)[0])
 
     def margins(self, X: Any) -> Array:
         """Rows x k, in the order of `scores`, but they also compare between rows.
 
         For label sets they are positive exactly where `predict` says yes.
         """
-        return self._classifier.margins(features_of(self, X), self._classifier.counts())
+        return in_batches(
+            self, X, partial(self._classifier.margins, counts=self._classifier.counts())
+        )
 
     def predict(
         self,
@@ -106,13 +109,14 @@ class Model:
         check_choice("names", names, (False, True))
         classifier, counts = self._classifier, self._classifier.counts(top_k, min_labels)
         if names and decoder == "vote":
-            return classifier.ranked_choice(features_of(self, X), counts)
-        predicted = classifier.predict(features_of(self, X), counts, decoder)
+            parts = (classifier.ranked_choice(rows, counts) for rows in feature_batches(self, X))
+            return list(chain.from_iterable(parts))
+        predicted = in_batches(self, X, partial(classifier.predict, counts=counts, decoder=decoder))
         return predicted[:, None].tolist() if names else predicted
 
     def predict_proba(self, X: Any) -> Array:
         """Rows x k: each label's own probability if there is a virtual label, else coupled ones."""
-        return self._classifier.probabilities(features_of(self, X))
+        return in_batches(self, X, self._classifier.probabilities)
 
     def shift_threshold(self, by: Any) -> Model:
         """A new model with thresholds higher by a number, one a label, or {label: number}.
@@ -137,23 +141,24 @@ class Model:
         `{word: effect}`: the fall if that word is left out.
         """
         explainer, given = self._explainer, features_for(X, self._encoding)
-        features, effects = self._encoding.apply(given), []
-        labels = self._classifier.best_column(features).tolist()
-        labels = labels if label is None else [explainer.position(label)] * len(labels)
-        if (
-            column is not None
-            and self._encoding.text_named(column)
-            and not isinstance(given, Table)
-        ):
-            raise ValueError("to explain words, pass the texts, and not their features")
+        position = None if label is None else explainer.position(label)
+        if column is not None:
+            self._encoding.text_named(column)  # fails before any work
+            if not isinstance(given, Table):
+                raise ValueError("to explain words, pass the texts, and not their features")
+        effects = []
         with closing(Progress("explaining", None)) as progress:
-            progress.expect(len(labels))
-            for row, at in enumerate(labels):
-                if column is None:
-                    effects += explainer.column_effects(features[[row]], [at])
-                else:
-                    effects += explainer.word_effects(given[np.array([row])], column, [at])
-                progress.advance(1)
+            progress.expect(given.shape[0])
+            for rows in row_batches(self, given):
+                features = self._encoding.apply(rows)
+                for row, best in enumerate(self._classifier.best_column(features).tolist()):
+                    labels = [best if position is None else position]
+                    if column is None:
+                        effects += explainer.column_effects(features[[row]], labels)
+                    else:
+                        one = part_of(rows, slice(row, row + 1))
+                        effects += explainer.word_effects(one, column, labels)
+                    progress.advance(1)
         return effects
 
     def importances(
@@ -251,6 +256,21 @@ def with_changes(model: Model, **fields: Any) -> Model:
 def features_of(model: Model, X: Any) -> Matrix:
     """What the model's classifier takes."""
     return model._encoding.apply(features_for(X, model._encoding))
+
+
+def row_batches(model: Model, rows: Table | Matrix) -> Iterator[Table | Matrix]:
+    return batches(rows, model._encoding, batch_bytes(model._classifier.resources))
+
+
+def feature_batches(model: Model, X: Any) -> Iterator[Matrix]:
+    """Encode the rows one batch after another, within the model's budget."""
+    return map(model._encoding.apply, row_batches(model, features_for(X, model._encoding)))
+
+
+def in_batches(model: Model, X: Any, function: Callable[[Matrix], Array]) -> Array:
+    """Apply a function of features to each batch of the rows, and join its results."""
+    results = [function(features) for features in feature_batches(model, X)]
+    return results[0] if len(results) == 1 else np.concatenate(results)
 
 
 def load_model(path: FilePath, *, strategy: str | None = None) -> Model:

@@ -42,7 +42,9 @@ def _plain(value: Any) -> Any:
         return dict(zip(keys, map(float, value.values()), strict=True))
     if isinstance(value, list):
         return list(map(float, value))
-    return float(value) if is_real(value) else value and str(value)
+    if value is None:
+        return None
+    return float(value) if is_real(value) else str(value)
 
 
 def shifted_params(params: dict[str, Any], by: Any, classifier: Classifier) -> dict[str, Any]:

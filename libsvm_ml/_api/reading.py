@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from .._data.dataset import Dataset, origin_of, warn_of_guesses
@@ -146,6 +147,20 @@ def read_batches(source: Any, request: Request) -> Iterator[Dataset | TextRows]:
             yield data
         else:
             yield from read_text(file, request)
+
+
+def rows_in(source: Any, request: Request) -> int | None:
+    """Count the rows of a table that can be read again, without reading what its cells mean."""
+    if not (Path(source).is_file() or Path(source).is_dir()):
+        return None
+    with naming(source), ExitStack() as open_files:
+        file = DataFile(source, request.encoding, open_files)
+        form = _format_of(file, request)
+        if form in (None, "excel"):
+            return None
+        from .._data.readers.tabular import count_rows  # only tables need Arrow
+
+        return count_rows(file, str(form), request)
 
 
 def _format_of(file: DataFile, request: Request) -> str | None:

@@ -182,15 +182,23 @@ def searched(
             f"no candidate assures a precision of {goal.min_precision:g} on new rows; "
             f"the best in reach is {math.floor(1000 * (best.precision or 0)) / 1000:.3f}"
         )
-    varied = [*goal.candidates]
-    varied += ["min_labels"] if strategy.has_virtual and goal.chooses_min_labels else []
-    varied += ["pair_C"] if goal.per_pair else []
+    varied = list(goal.candidates)
+    if strategy.has_virtual and goal.chooses_min_labels:
+        varied.append("min_labels")
+    if goal.per_pair:
+        varied.append("pair_C")
     for name in ("column_weights", "class_weight"):
         is_tried = any(getattr(each.options, name) != getattr(options, name) for each in trials)
-        varied += [name] if is_tried and name not in varied else []
-    chosen = {"strategy": True, "scale": True, "C": best.options.nu is None}
-    chosen |= {"gamma": best.options.gamma is not None, "threshold": strategy.has_threshold}
-    names = [*filter(chosen.get, chosen), *varied]
+        if is_tried and name not in varied:
+            varied.append(name)
+    names = ["strategy", "scale"]
+    if best.options.nu is None:
+        names.append("C")
+    if best.options.gamma is not None:
+        names.append("gamma")
+    if strategy.has_threshold:
+        names.append("threshold")
+    names += varied
     params = goal.fixed | {name: getattr(best.options, name) for name in names}
     return params, [trial.row(varied) for trial in trials], goal.metric, best.score
 

@@ -206,7 +206,8 @@ class Predictor:
         # A linear function is one weight vector, unless those would outgrow what they replace.
         self._collapsed = kernel.is_linear and count * width <= max(_SMALL, functions.coef.nnz)
         parts = slices(duels, _SLAB)
-        parts += [slice(duels, count)] if count > duels or not parts else []
+        if count > duels or not parts:
+            parts.append(slice(duels, count))
         self._slabs = [(part, self._weights(part), strategy.counter(np.r_[part])) for part in parts]
         # How many numbers one row needs at a time.
         self.row_size = max(1, len(self._vectors), width, strategy.labels, min(duels, _SLAB))

@@ -178,7 +178,8 @@ def _label_weights(given: Any, labels: Labels, strategy: Strategy, counts: Array
     position: dict[Any, int] = {
         n: at for at, n in enumerate(numbers_of(labels)[: strategy.classes])
     }
-    position |= dict.fromkeys(["virtual"][: strategy.classes - strategy.labels], strategy.labels)
+    if strategy.has_virtual:
+        position["virtual"] = strategy.labels
     position |= {label: at for at, label in enumerate(labels)}
     for label, weight in (given or {}).items():
         if label not in position:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ctypes as c
 import math
 import threading
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,6 +52,7 @@ _copy = c.PYFUNCTYPE(c.c_void_p, c.c_void_p, c.c_void_p, c.c_size_t)(
     c.cast(c.memmove, c.c_void_p).value or 0
 )
 HAS_OPENMP = hasattr(libsvm, "omp_set_num_threads")
+_ITERATION_CAP = 10**7  # or 100 for each row, if that is more
 _LARGE_CACHE_ROWS = 6000
 _heard = threading.local()
 
@@ -59,6 +60,8 @@ _heard = threading.local()
 def _listen(text: bytes) -> None:
     if text.startswith(b"\noptimization finished"):
         _heard.report = text
+        if hasattr(_heard, "capped") and int(text.rpartition(b"=")[2]) >= _ITERATION_CAP:
+            _heard.capped.append(text)
 
 
 _PRINT_HOOK = PRINT_STRING_FUN(_listen)
@@ -137,8 +140,26 @@ def train_binary(
     solutions = csr(coef[:done].copy(), support, starts_of(found), width)
     if has_copies:
         solutions.sum_duplicates()
-    capped = int((iterations >= np.maximum(10**7, 100 * sizes)).sum())
+    capped = int((iterations >= np.maximum(_ITERATION_CAP, 100 * sizes)).sum())
     return Solved(solutions, rho, iterations, capped)
+
+
+def count_capped_solves(param: Any) -> list[bytes]:
+    """Silence upstream's training on this thread. The list will get each solve that is capped."""
+    param.print_func, _heard.capped = _PRINT_HOOK, []
+    capped: list[bytes] = _heard.capped
+    return capped
+
+
+@contextmanager
+def without_openmp() -> Iterator[None]:
+    """Keep LibSVM from starting threads for the caller's thread, which would hang a later fork."""
+    before = libsvm.omp_get_max_threads() if HAS_OPENMP else 1
+    set_openmp_threads(1)
+    try:
+        yield
+    finally:
+        set_openmp_threads(before)
 
 
 def seed_libsvm(seed: int) -> None:
@@ -287,14 +308,30 @@ def from_struct(model: Any) -> Blocks:
         probA=copied(model.probA, pairs),
         probB=copied(model.probB, pairs),
         prob_density_marks=copied(model.prob_density_marks, 10),
+        training_rows=copied(model.sv_indices, lines) - 1 if model.sv_indices else None,
     )
 
 
 def from_problem(problem: Any) -> tuple[Array, Sparse]:
     """The labels and rows of an svm_problem; column j is feature j."""
+    return np.array(problem.y[: problem.l]), _from_nodes(nodes_of(problem))
+
+
+def nodes_of(problem: Any) -> Array:
+    """Give all nodes of an svm_problem, with the one of index -1 that ends each row."""
     space = problem.x_space
-    nodes = space if isinstance(space, np.ndarray) else np.frombuffer(b"".join(space), NODE)
-    return np.array(problem.y[: problem.l]), _from_nodes(nodes)
+    return space if isinstance(space, np.ndarray) else np.frombuffer(b"".join(space), NODE)
+
+
+def pointer_to(model: Any) -> Any:
+    return c.pointer(model)
+
+
+def count_nodes(row: Any) -> int:
+    count = 0
+    while row[count].index != -1:
+        count += 1
+    return count
 
 
 def is_node_array(row: Any) -> bool:
@@ -303,12 +340,7 @@ def is_node_array(row: Any) -> bool:
 
 def from_node_arrays(rows: Any) -> Sparse:
     """Node arrays, or pointers to them; column j is feature j."""
-    pieces = []
-    for row in rows:
-        length = 0
-        while row[length].index != -1:
-            length += 1
-        pieces.append(c.string_at(row, (length + 1) * NODE.itemsize))
+    pieces = [c.string_at(row, (count_nodes(row) + 1) * NODE.itemsize) for row in rows]
     return _from_nodes(np.frombuffer(b"".join(pieces), NODE))
 
 

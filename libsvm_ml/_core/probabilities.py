@@ -78,7 +78,7 @@ def couple(pair_probabilities: Array, classes: int) -> Array:
         if not unsettled.any():
             break
         for c in range(classes):
-            step = unsettled * (pQp - Qp[:, c]) / Q[:, c, c]
+            step = np.where(unsettled, (pQp - Qp[:, c]) / Q[:, c, c], 0)
             p[:, c] += step
             total = (1 + step)[:, None]
             p, Qp = p / total, (Qp + step[:, None] * Q[:, c]) / total

@@ -62,7 +62,7 @@ class Strategy(ABC):
     def __init__(self, labels: int, single_label: bool) -> None:
         self.labels = labels
         self.single_label = single_label and not self.has_virtual  # of its predictions
-        self.classes = labels + self.has_virtual
+        self.classes = labels + 1 if self.has_virtual else labels
         self.pairs = self.classes * (self.classes - 1) // 2
         self.first, self.second = self.subproblems()
         self.duels = int((self.second < labels).sum())
@@ -83,7 +83,8 @@ class Strategy(ABC):
         """Subproblems x rows: +1, -1, or 0 for a row that takes no part. `which` ascends."""
         sides, second = signs[self.first[which]], self.second[which]
         duels = int(np.searchsorted(which, self.duels))
-        sides[:duels] *= sides[:duels] == -signs[second[:duels]]
+        # A row takes part in a duel if it has exactly one of the two labels.
+        sides[:duels] = np.where(sides[:duels] == -signs[second[:duels]], sides[:duels], 0)
         return np.asarray(sides)
 
     def sizes(self, signs: Array, weights: Array | None = None) -> tuple[Array, Array]:
@@ -297,7 +298,7 @@ class Pairwise(Strategy):
         low, high = np.zeros_like(rows), np.full_like(rows, self.labels - 1)
         for _ in range(self.labels - 1):
             first_wins = values[pair_index(low, high, self.labels), rows] > 0
-            low, high = low + ~first_wins, high - first_wins
+            low, high = np.where(first_wins, low, low + 1), np.where(first_wins, high - 1, high)
         return low
 
     def probable_from(self) -> int:
@@ -464,7 +465,7 @@ class Tree(OnePerClass):
         self, X: Matrix, signs: Array, labels: Labels, weights: Array | None, kernel: Kernel
     ) -> ClassOrder:
         kernel.require_features("the tree orders classes by their features")
-        members = (signs > 0) * (1.0 if weights is None else weights)
+        members = np.where(signs > 0, 1.0 if weights is None else weights, 0.0)
         ratios, present = _scatter_ratios(X, members), members.sum(axis=1) > 0
         order = sorted(range(self.labels), key=lambda c: (present[c], -ratios[c], labels[c]))
         return ClassOrder(np.array(order), tuple(ratios[order].tolist()))
@@ -473,7 +474,8 @@ class Tree(OnePerClass):
         """Votes: node i decides every pair (i, j), so the first that says yes has the most."""
         yes = tally.values > 0
         later = np.arange(self.labels)[::-1]
-        return np.asarray(yes * later + np.cumsum(~yes, axis=1) - ~yes, dtype=np.float64)
+        earlier_noes: Array = np.cumsum(~yes, axis=1) - ~yes
+        return np.asarray(np.where(yes, later, 0) + earlier_noes, dtype=np.float64)
 
     def first_lead(self, tally: Tally) -> Array:
         return tally.values[:, 0]

@@ -35,12 +35,14 @@ def solve(
     first = jobs[0]
     sides = first.strategy.sides(first.signs, subproblems)
     if first.weights is not None:
-        sides *= np.array([job.weights for job in jobs]).any(axis=0)
+        sides[:, ~np.array([job.weights for job in jobs]).any(axis=0)] = 0
     parts: list[list[list[Solved]]] = [[[] for _ in costs] for _ in jobs]
     with closing(source.solvers(sides, first.settings)) as solvers:
         for run, solver in solvers:
             for job, by_cost in zip(jobs, parts, strict=True):
-                own = sides[run] if job.weights is None else sides[run] * (job.weights > 0)
+                own = (
+                    sides[run] if job.weights is None else np.where(job.weights > 0, sides[run], 0)
+                )
                 batch = _Batch(job, groups, subproblems[run], own, source, solver, faults)
                 for C, solutions in zip(costs, by_cost, strict=True):
                     solutions.append(batch.solve(C))
@@ -86,8 +88,9 @@ class _Batch:
         strategy, costs = self.job.strategy, self._costs(C)
         solved = self._solve(self._counts, costs * self._units)
         coef, rho = solved.coef, solved.rho
-        for at in np.flatnonzero(~np.isfinite(coef @ np.ones(coef.shape[1]) + rho)):
-            pair = strategy.describe(self.subproblems[at], self.job.labels)
+        is_finite = np.isfinite(coef @ np.ones(coef.shape[1]) + rho)
+        if not is_finite.all():
+            pair = strategy.describe(self.subproblems[is_finite.argmin()], self.job.labels)
             raise ValueError(
                 f"LibSVM found no finite solution for {pair}; with nu-SVC, equal rows on "
                 "both sides cause that: raise nu or use C"
@@ -142,7 +145,7 @@ class _Batch:
             return np.asarray(candidates[0])
         values, positive, weights = self._inner_test(at, candidates, COST_FOLDS)
         wrong = (values > 0) != positive
-        errors = np.column_stack([wrong @ (weights * positive), wrong @ (weights * ~positive)])
+        errors = np.column_stack([wrong[:, side] @ weights[side] for side in (positive, ~positive)])
         return np.asarray(candidates[(errors @ candidates[0]).argmin()])
 
     def _sigmoid(self, at: int, cost: Array) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -84,7 +85,7 @@ class Workspace:
         Yields the position of a job, some of its subproblems, and the result for them.
         """
         efforts, chains = self._efforts(jobs[0]), self._chains(jobs)
-        wanted = -(-self.workers * _TASKS_PER_WORKER // len(chains))
+        wanted = math.ceil(self.workers * _TASKS_PER_WORKER / len(chains))
         pieces = _pieces(efforts, wanted, max(1, _MOST_CELLS // len(self.data)))
         parts = list(product(pieces, chains))
         tasks = [(at, work, jobs[chain], piece, costs) for at, (piece, chain) in enumerate(parts)]

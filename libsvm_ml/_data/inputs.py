@@ -24,6 +24,7 @@ def training_features(X: Any, request: Request) -> tuple[Table | Matrix, Origin]
     if isinstance(X, Dataset):
         origin = origin_of(X)
         return origin.table or unnamed(X.X)[0], origin
+    X = as_table_rows(X, None)
     if named := _named_columns(X, request):
         warn_of_guesses(named)
         may_lack = are_records(X) and min(map(len, X)) < len(set(chain.from_iterable(X)))
@@ -38,6 +39,7 @@ def features_for(X: Any, encoding: Encoding) -> Table | Matrix:
     """Rows to predict, as `encoding` takes them; even those of a Dataset read without `like`."""
     if isinstance(X, Table):
         return X
+    X = as_table_rows(X, encoding)
     request = Request(like=encoding, sets_ids_aside=False)
     origin = origin_of(X) if isinstance(X, Dataset) else _named_columns(X, request) or Origin()
     if (table := origin.table) and (encoding.shares_names(table.names) or not table.attributes):
@@ -61,6 +63,49 @@ def features_for(X: Any, encoding: Encoding) -> Table | Matrix:
     if is_exact and encoding.width not in (None, matrix.shape[1]):
         raise ValueError(f"X has {matrix.shape[1]} features, but the model has {encoding.width}")
     return matrix
+
+
+def as_table_rows(X: Any, like: Encoding | None) -> Any:
+    """Turn rows that carry names, or that hold a table's raw cells, into records or a table."""
+    if like is not None and not like.attributes:
+        return X
+    if like is not None and like.is_named:
+        record = X if isinstance(X, Mapping) else _as_record(X)
+        if record is not None and any(each.name in record for each in like.attributes):
+            return [record]
+    if isinstance(X, list | tuple) and X and _as_record(X[0]) is not None:
+        goes_by_name = like.is_named if like else hasattr(X[0], "iloc")
+        return [_as_record(row) or row for row in X] if goes_by_name else X
+    return X if like is None else _by_position(X, like)
+
+
+def _as_record(row: Any) -> dict[str, Any] | None:
+    """Give a named tuple, or a pandas Series with names in its index, as a dict."""
+    if isinstance(row, tuple) and hasattr(row, "_asdict"):
+        return dict(row._asdict())
+    is_series = hasattr(row, "iloc") and row.ndim == 1 and len(row) > 0
+    if is_series and isinstance(row.index[0], str):
+        return {str(name): cell for name, cell in row.items()}
+    return None
+
+
+def _by_position(X: Any, like: Encoding) -> Any:
+    """Name the columns of an array such as `frame.values`, unless it holds ready features."""
+    is_rows = isinstance(X, list | tuple) and X and isinstance(X[0], list | tuple | np.ndarray)
+    is_array = isinstance(X, np.ndarray) and X.ndim == 2 and len(X) > 0
+    if not (is_array or (is_rows and len(set(map(len, X))) == 1)):
+        return X
+    has_number_type = is_array and X.dtype.kind in "biuf"
+    if len(X[0]) == like.width and (has_number_type or all(map(is_real, chain(*X)))):
+        return X
+    features = [each.name for each in like.attributes]
+    in_order = list(like.layout.columns) or ([] if like.has_text else features)
+    for names in (in_order, [name for name in in_order if name in features]):
+        if len(names) == len(X[0]):
+            from .cells.frames import table_of
+
+            return table_of(dict(zip(names, zip(*as_list(X), strict=True), strict=True)))
+    return X
 
 
 def _named_columns(X: Any, request: Request) -> Origin | None:
@@ -98,7 +143,9 @@ def _named_columns(X: Any, request: Request) -> Origin | None:
         return Origin(table=read_like(sheet, request))
     check_named(request.declared, sheet.names, "of X")
     found = read_features(sheet, sheet.names, request)
-    layout = Layout(ignored=found.ids, ids=found.ids, decimal=found.decimal)
+    layout = Layout(
+        columns=tuple(sheet.names), ignored=found.ids, ids=found.ids, decimal=found.decimal
+    )
     ids = {name: sheet.texts(name) for name in found.ids}
     return Origin(Encoding(layout=layout), found.table, ids, guessed=found.guessed_texts)
 

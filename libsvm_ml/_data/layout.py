@@ -9,6 +9,7 @@ from .._utils.limits import Labels
 
 @dataclass(frozen=True, kw_only=True)
 class Layout:
+    columns: tuple[str, ...] = ()  # all but the labels, in the order of the training data
     # The columns that are no features.
     class_attribute: str | None = None
     tags: str | None = None

@@ -105,7 +105,7 @@ class Problem:
         if self.known is None:
             return signs
         # A label that no row knows is absent, so that it loses all of its duels.
-        return np.asarray(signs * (self.known | ~self.known.any(axis=0)).T)
+        return np.ascontiguousarray(np.where((self.known | ~self.known.any(axis=0)).T, signs, 0))
 
     @property
     def is_table(self) -> bool:

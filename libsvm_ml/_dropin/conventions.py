@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import os
 import threading
@@ -32,6 +33,7 @@ from .._utils.threads import thread_map
 from .objects import as_dicts
 
 _RAND = threading.Lock()  # LibSVM draws its folds from C's one generator
+_CALLS = itertools.count()
 
 
 def whole_labels(y: Sequence[Any]) -> list[Any]:
@@ -79,11 +81,16 @@ def _in_libsvm_order(problem: Problem) -> Problem:
     )
 
 
-def print_cross_validation(problem: Problem, options: Recipe, folds: int, flat: bool) -> float:
+def print_cross_validation(
+    problem: Problem, options: Recipe, folds: int, flat: bool, draws_anew: bool = False
+) -> float:
     """svm-train's line for -v, and its percentage.
 
     For multilabel data it counts whole sets, and for a ranker how often its best label is right.
+    With `draws_anew`, each call in this process gets other folds, as from upstream's svm_train.
     """
+    if draws_anew:
+        options = replace(options, seed=next(_CALLS))
     if flat and gives_classes(options.strategy):
         accuracy = _accuracy_on_libsvm_folds(problem, options, folds)
     else:
@@ -138,7 +145,13 @@ def _glibc_rand(seed: int) -> Iterator[int]:
 
 
 def train_upstream(
-    y: Any, indexed: Sparse, width: int, param: Any, *, seed: int = 0, n_jobs: int | None = None
+    y: Any,
+    indexed: Sparse,
+    width: int,
+    param: Any,
+    *,
+    seed: int | None = None,
+    n_jobs: int | None = None,
 ) -> Any:
     """Regression and one-class training, after the checks that LibSVM leaves out."""
     try:
@@ -162,7 +175,8 @@ def train_upstream(
 
     def train() -> Any:
         with _RAND:
-            seed_libsvm(seed)
+            if seed is not None:
+                seed_libsvm(seed)
             return upstream.svm_train(problem, copy_parameter(param))
 
     model = _off_main_thread(train, n_jobs)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import re
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple, NoReturn
 
 from .._utils.names import KERNELS, STRATEGIES
@@ -109,6 +109,12 @@ class _Parser(argparse.ArgumentParser):
 
 def parse_flags(words: Sequence[str]) -> argparse.Namespace:
     """The options of `svm_train`."""
+    return _parsed(tuple(words))
+
+
+@lru_cache(maxsize=256)
+def _parsed(words: tuple[str, ...]) -> argparse.Namespace:
+    """Remember the result, since parsing takes as long as training on a small problem."""
     return _parser().parse_args(joined(words))
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
 from functools import cached_property
 from typing import Any
@@ -12,14 +13,25 @@ import numpy as np
 from libsvm import svmutil as upstream
 from scipy import sparse
 
-from .._api.model import Model, classifier_of, dropping_ranges, model_of, plain_model, restore_model
+from .._api.model import (
+    Model,
+    classifier_of,
+    dropping_ranges,
+    encoding_of,
+    model_of,
+    plain_model,
+    restore_model,
+)
 from .._compat import reduced
+from .._core.classifier import Classifier
 from .._core.libsvm import (
     copy_parameter,
+    count_nodes,
     from_node_arrays,
     from_problem,
     from_struct,
     is_node_array,
+    pointer_to,
     set_weights,
     to_struct,
 )
@@ -27,13 +39,15 @@ from .._core.merger import Blocks
 from .._core.model_file.layout import stock_classifier, to_blocks
 from .._core.model_file.stock_format import format_stock
 from .._data.problem import Recipe
-from .._utils.arrays import Array, Sparse, to_indexed
+from .._utils.arrays import Array, Sparse, stored, to_indexed
 from .._utils.checks import check_integer
 from .._utils.containers import column_names, is_collection
 from .._utils.files import FilePath, replacing
 from .._utils.matrices import as_matrix, indexed_rows
 from .._utils.names import CLASSIFIER_TYPES, KERNELS
 from .flags import FLAGS, parse_flags
+
+_KERNEL_WORK = 10  # what a kernel's function costs, in multiplications
 
 
 class svm_problem(upstream.svm_problem):  # type: ignore[misc]
@@ -69,7 +83,9 @@ def parameter_of(flags: Namespace) -> Any:
 
 
 def _set_flags(param: Any, flags: Namespace) -> None:
-    upstream.svm_parameter.parse_options(param, ["-q"] * flags.quiet)  # defaults, and print hook
+    upstream.svm_parameter.parse_options(
+        param, ["-q"] if flags.quiet else []
+    )  # defaults, and print hook
     for flag in FLAGS.values():
         if (value := getattr(flags, flag.name)) is not None:
             setattr(param, flag.field, KERNELS.index(value) if flag.name == "kernel" else value)
@@ -201,6 +217,22 @@ class TrainedModel:
             blocks = replace(blocks, vectors=self._kernel_rows, vector_of=blocks.training_rows)
         return to_struct(blocks, self._param)
 
+    @cached_property
+    def _work_for_a_row(self) -> float:
+        if self._model is None:
+            return math.inf
+        classifier, encoding = classifier_of(self._model), encoding_of(self._model)
+        is_stock = (
+            classifier.strategy.is_one_against_one and classifier.labels == classifier.numbers
+        )
+        is_plain = classifier.svm_type == "c_svc" and classifier.kernel.has_features
+        changes_rows = encoding.attributes or encoding.scaler or encoding.factors
+        if changes_rows or not (is_stock and is_plain and classifier.strategy.pairs):
+            return math.inf
+        vectors = classifier.functions.vectors
+        work = stored(vectors).size + vectors.shape[0] * (len(classifier.labels) + _KERNEL_WORK)
+        return float(work)
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
@@ -213,6 +245,46 @@ class TrainedModel:
             "blocks": blocks and blocks.plain(),
         }
         return reduced("TrainedModel", kernel_rows=self._kernel_rows, **plain)
+
+
+class UpstreamModel(TrainedModel):
+    """Wraps a model that upstream trained or loaded. It is copied out only when that is needed.
+
+    `finish` adds to a classifier what its training call knew.
+    """
+
+    def __init__(self, struct: Any, finish: Callable[[Classifier], Model] = model_of) -> None:
+        self._struct, self._finish = struct, finish
+        self._param = self._kernel_rows = None
+
+    @cached_property
+    def _stored_blocks(self) -> Blocks:  # type: ignore[override]
+        return from_struct(self._struct)
+
+    @cached_property
+    def _model(self) -> Model | None:  # type: ignore[override]
+        blocks = self._stored_blocks
+        return (
+            self._finish(stock_classifier(blocks)) if blocks.svm_type in CLASSIFIER_TYPES else None
+        )
+
+    @cached_property
+    def _as_parameter_(self) -> Any:
+        return pointer_to(self._struct)
+
+    @cached_property
+    def _work_for_a_row(self) -> float:
+        struct = self._struct
+        is_plain = struct.param.svm_type == 0 and KERNELS[struct.param.kernel_type] != "precomputed"
+        if not (is_plain and struct.nr_class > 1 and struct.l):
+            return math.inf
+        features = count_nodes(struct.SV[0])
+        return float(struct.l * (features + struct.nr_class + _KERNEL_WORK))
+
+
+def work_for_a_row(model: TrainedModel) -> float:
+    """Estimate upstream's work to predict one row. It is infinite if the answer would differ."""
+    return model._work_for_a_row
 
 
 def restore_trained_model(classifier: Any, blocks: Any, kernel_rows: Sparse | None) -> TrainedModel:
@@ -242,6 +314,4 @@ def as_trained(model: Any) -> TrainedModel:
     if not isinstance(model, upstream.svm_model):
         classifier_of(model)  # refuses anything else
         return TrainedModel(model)
-    blocks = from_struct(model)
-    is_classifier = blocks.svm_type in CLASSIFIER_TYPES
-    return TrainedModel(model_of(stock_classifier(blocks)) if is_classifier else None, blocks)
+    return UpstreamModel(model)

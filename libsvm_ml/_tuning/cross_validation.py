@@ -21,7 +21,7 @@ from .._data.problem import Problem, Recipe
 from .._utils.arrays import Array
 from .._utils.progress import Progress
 from .folds import splits_for
-from .measures import Conventions, Outcome, Truth, report_of
+from .measures import Conventions, Outcome, Truth, joined_outcomes, report_of
 
 _TINY_FOLD = 10  # rows
 _OVER_ROWS = ("micro_", "macro_", "balanced_", "majority_")  # measures that are no mean over rows
@@ -46,7 +46,17 @@ def outcome_of(results: list[HeldOut], problem: Problem, conventions: Convention
         None if strategy.only_ranks else read_from(results, choice),
         partial(read_from, results, partial(strategy.margins, counts=counts)),
         conventions,
+        probabilities=None if strategy.only_ranks else probabilities_of(results),
+        are_classes=strategy.single_label,
     )
+
+
+def probabilities_of(results: list[HeldOut]) -> Array | None:
+    wins = [each.wins for each in results if each.wins is not None]
+    if not wins:
+        return None
+    strategy = results[0].job.strategy
+    return strategy.probabilities(np.hstack(wins)[strategy.probable_from() :].T)
 
 
 def tested_on(problem: Problem, options: Recipe, splits: list[Split]) -> list[HeldOut]:
@@ -71,24 +81,31 @@ def tested_on(problem: Problem, options: Recipe, splits: list[Split]) -> list[He
 def cross_validated(
     problem: Problem, options: Recipe, folds: Any, conventions: Conventions, per_fold: bool = False
 ) -> dict[str, Any]:
-    if options.probability:
-        problem.strategy(options.strategy).probable_from()
-    splits = splits_for(problem, folds, options.seed)
-    tested = tested_on(problem, replace(options, probability=False), splits)
+    tested = tested_on(problem, options, splits_for(problem, folds, options.seed))
+    outcomes = [outcome_of([each], problem, conventions) for each in tested]
+    return summary_of(outcomes, problem.single_label, per_fold)
+
+
+def summary_of(outcomes: list[Outcome], single_label: bool, per_fold: bool) -> dict[str, Any]:
+    """Give each measure's mean over the folds, and its standard deviation."""
+    conventions = outcomes[0].conventions
     of_fold = replace(conventions, skips_absent=not conventions.zero_division)
-    outcomes = [outcome_of([each], problem, of_fold) for each in tested]
-    # A fold of unknown labels, or of weight zero, says nothing.
-    reports = [
-        report_of(o, problem.single_label) if o.truth.row_weights.any() else {} for o in outcomes
-    ]
+    reports = []
+    for outcome in outcomes:
+        counts = outcome.truth.row_weights.any()  # unlike a fold of unknown labels, or of weight 0
+        reports.append(
+            report_of(replace(outcome, conventions=of_fold), single_label) if counts else {}
+        )
     summary: dict[str, Any] = {}
     for name in dict.fromkeys(name for report in reports for name in report):
         values = [report[name] for report in reports if name in report]
         summary[name] = float(np.mean(values))
-        summary[f"{name}_std"] = float(np.std(values, ddof=int(len(values) > 1)))
-    are_tiny = np.median([len(split.test) for split in splits]) < _TINY_FOLD
+        summary[f"{name}_std"] = float(np.std(values, ddof=1)) if len(values) > 1 else 0.0
+    are_tiny = np.median([len(outcome.truth) for outcome in outcomes]) < _TINY_FOLD
     if are_tiny or per_fold:
-        pooled = report_of(outcome_of(tested, problem, conventions), problem.single_label)
-    if are_tiny:  # there a mean of ratios says little about the ratio
-        summary |= {name: pooled[name] for name in pooled if name.startswith(_OVER_ROWS)}
-    return summary | ({"per_fold": reports, "pooled": pooled} if per_fold else {})
+        pooled = report_of(joined_outcomes(outcomes, conventions), single_label)
+        if are_tiny:  # there a mean of ratios says little about the ratio
+            summary |= {name: pooled[name] for name in pooled if name.startswith(_OVER_ROWS)}
+        if per_fold:
+            summary |= {"per_fold": reports, "pooled": pooled}
+    return summary

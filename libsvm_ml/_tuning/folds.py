@@ -108,13 +108,19 @@ def _group_folds(Y: Array, members: Array, count: int, seed: int) -> Array:
         targets = np.append(fold_of[others], np.arange(count))
         change = np.vstack([loads[others], np.zeros_like(totals)]) - loads[group]
         gains = -(change * (totals[home] - totals[targets] + change)).sum(axis=1)
-        gains[_PARTNERS:] *= sizes[home] > 1  # no fold may be left empty
-        if gains[best := gains.argmax()] > 1e-9:
-            sizes[home] -= best >= _PARTNERS
-            sizes[targets[best]] += best >= _PARTNERS
-            totals[home] += change[best]
-            totals[targets[best]] -= change[best]
-            fold_of[others[best : best + 1]], fold_of[group] = home, targets[best]
+        if sizes[home] == 1:
+            gains[_PARTNERS:] = 0  # no fold may be left empty
+        best = gains.argmax()
+        if gains[best] <= 1e-9:
+            continue
+        totals[home] += change[best]
+        totals[targets[best]] -= change[best]
+        if best < _PARTNERS:
+            fold_of[others[best]] = home
+        else:
+            sizes[home] -= 1
+            sizes[targets[best]] += 1
+        fold_of[group] = targets[best]
     return fold_of
 
 
@@ -137,7 +143,7 @@ def stratified_folds(Y: Array, sizes: Array, count: int, seed: int) -> Array:
         for row in rows:
             preference = wanted[:, label] + (room + rng.random(count)) * tie_break
             fold = fold_of[row] = np.where(room > 0, preference, -np.inf).argmax()
-            wanted[fold] -= sizes[row] * Y[row]
+            wanted[fold, Y[row]] -= sizes[row]
             room[fold] -= sizes[row]
     return fold_of
 

@@ -38,8 +38,10 @@ class Goal:
         """Part the keywords of `tune` into what to search, and the options that are fixed."""
         fixed, candidates = _part_candidates(keywords)
         own = {name: fixed.pop(name) for name in _OWN if name in fixed}
-        choose_scale = (scale := fixed.pop("scale", "auto")) == "auto"
-        fixed |= {} if scale == "auto" else {"scale": scale}
+        scale = fixed.pop("scale", "auto")
+        choose_scale = scale == "auto"
+        if not choose_scale:
+            fixed["scale"] = scale
         return cls(**own, choose_scale=choose_scale, candidates=candidates, fixed=fixed)
 
     def __post_init__(self) -> None:
@@ -63,7 +65,8 @@ class Goal:
                 variant = replace(variant, degree=options.degree)
             if self.per_pair:
                 replace(variant, pair_C=1)  # fails now if the options forbid it
-            variants += [] if variant in variants else [variant]
+            if variant not in variants:
+                variants.append(variant)
         return variants
 
     def with_metric_for(self, strategy: Strategy, problem: Problem) -> Goal:
@@ -72,6 +75,8 @@ class Goal:
         usual = of_classes if strategy.single_label else "micro_f1"
         default = "average_precision" if strategy.only_ranks else usual
         goal = replace(self, metric=default if self.metric is None else self.metric)
+        if goal.measure.needs == "probabilities":
+            raise ValueError(f"tune cannot aim at {goal.metric}, since its search fits no sigmoids")
         if goal.metric in CLASS_MEASURES and not problem.single_label:
             raise ValueError(
                 f"{goal.metric} is for single-label data; try subset_accuracy or example_accuracy"
@@ -124,7 +129,8 @@ def _part_candidates(keywords: dict[str, Any]) -> tuple[dict[str, Any], dict[str
         if is_collection(given) and name == "class_weight":
             # Plain numbers are one weight for each label.
             is_one = not isinstance(given, list | tuple) or all(map(is_real, given))
-            lists |= {} if is_one else {name: list(given)}
+            if not is_one:
+                lists[name] = list(given)
         elif is_collection(given):
             lists[name] = as_list(given)
         if lists.get(name) == []:

@@ -43,22 +43,25 @@ class Grid:
         values, deviations = stored(X), fit_scaler(X, "standard", weights).plain()["spread"]
         has_numbers = ((values != 0) & (values != 1)).any()
         is_slow = options.kernel != "rbf" and deviations.max(initial=0) > _SLOW_DEVIATION
-        tried: dict[str | None, Any] = {None: not is_slow}
-        for name in () if problem.is_table or (goal.thorough and has_numbers) else _AFFINE:
-            spread = fit_scaler(X, name, weights).plain()["spread"]
+        scalings: list[str | None] = [] if is_slow else [None]
+        if not (problem.is_table or (goal.thorough and has_numbers)):
             # Other units alone act as another gamma or C, which matters only if those are listed.
-            tried[name] = len(spread) and (
-                spread.max() > 2 * spread.min() or (has_numbers and (goal.C or goal.gamma))
-            )
-        tried["robust"] = has_numbers
+            units_matter = has_numbers and (goal.C or goal.gamma)
+            for name in _AFFINE:
+                spread = fit_scaler(X, name, weights).plain()["spread"]
+                if len(spread) and (units_matter or spread.max() > 2 * spread.min()):
+                    scalings.append(name)
+        if has_numbers:
+            scalings.append("robust")
         if goal.thorough and values.any():
             lengths, ranges = row_lengths(X), np.ptp(column_ranges(narrowed(X)[0]), axis=0)
+            if has_numbers and len(ranges) <= _RAMPS_UP_TO:
+                scalings += ["ramps", "steps"]
             # A row of signed measurements in different units has no length to speak of.
             has_mixed_units = values.min() < 0 and ranges.max() > 10 * np.median(ranges)
-            tried["ramps"] = has_numbers and len(ranges) <= _RAMPS_UP_TO
-            tried["steps"] = tried["ramps"]
-            tried["l2"] = lengths.std() > 0.02 * lengths.mean() and not has_mixed_units
-        return list(filter(tried.get, tried))
+            if lengths.std() > 0.02 * lengths.mean() and not has_mixed_units:
+                scalings.append("l2")
+        return scalings
 
     def listed(self, options: Recipe) -> tuple[list[Any] | None, list[float] | None]:
         """The gammas and the costs that are the only ones to try, if any."""

@@ -65,7 +65,7 @@ class Truth:
     def row_weights(self) -> Array:
         """0 for a row without a known label."""
         weights = np.ones(len(self)) if self.weights is None else self.weights
-        return weights if self.known is None else weights * self.known.any(axis=1)
+        return weights if self.known is None else np.where(self.known.any(axis=1), weights, 0)
 
     def only_known(self, cells: Array) -> Array:
         return cells if self.known is None else cells & self.known
@@ -87,6 +87,8 @@ class Outcome:
     make_scores: Callable[[], Array] | None
     conventions: Conventions = Conventions()
     may_tie: bool = False  # otherwise equal scores rank in the order of their columns
+    probabilities: Array | None = None
+    are_classes: bool = False  # the probabilities of a row add up to 1
 
     @cached_property
     def scores(self) -> Array:
@@ -99,6 +101,7 @@ class Outcome:
             truth=self.truth[rows],
             predicted=None if self.predicted is None else self.predicted[rows],
             make_scores=self.make_scores and (lambda: self.scores[rows]),
+            probabilities=None if self.probabilities is None else self.probabilities[rows],
         )
 
     @cached_property
@@ -108,6 +111,23 @@ class Outcome:
     @cached_property
     def ranked(self) -> Ranked:
         return Ranked(self.truth.Y, self.scores, self.truth.known, self.may_tie)
+
+
+def joined_outcomes(outcomes: list[Outcome], conventions: Conventions) -> Outcome:
+    """Join the outcomes of different rows."""
+
+    def joined(parts: list[Any]) -> Any:
+        return None if any(part is None for part in parts) else np.concatenate(parts)
+
+    truths = [(each.truth.Y, each.truth.known, each.truth.weights) for each in outcomes]
+    return replace(
+        outcomes[0],
+        truth=Truth(*(joined(list(parts)) for parts in zip(*truths, strict=True))),
+        predicted=joined([each.predicted for each in outcomes]),
+        make_scores=lambda: joined([each.scores for each in outcomes]),
+        conventions=conventions,
+        probabilities=joined([each.probabilities for each in outcomes]),
+    )
 
 
 def ratio(part: Any, whole: Any) -> Array:
@@ -150,18 +170,22 @@ class Ranked:
 
 class Measure(NamedTuple):
     function: Callable[..., Any]  # of an `Outcome` and any cut-off: a number, or one for each row
-    of_sets: bool  # it needs predicted labels; the others need scores
+    needs: str  # "sets" of predicted labels, "rankings" by scores, or "probabilities"
     is_loss: bool
+
+    @property
+    def of_sets(self) -> bool:
+        return self.needs == "sets"
 
 
 MEASURES: dict[str, Measure] = {}
 
 
 def measure_of(kind: str, *, is_loss: bool = False, name: str = "") -> Callable[[Any], Any]:
-    """Registers a measure of "sets" or of "rankings". A name ending in `_at` takes a cut-off."""
+    """Register a measure that needs this kind of input. A name ending in `_at` takes a cut-off."""
 
     def register(function: Any) -> Any:
-        MEASURES[name or function.__name__] = Measure(function, kind == "sets", is_loss)
+        MEASURES[name or function.__name__] = Measure(function, kind, is_loss)
         return function
 
     return register
@@ -171,13 +195,10 @@ def measure_named(name: Any) -> Measure | None:
     """With its cut-off, if it has one, filled in."""
     if not isinstance(name, str) or name.endswith("_at"):
         return None
-    if (
-        name not in MEASURES
-        and (at := re.fullmatch(r"(.*_at)_([1-9][0-9]*)", name))
-        and at[1] in MEASURES
-    ):
-        general = MEASURES[at[1]]
-        return general._replace(function=partial(general.function, cutoff=int(at[2])))
+    with_cutoff = re.fullmatch(r"(.*_at)_([1-9][0-9]*)", name)
+    if with_cutoff and with_cutoff[1] in MEASURES:
+        general = MEASURES[with_cutoff[1]]
+        return general._replace(function=partial(general.function, cutoff=int(with_cutoff[2])))
     return MEASURES.get(name)
 
 
@@ -195,13 +216,22 @@ def measured(outcome: Outcome, name: str) -> float:
 
 def report_of(outcome: Outcome, accuracy: bool) -> dict[str, Any]:
     """Every measure that is defined."""
-    names = list(CLASS_MEASURES) * accuracy
+    inputs = {
+        "sets": outcome.predicted,
+        "rankings": outcome.make_scores,
+        "probabilities": outcome.probabilities,
+    }
+    has_answers = outcome.predicted is not None or outcome.make_scores is not None
+    names = list(CLASS_MEASURES) if accuracy and has_answers else []
     for name, measure in MEASURES.items():
-        needed = outcome.predicted if measure.of_sets else outcome.make_scores
-        if name not in CLASS_MEASURES and needed is not None:
-            at = name.endswith("_at")
-            names += [f"{name}_{cutoff}" for cutoff in outcome.conventions.k] if at else [name]
-    return {name: value for name in names if not np.isnan(value := measured(outcome, name))}
+        if name in CLASS_MEASURES or inputs[measure.needs] is None:
+            continue
+        if name.endswith("_at"):
+            names += [f"{name}_{cutoff}" for cutoff in outcome.conventions.k]
+        else:
+            names.append(name)
+    values = {name: measured(outcome, name) for name in names}
+    return {name: value for name, value in values.items() if not np.isnan(value)}
 
 
 @measure_of("sets", is_loss=True)
@@ -258,7 +288,7 @@ def accuracy(outcome: Outcome) -> Any:
         outcome.may_tie and predicted is not None and is_single_label(predicted)
     ):
         return (outcome.truth.Y == predicted).all(axis=1)
-    return outcome.ranked.expected[:, 0] * (outcome.ranked.counts == 1)
+    return np.where(outcome.ranked.counts == 1, outcome.ranked.expected[:, 0], 0)
 
 
 @measure_of("rankings")
@@ -298,7 +328,7 @@ def one_error(outcome: Outcome) -> Any:
 
 @measure_of("rankings", is_loss=True)
 def coverage(outcome: Outcome) -> Any:
-    return ((outcome.ranked.ranks - 1) * outcome.ranked.relevant).max(axis=1)
+    return np.where(outcome.ranked.relevant, outcome.ranked.ranks - 1, 0).max(axis=1)
 
 
 @measure_of("rankings")
@@ -331,6 +361,30 @@ def ndcg_at(outcome: Outcome, cutoff: int) -> Any:
     gains = 1 / np.log2(np.arange(relevance.shape[1]) + 2)
     best = np.append(0, np.cumsum(gains))[np.minimum(outcome.ranked.counts, len(gains))]
     return ratio(relevance @ gains, best)
+
+
+@measure_of("probabilities", is_loss=True)
+def brier(outcome: Outcome) -> Any:
+    """Follow scikit-learn, which sums over the classes of a row unless there are only two."""
+    squares = (outcome.truth.Y - np.asarray(outcome.probabilities)) ** 2
+    if outcome.are_classes and squares.shape[1] > 2:
+        return squares.sum(axis=1)
+    return _mean_of_known(outcome.truth, squares)
+
+
+@measure_of("probabilities", is_loss=True)
+def log_loss(outcome: Outcome) -> Any:
+    Y, tiny = outcome.truth.Y, np.finfo(float).eps
+    probabilities = np.clip(np.asarray(outcome.probabilities), tiny, 1 - tiny)
+    if outcome.are_classes:
+        return -np.log(probabilities).sum(axis=1, where=Y)
+    return _mean_of_known(outcome.truth, -np.log(np.where(Y, probabilities, 1 - probabilities)))
+
+
+def _mean_of_known(truth: Truth, cells: Array) -> Any:
+    known = truth.only_known(np.ones_like(truth.Y))
+    total = truth.count(known, None)
+    return truth.row_weights @ cells.sum(axis=1, where=known) / total if total else np.nan
 
 
 def label_aucs(outcome: Outcome) -> list[float | None]:

@@ -34,7 +34,7 @@ _FEW_ROWS = 500
 _MANY_CELLS = 20_000  # rows x labels; from here on, one fold is enough to climb by
 _WORTH_A_STEP = 1e-3  # of the score
 _LUCK = 2  # standard errors, by which the best of several points may beat the baseline by chance
-_USUAL_FITS = 6  # about what a search costs, for the progress bar
+USUAL_FITS = 6  # about what a search costs, for the progress bar
 _EACH_CLASS_COUNTS = ("macro_f1", "macro_recall", "balanced_accuracy")
 _UNEVEN = 1.5  # times the rows of another class
 _PAIR_COSTS = (0.25, 4)
@@ -57,7 +57,7 @@ class Stage:
 def search(problem: Problem, options: Recipe, goal: Goal) -> tuple[Trial, list[Trial]]:
     """The chosen trial, and all of them."""
     with closing(Progress("tuning", options.progress)) as progress, ExitStack() as open_workspace:
-        progress.expect(_USUAL_FITS)
+        progress.expect(USUAL_FITS)
         searcher = _Search(problem, options, goal, progress, open_workspace)
         return searcher.run(), searcher.trials
 
@@ -107,10 +107,10 @@ class _Search:
         finalists, strategy = [best], self._problem.strategy(self._given.strategy).name
         if best.options.strategy != strategy:
             whole = self._climb(replace(best.options, strategy=strategy), [ALONG_RIDGE])
-            finalists = (
-                [best] if best.beats(whole, 2 * best.error_against(whole)) else [whole, best]
-            )
-            finalists = finalists if self._given.strategy is None else [whole]
+            if self._given.strategy is not None:
+                finalists = [whole]
+            elif not best.beats(whole, 2 * best.error_against(whole)):
+                finalists = [whole, best]
         # 4. What one fold found is scored on all, and what a sample found on more rows.
         self._enter(all_folds)
         best = self._first_unless_beaten([each.options for each in finalists])
@@ -146,7 +146,8 @@ class _Search:
         """Without the duels, where label sets are about the same without them."""
         strategy = self._problem.strategy(options.strategy)
         is_alike = strategy.duels and self._goal.measure.of_sets
-        return replace(options, strategy=(is_alike and strategy.without_duels) or strategy.name)
+        cheaper = strategy.without_duels if is_alike else None
+        return replace(options, strategy=cheaper or strategy.name)
 
     def _best_point(self, options: Recipe) -> Trial:
         grid, goal = self._grid, self._goal

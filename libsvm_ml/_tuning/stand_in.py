@@ -46,7 +46,7 @@ class StandIn:
         self._known = signs != 0
         known_weight = self._weights @ self._known
         mean = self._weights @ signs / np.where(known_weight, known_weight, 1)
-        self._targets = np.asfortranarray((signs - mean) * self._known, dtype=np.float32)
+        self._targets = np.asfortranarray(np.where(self._known, signs - mean, 0), dtype=np.float32)
         self._encoding: Any = None  # whose distances are at hand
         self._errors: dict[Any, float] = {}
 
@@ -74,9 +74,8 @@ class StandIn:
 
     def _climbed(self, best: Recipe, grid: Grid, steps: Sequence[Step]) -> Recipe:
         for step in steps:
-            if self.error(other := grid.stepped(best, step)) < (1 - _WORTH_A_STEP) * self.error(
-                best
-            ):
+            other = grid.stepped(best, step)
+            if self.error(other) < (1 - _WORTH_A_STEP) * self.error(best):
                 return self._climbed(other, grid, [step, *(each for each in steps if each != step)])
         return best
 
@@ -93,7 +92,7 @@ class StandIn:
                 own = np.flatnonzero(groups == group)
                 block = inverse[:, own].astype(np.float64)
                 residuals[own] = np.linalg.solve(block.T @ block, coef[own])
-        return float(self._weights @ (residuals**2 * self._known).sum(axis=1))
+        return float(self._weights @ (residuals**2).sum(axis=1, where=self._known))
 
     @serial_blas()
     def reweighted(self, options: Recipe) -> Recipe:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
-from typing import Any
 
 import numpy as np
 
 from .._core.classifier import Classifier
 from .._core.options import LabelCounts
 from .._core.voting import Tally
-from .._utils.arrays import Array
+from .._utils.arrays import Array, Matrix
 from .measures import Outcome, Truth, measured, ratio
 
 # Margins put the classes at -1 and +1. A high precision may need more.
@@ -51,12 +50,15 @@ def label_offsets(tally: Tally, truth: Truth, shared: float) -> Array:
 
 
 def precision_recall_curve(
-    classifier: Classifier, X: Any, truth: Truth, counts: LabelCounts
+    classifier: Classifier, batches: Iterable[Matrix], truth: Truth, counts: LabelCounts
 ) -> Array:
     """Points x (recall, precision), as the threshold moves or, without one, a cut on the scores."""
     strategy = classifier.strategy
-    tally = Tally(*classifier.decode(X, lambda t: t.lead, lambda t: t.values))
-    values = tally.values if strategy.has_virtual else classifier.margins(X, counts)
+    readings = (lambda t: t.lead), (lambda t: t.values), (lambda t: strategy.margins(t, counts))
+    parts = [classifier.decode(features, *readings) for features in batches]
+    lead, own_values, margins = map(np.vstack, zip(*parts, strict=True))
+    tally = Tally(lead, own_values)
+    values = tally.values if strategy.has_virtual else margins
     if strategy.has_two_classes:
         values, truth = values[:, [classifier.rare]], truth.of_label(classifier.rare % 2)
     finite = np.append(values[np.isfinite(values)], 0)

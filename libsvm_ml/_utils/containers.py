@@ -84,8 +84,9 @@ def by_label(name: str, values: Any, labels: Sequence[Any], default: float) -> l
         if len(values) != len(labels):
             raise ValueError(f"{name} must be one number, or one for each of {len(labels)} labels")
         return list(values)
-    for label in values.keys() - set(labels):
-        raise ValueError(f"a {name} is given for {label!r}, but there is no such label")
+    unknown = [label for label in values if label not in labels]
+    if unknown:
+        raise ValueError(f"a {name} is given for {unknown[0]!r}, but there is no such label")
     return [values.get(label, default) for label in labels]
 
 

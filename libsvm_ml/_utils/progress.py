@@ -39,8 +39,12 @@ class Progress:
     """
 
     def __init__(self, title: str, shown: bool | None) -> None:
-        self._bar: Any = None
-        if is_watched() if shown is None else shown:
+        outer: Progress | None = getattr(_current, "outer", None)
+        self._bar: Any = outer._bar if outer else None
+        self._is_part = outer is not None
+        if shown is None:
+            shown = is_watched()
+        if shown and not self._is_part:
             from tqdm.auto import tqdm
 
             layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left"
@@ -64,5 +68,17 @@ class Progress:
             self._bar.update(min(fits, self._bar.total - self._bar.n))
 
     def close(self) -> None:
-        if self._bar is not None:
+        if self._bar is not None and not self._is_part:
             self._bar.close()
+
+
+@contextmanager
+def one_bar(title: str, shown: bool | None) -> Iterator[Progress]:
+    """Have all work that this thread starts within the block share one bar."""
+    outer = getattr(_current, "outer", None)
+    progress = _current.outer = Progress(title, shown)
+    try:
+        yield progress
+    finally:
+        _current.outer = outer
+        progress.close()

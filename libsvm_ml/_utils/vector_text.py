@@ -52,7 +52,7 @@ class Shapes:
                 return None
         tokens = np.count_nonzero((kinds[:-1] == 0) & (kinds[1:] != 0))
         colons = np.count_nonzero(marks == _KINDS.index(b":"))
-        return int(tokens + colons) if colons == tokens * self._indexed else None
+        return int(tokens + colons) if colons == (tokens if self._indexed else 0) else None
 
 
 def _triples(kinds: Array) -> bytes:
@@ -116,7 +116,9 @@ class VectorReader:
         if not part.has_canonical_format:
             part.sort_indices()
             rows = entry_rows(part)
-            for at in np.flatnonzero((np.diff(part.indices) == 0) & (np.diff(rows) == 0)):
+            is_repeated = (np.diff(part.indices) == 0) & (np.diff(rows) == 0)
+            if is_repeated.any():
+                at = is_repeated.argmax()
                 raise LineError(self._lines[rows[at]], f"feature {part.indices[at]} is given twice")
         self._parts.append(part)
         self._texts, self._lines, self._pending = [], [], 0

@@ -65,12 +65,21 @@ def _run(argv: Sequence[str], as_stock: bool) -> int:
         # under a bare `except`, which would swallow Ctrl-C.
         import scipy.sparse  # noqa: F401
 
-        from . import explaining, predicting, training
+        from . import explaining, predicting, reporting, training
 
+        commands = {
+            "train": training.run_train,
+            "tune": training.run_tune,
+            "predict": predicting.run_predict,
+            "transform": predicting.run_transform,
+            "evaluate": reporting.run_evaluate,
+            "describe": reporting.run_describe,
+            "explain": explaining.run_explain,
+            "suspects": explaining.run_suspects,
+        }
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say("warning", message)
-            commands = vars(explaining) | vars(predicting) | vars(training)
-            commands[f"run_{arguments.command}"](arguments)
+            commands[arguments.command](arguments)
             print(end="", flush=True)
     except KeyboardInterrupt:
         print(f"\n{PROGRAM}: interrupted", file=sys.stderr, flush=True)

@@ -16,7 +16,7 @@ from .._utils.names import COLUMN_KINDS, SCALINGS, STRATEGIES
 
 PROGRAM = "libsvm-ml"
 _Add = Callable[..., None]
-_TABLE = "a table: .csv, .tsv, .parquet or .jsonl"
+_TABLE = "a table: .csv, .tsv, .xlsx, .parquet or .jsonl"
 _EXAMPLES = f"""examples:
   {PROGRAM} tune --tags topics tickets.csv tickets.model
   {PROGRAM} predict new-tickets.csv tickets.model predictions.csv
@@ -77,7 +77,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
 def _adder(group: Any) -> _Add:
     def add(flags: str, text: str, metavar: str | None = None, **keywords: Any) -> None:
-        keywords |= {"metavar": metavar} if metavar else {}
+        if metavar:
+            keywords["metavar"] = metavar
         group.add_argument(*flags.split(), help=text, **keywords)
 
     return add
@@ -117,12 +118,13 @@ def _searching(parser: argparse.ArgumentParser, folds: str) -> _Add:
 
 def _suspects(parser: argparse.ArgumentParser) -> None:
     _adder(parser)("output", _TABLE + "; by default the first are printed", "OUTPUT", nargs="?")
-    _searching(parser, "folds that give the margins (10)")
+    _keep(_searching(parser, "folds that give the margins (10)"))
 
 
 def _explain(parser: argparse.ArgumentParser) -> None:
     add = _with_model(parser)
     add("output", _TABLE + "; by default the first rows are printed", "OUTPUT", nargs="?")
+    _keep(add)
     add("--row", "explain only this row, counted from 0", "N", type=int)
     add("--plot", "draw the explanation of that row, or of the first", "FILE.png")
 
@@ -130,6 +132,8 @@ def _explain(parser: argparse.ArgumentParser) -> None:
 def _tune(parser: argparse.ArgumentParser) -> None:
     _model_to_write(parser)
     add = _searching(parser, "folds (3; below 500 rows, 5 drawn twice)")
+    outer = "also tune within each of N folds, and print that honest score"
+    add("--outer-folds", outer, "N", type=int)
     add("--per-pair", "let each subproblem choose its own C", action="store_true")
     add("--plot", "draw the scores over C and gamma", "FILE.png")
     add(
@@ -182,6 +186,7 @@ def _predict(parser: argparse.ArgumentParser) -> None:
         f"a line for each row, or {_TABLE}; - is standard output",
         "OUTPUT",
     )
+    _keep(add)
     add("-b", "add probabilities, as svm-predict", dest="probability", type=int, choices=(0, 1))
     ranking = "add two tab-separated fields: all labels from best to worst, and their confidences"
     add("--ranking", ranking, action="store_true")
@@ -225,6 +230,11 @@ def _decoding(parser: argparse.ArgumentParser) -> _Add:
         type=number_words,
     )
     return add
+
+
+def _keep(add: _Add) -> None:
+    text = "copy this column of DATA into the output table; may be repeated"
+    add("--keep", text, "COLUMN", action="append", default=[])
 
 
 def _weights(add: _Add) -> None:

@@ -11,18 +11,27 @@ from typing import Any
 
 import numpy as np
 
-from .._api.model import Model, classifier_of, encoding_of, explainer_of, range_path
+from .._api.model import Model, classifier_of, encoding_of, explainer_of, range_path, row_batches
 from .._api.reading import read_file
 from .._api.suspects import suspects_in
+from .._data.batches import part_of
 from .._data.dataset import origin_of
 from .._data.description import aligned_text, shown
+from .._data.encoding.table import Table
 from .._data.inputs import features_for
 from .._data.readers.libsvm_text import TextRows
 from .._utils.arrays import Array
 from .._utils.checks import check_integer
 from .._utils.progress import Progress
 from .inputs import check_output, model_asked, request
-from .table_output import is_table_path, write_table
+from .table_output import (
+    SUFFIXES,
+    batch_of,
+    check_fits_a_workbook,
+    is_table_path,
+    is_workbook,
+    write_table,
+)
 from .training import cluster, goal_asked, search_asked
 
 _STRONGEST = 5  # columns of a label, and words of each text column
@@ -43,10 +52,12 @@ def run_explain(arguments: Namespace) -> None:
     explainer_of(model)  # fails before any work
     data, encoding = read_file(arguments.data, request(arguments, model)), encoding_of(model)
     X = features_for(data.features(encoding)[0] if isinstance(data, TextRows) else data, encoding)
-    count, ids = X.shape[0], origin_of(data).ignored
+    count, ids = X.shape[0], origin_of(data).ignored | origin_of(data).kept
     rows = np.arange(count)[: None if arguments.output else _ROWS_SHOWN]
     if arguments.row is not None:
         rows = np.array([check_integer("--row", arguments.row, 0, count - 1)])
+    if arguments.output and is_workbook(arguments.output):
+        check_fits_a_workbook(len(rows))
     with closing(Progress("explaining", False if arguments.quiet else None)) as progress:
         reasons = list(_reasons(model, X, rows, progress))
     if arguments.plot:
@@ -63,48 +74,65 @@ def run_explain(arguments: Namespace) -> None:
 
 
 def _reasons(model: Model, X: Any, rows: Array, progress: Progress) -> Iterator[dict[str, Any]]:
-    """A row without a predicted label has one line, which is empty."""
-    encoding, classifier, explainer = encoding_of(model), classifier_of(model), explainer_of(model)
-    texts = [each.name for each in encoding.attributes if each.kind == "text"]
-    features = encoding.apply(X[rows])
-    readings = classifier.strategy.choice, classifier.strategy.margins
-    counts = classifier.counts()
-    chosen, margins = classifier.decode(features, *(partial(f, counts=counts) for f in readings))
+    """Yield the lines of the table. A row without a predicted label has one, which is empty."""
+    classifier = classifier_of(model)
+    strategy, counts = classifier.strategy, classifier.counts()
+    readings = partial(strategy.choice, counts=counts), partial(strategy.margins, counts=counts)
     progress.expect(len(rows))
-    for at, row in enumerate(rows.tolist()):
-        labels = sorted(np.flatnonzero(chosen[at]).tolist(), key=lambda label: -margins[at, label])
-        progress.advance(1)
-        if not labels:
-            yield dict.fromkeys(_REASON) | {"row": row}
-            continue
-        columns = explainer.column_effects(features[[at]], labels)
-        words = {name: explainer.word_effects(X[[row]], name, labels) for name in texts}
-        for n, label in enumerate(labels):
-            found: list[Any] = [
-                (name, None, effect) for name, effect in islice(columns[n].items(), _STRONGEST)
-            ]
-            for name in texts:
-                found += [(name, *each) for each in islice(words[name][n].items(), _STRONGEST)]
-            head = row, model.labels[label], float(margins[at, label])
-            for reason in found or [(None, None, None)]:
-                yield dict(zip(_REASON, (*head, *reason), strict=True))
+    numbers = iter(rows.tolist())
+    chosen_rows = slice(rows[0], rows[-1] + 1)
+    X = part_of(X, chosen_rows) if isinstance(X, Table) else X[chosen_rows]
+    for batch in row_batches(model, X):
+        features = encoding_of(model).apply(batch)
+        for at, (chosen, margins) in enumerate(
+            zip(*classifier.decode(features, *readings), strict=True)
+        ):
+            row = next(numbers)
+            labels = sorted(np.flatnonzero(chosen).tolist(), key=lambda label: -margins[label])
+            if not labels:
+                yield dict.fromkeys(_REASON) | {"row": row}
+            for label, strongest in zip(
+                labels, _strongest(model, batch, features, at, labels), strict=True
+            ):
+                head = row, model.labels[label], float(margins[label])
+                for reason in strongest or [(None, None, None)]:
+                    yield dict(zip(_REASON, (*head, *reason), strict=True))
+            progress.advance(1)
+
+
+def _strongest(
+    model: Model, batch: Any, features: Any, at: int, labels: list[int]
+) -> list[list[Any]]:
+    """List (column, word, effect) for each of one row's labels: columns first, and then words."""
+    if not labels:
+        return []
+    explainer = explainer_of(model)
+    found: list[list[Any]] = [
+        [(name, None, effect) for name, effect in islice(effects.items(), _STRONGEST)]
+        for effects in explainer.column_effects(features[[at]], labels)
+    ]
+    for name in (each.name for each in encoding_of(model).attributes if each.kind == "text"):
+        by_label = explainer.word_effects(part_of(batch, slice(at, at + 1)), name, labels)
+        for own, effects in zip(found, by_label, strict=True):
+            own += [(name, word, effect) for word, effect in islice(effects.items(), _STRONGEST)]
+    return found
 
 
 def _print_reasons(title: str, reasons: list[dict[str, Any]]) -> None:
-    print(title + ": no label" * (reasons[0]["label"] is None))
-    for label in dict.fromkeys(each["label"] for each in reasons if each["label"] is not None):
+    if reasons[0]["label"] is None:
+        print(f"{title}: no label")
+        return
+    print(title)
+    for label in dict.fromkeys(each["label"] for each in reasons):
         own = [each for each in reasons if each["label"] == label]
         print(f"  {shown(label)}, margin {own[0]['margin']:.2f}")
-        for kind in ("column", "word"):
-            alike = [
-                e for e in own if e[kind] is not None and (kind == "word" or e["word"] is None)
-            ]
-            alike = sorted(alike, key=lambda each: -abs(each["effect"]))[:_REASONS_SHOWN]
-            if alike:
-                print(
-                    f"    {kind}s:",
-                    ", ".join(f"{shown(e[kind])} {e['effect']:+.2f}" for e in alike),
-                )
+        words = [each for each in own if each["word"] is not None]
+        columns = [each for each in own if each["word"] is None and each["column"] is not None]
+        for kind, alike in (("column", columns), ("word", words)):
+            strongest = sorted(alike, key=lambda each: -abs(each["effect"]))[:_REASONS_SHOWN]
+            if strongest:
+                effects = (f"{shown(each[kind])} {each['effect']:+.2f}" for each in strongest)
+                print(f"    {kind}s:", ", ".join(effects))
 
 
 def run_suspects(arguments: Namespace) -> None:
@@ -114,30 +142,25 @@ def run_suspects(arguments: Namespace) -> None:
     with cluster(arguments.scheduler):
         suspects = suspects_in(problem, options, goal, folds)
     rows = [suspect["row"] for suspect in suspects]
-    ids = {name: cells[rows] for name, cells in origin.ignored.items()}
+    ids = {name: cells[rows] for name, cells in (origin.ignored | origin.kept).items()}
     if origin.file_rows is not None:
         suspects = [each | {"row": int(origin.file_rows[each["row"]])} for each in suspects]
     if arguments.output:
         _write(arguments.output, ids, _SUSPECT, suspects)
     elif suspects:
-        lines = [
-            [
-                *(shown(cells[at]) for cells in ids.values()),
-                *(shown(each[name]) for name in _SUSPECT[:-1]),
-                f"{each['margin']:.2f}",
-            ]
-            for at, each in enumerate(suspects[:_SUSPECTS_SHOWN])
-        ]
-        print(
-            aligned_text(
-                [[*map(shown, ids), *_SUSPECT], *([c[:30] for c in line] for line in lines)]
-            )
-        )
+        _print_suspects(suspects[:_SUSPECTS_SHOWN], ids)
     if not arguments.quiet:
-        rest = "; name an OUTPUT for all" * (
-            not arguments.output and len(suspects) > _SUSPECTS_SHOWN
-        )
-        print(f"{len(suspects):,} suspect(s) in {len(problem):,} rows{rest}")
+        count = f"{len(suspects):,} suspect(s) in {len(problem):,} rows"
+        is_cut = not arguments.output and len(suspects) > _SUSPECTS_SHOWN
+        print(f"{count}; name an OUTPUT for all" if is_cut else count)
+
+
+def _print_suspects(suspects: list[dict[str, Any]], ids: dict[str, Array]) -> None:
+    lines = [[*map(shown, ids), *_SUSPECT]]
+    for at, suspect in enumerate(suspects):
+        cells = [column[at] for column in ids.values()] + [suspect[name] for name in _SUSPECT[:-1]]
+        lines.append([*(shown(cell)[:30] for cell in cells), f"{suspect['margin']:.2f}"])
+    print(aligned_text(lines))
 
 
 def _row_name(row: int, ids: dict[str, Array]) -> str:
@@ -148,10 +171,9 @@ def _row_name(row: int, ids: dict[str, Array]) -> str:
 def _check_table(arguments: Namespace, *others: Any) -> None:
     if arguments.output is not None:
         if not is_table_path(arguments.output):
-            raise ValueError(f"{arguments.output}: end it in .csv, .tsv, .parquet or .jsonl")
+            raise ValueError(f"{arguments.output}: end it in {SUFFIXES}")
         check_output(arguments.output, arguments, *others)
 
 
 def _write(path: str, ids: dict[str, Array], names: Any, lines: list[dict[str, Any]]) -> None:
-    own = [(name, [line[name] for line in lines]) for name in names]
-    write_table(path, ids.items(), own)
+    write_table(path, [batch_of(ids, {name: [line[name] for line in lines] for name in names})])

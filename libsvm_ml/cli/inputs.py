@@ -47,6 +47,11 @@ def request(arguments: Namespace, like: Model | None = None) -> Request:
     )
 
 
+def label_counts(arguments: Namespace) -> dict[str, Any]:
+    given = {"top_k": arguments.top_k, "min_labels": arguments.min_labels}
+    return {name: count for name, count in given.items() if count is not None}
+
+
 def loaded(arguments: Namespace, model: Model) -> Model:
     check_resources(arguments.n_jobs, arguments.memory_mb)
     model = model.shift_threshold(getattr(arguments, "shift_threshold", None) or 0)

@@ -17,7 +17,14 @@ from .._utils.arrays import Array, format_numbers
 from .._utils.limits import Label, Labels
 from .table_output import inert
 
-_OF_CLASSES = (*CLASS_MEASURES, "macro_precision", "macro_recall", "macro_f1", "macro_auc")
+_OF_CLASSES: tuple[str, ...] = (
+    *CLASS_MEASURES,
+    "macro_precision",
+    "macro_recall",
+    "macro_f1",
+    "macro_auc",
+)
+_OF_CLASSES += ("brier", "log_loss")
 _MOST_CONFUSED = 20  # classes, whose matrix still fits a screen
 
 
@@ -34,13 +41,17 @@ def label_text(label: Label, separators: str = ",") -> str:
 def prediction_lines(
     labels: Labels, predicted: Sequence[Sequence[Label]], probabilities: Array | None
 ) -> list[str]:
-    """As svm-predict writes them, with commas between a row's labels."""
+    """Write lines as svm-predict does, with commas between a row's labels."""
     texts = {label: label_text(label, "," if probabilities is None else ", ") for label in labels}
     lines = [",".join(map(texts.__getitem__, row)) for row in predicted]
     if probabilities is None:
         return lines
     numbers = (" ".join(map("{:g}".format, row)) for row in probabilities.tolist())
-    return [" ".join(["labels", *texts.values()]), *map(" ".join, zip(lines, numbers, strict=True))]
+    return list(map(" ".join, zip(lines, numbers, strict=True)))
+
+
+def probability_header(labels: Labels) -> str:
+    return " ".join(["labels", *(label_text(label, ", ") for label in labels)])
 
 
 def ranking_lines(
@@ -59,17 +70,13 @@ def print_measures(report: dict[str, Any], as_json: bool, of_classes: bool) -> N
     if as_json:
         print(json.dumps(report, indent=2))
         return
-    _print_table(
-        [
-            [
-                name,
-                f"{value:.4f}",
-                f"+- {report[name + '_std']:.4f}" if name + "_std" in report else "",
-            ]
-            for name, value in report.items()
-            if (name in _OF_CLASSES if of_classes else not name.endswith(("per_label", "_std")))
-        ]
-    )
+    names = [name for name in report if not name.endswith(("per_label", "_std", "params"))]
+    rows = []
+    for name in names:
+        if name in _OF_CLASSES or not of_classes:
+            spread = f"+- {report[name + '_std']:.4f}" if name + "_std" in report else ""
+            rows.append([name, f"{report[name]:.4f}", spread])
+    _print_table(rows)
     if per_label := report.get("per_label"):
         print()
         rows = [[label_text(label), *map(_cell, row.values())] for label, row in per_label.items()]
@@ -104,9 +111,12 @@ def print_search(result: Tuning) -> None:
     print(f"\ncross-validated {result.metric} of the chosen model: {result.score:.4f}")
 
 
-def print_tuning_json(result: Tuning, command: str) -> None:
+def print_tuning_json(result: Tuning, command: str, nested: dict[str, Any] | None) -> None:
     report = {name: getattr(result, name) for name in ("params", "metric", "score", "table")}
-    print(json.dumps(report | {"command": command}, indent=2))
+    report["command"] = command
+    if nested:
+        report["nested"] = nested
+    print(json.dumps(report, indent=2))
 
 
 def varied_in(row: dict[str, Any]) -> dict[str, str]:
@@ -145,7 +155,9 @@ def option_value(value: Any) -> str:
 
 
 def _cell(value: Any) -> str:
-    return "" if value is None else f"{value:.4f}" if isinstance(value, float) else str(value)
+    if value is None:
+        return ""
+    return f"{value:.4f}" if isinstance(value, float) else str(value)
 
 
 def _print_table(rows: list[list[str]]) -> None:

@@ -42,7 +42,9 @@ def draw_search(result: Tuning, path: str) -> None:
     strategies = list(dict.fromkeys(point["strategy"] for point in points))
     scores = [point["score"] for point in points]
     is_loss = getattr(measure_named(result.metric), "is_loss", False)
-    colours = ScalarMappable(Normalize(min(scores), max(scores)), "viridis" + "_r" * is_loss)
+    colours = ScalarMappable(
+        Normalize(min(scores), max(scores)), "viridis_r" if is_loss else "viridis"
+    )
 
     size = max(5.5, 2 + len(strategies) * (0.4 + 0.8 * len(costs))), 2 + 0.5 * len(gammas)
     figure = Figure(figsize=size, dpi=150, layout="constrained")
@@ -112,7 +114,7 @@ def draw_explanation(reasons: list[dict[str, Any]], title: str, path: str) -> No
     ]
     heights = [len(own) + 2 for own in panels] or [2]
     figure = Figure(figsize=(7, 1 + 0.26 * sum(heights)), dpi=150, layout="constrained")
-    figure.suptitle(title + ": no label" * (not labels), parse_math=False)
+    figure.suptitle(title if labels else f"{title}: no label", parse_math=False)
     all_axes = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[
         :, 0
     ]

@@ -1,69 +1,165 @@
-"""The tables that commands write: CSV, TSV, Parquet or JSON Lines, by the file's suffix."""
+"""The tables that commands write: CSV, TSV, Excel, Parquet or JSON Lines, by the file's suffix."""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TypeAlias
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
+from itertools import chain
+from typing import Any, TextIO, TypeAlias
 
 from .._data.readers.source import TABLE_FORMATS
-from .._utils.arrays import format_numbers
+from .._utils.checks import from_extra
 from .._utils.files import replacing, table_suffix
 from .._utils.vector_text import NUMBER
 
-Column: TypeAlias = tuple[str, Iterable[Any]]  # its cells are text, numbers or None
+# Some rows, by column. A cell is text, a number, a list of texts, or None.
+Batch: TypeAlias = dict[str, Sequence[Any]]
 
-_SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
+SUFFIXES = ".csv, .tsv, .xlsx, .parquet or .jsonl"
+_WORKBOOK_ROWS, _WORKBOOK_COLUMNS, _CELL_CHARACTERS = 1_048_575, 16_384, 32_767
 
 
 def is_table_path(path: str) -> bool:
-    form = TABLE_FORMATS.get(suffix := table_suffix(path))
-    if form == "excel" or suffix == ".json":
-        raise ValueError(f"{path}: we write no {suffix}; end it in .csv, .tsv, .parquet or .jsonl")
-    return form is not None
+    suffix = table_suffix(path)
+    if suffix in TABLE_FORMATS and suffix not in _WRITERS:
+        raise ValueError(f"{path}: we write no {suffix}; end it in {SUFFIXES}")
+    return suffix in _WRITERS
 
 
-def write_table(
-    path: str, ids: Iterable[Column], own: Sequence[Column], more: Iterable[Column] = ()
-) -> None:
-    """Our `own` columns keep their names, and the user's give way with an underscore."""
-    taken, before, after = {name for name, _ in own}, dict[str, Any](), dict[str, Any]()
-    for renamed, columns in ((before, ids), (after, more)):
+def holds_lists(path: str) -> bool:
+    return TABLE_FORMATS[table_suffix(path)] in ("parquet", "json")
+
+
+def is_workbook(path: str) -> bool:
+    return table_suffix(path) == ".xlsx"
+
+
+def check_fits_a_workbook(rows: int) -> None:
+    if rows > _WORKBOOK_ROWS:
+        raise ValueError(
+            f"a workbook holds {_WORKBOOK_ROWS:,} rows at most, and this table has more; "
+            "write .csv or .parquet"
+        )
+
+
+def batch_of(ids: Mapping[str, Any], own: Batch, more: Iterable[tuple[str, Any]] = ()) -> Batch:
+    """Join columns. Our `own` keep their names, and the user's give way with an underscore."""
+    taken = set(own)
+
+    def renamed(columns: Iterable[tuple[str, Any]]) -> Batch:
+        result: Batch = {}
         for name, cells in columns:
             while name in taken:
                 name += "_"
             taken.add(name)
-            renamed[name] = list(cells)
-    table, suffix = before | {name: list(cells) for name, cells in own} | after, table_suffix(path)
+            result[name] = list(cells)
+        return result
+
+    return renamed(ids.items()) | own | renamed(more)
+
+
+def write_table(path: str, batches: Iterable[Batch]) -> None:
+    """Write one or more batches as they come. The file takes its place only when all went well."""
     with replacing(path) as stream:
-        if suffix in _SEPARATORS:
-            stream.writelines(_delimited(table, _SEPARATORS[suffix]))
-        elif TABLE_FORMATS[suffix] == "json":
-            rows = (dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True))
-            stream.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
-        else:
-            import pyarrow.parquet
-
-            pyarrow.parquet.write_table(pyarrow.table(table), stream.buffer)
+        _WRITERS[table_suffix(path)](stream, iter(batches))
 
 
-def _delimited(table: dict[str, Sequence[Any]], separator: str) -> Iterator[str]:
-    def written(cell: Any) -> str:
-        if not isinstance(cell, str):
-            return "" if cell is None else format_numbers([cell])[0]
+def _write_delimited(separator: str, stream: TextIO, batches: Iterator[Batch]) -> None:
+    @lru_cache(maxsize=4096)
+    def written(text: str) -> str:
+        text = inert(text)
         # A spreadsheet may be set to split at any of these.
-        needs_quotes = re.search(rf'[{separator}"\r\n]|[,;\t]\s*[-+=@]', text := inert(cell))
+        needs_quotes = re.search(rf'[{separator}"\r\n]|[,;\t]\s*[-+=@]', text)
         return '"' + text.replace('"', '""') + '"' if needs_quotes else text
 
-    rows = [list(table), *zip(*table.values(), strict=True)]
-    lines = [separator.join(map(written, row)) + "\n" for row in rows]
-    if not all(map(str.isascii, lines)):
-        yield "\ufeff"  # without it, Excel assumes the machine's own encoding
-    yield from lines
+    def cell_text(cell: Any) -> str:
+        if isinstance(cell, str):
+            return written(cell)
+        return "" if cell is None else repr(cell).removesuffix(".0")
+
+    # Excel needs a byte order mark before any text but ASCII, which only the last row settles.
+    is_ascii = True
+    with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as body:
+        for number, batch in enumerate(batches):
+            rows = zip(*(map(cell_text, cells) for cells in batch.values()), strict=True)
+            lines = chain([map(written, batch)] if number == 0 else [], rows)
+            text = "".join([separator.join(line) + "\n" for line in lines])
+            is_ascii = is_ascii and text.isascii()
+            body.write(text)
+        if not is_ascii:
+            stream.write("\ufeff")
+        body.seek(0)
+        shutil.copyfileobj(body, stream)
+
+
+def _write_json_lines(stream: TextIO, batches: Iterator[Batch]) -> None:
+    for batch in batches:
+        for row in zip(*batch.values(), strict=True):
+            stream.write(json.dumps(dict(zip(batch, row, strict=True)), ensure_ascii=False) + "\n")
+
+
+def _write_parquet(stream: TextIO, batches: Iterator[Batch]) -> None:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    first = next(batches)
+    schema = pa.table(first).schema
+    for at, field in enumerate(schema):
+        if pa.types.is_list(field.type):  # the first batch may have only empty lists
+            schema = schema.set(at, field.with_type(pa.list_(pa.string())))
+    with parquet.ParquetWriter(stream.buffer, schema) as writer:
+        for batch in chain([first], batches):
+            writer.write_table(pa.table(batch, schema=schema))
+
+
+def _write_workbook(stream: TextIO, batches: Iterator[Batch]) -> None:
+    openpyxl = from_extra("openpyxl", "tables")
+    book = openpyxl.Workbook(write_only=True)
+    sheet, rows = book.create_sheet(), 0
+
+    def as_cell(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        if len(value) > _CELL_CHARACTERS:
+            raise ValueError(f"a workbook's cell holds {_CELL_CHARACTERS:,} characters at most")
+        # XML has no control characters, so Excel escapes them.
+        text = re.sub(r"[\0-\x08\x0b-\x1f]", lambda match: f"_x{ord(match[0]):04X}_", value)
+        cell = openpyxl.cell.WriteOnlyCell(sheet, text)
+        cell.data_type = "s"  # even if it looks like a formula or an error
+        return cell
+
+    try:
+        for number, batch in enumerate(batches):
+            if len(batch) > _WORKBOOK_COLUMNS:
+                raise ValueError(f"a workbook holds {_WORKBOOK_COLUMNS:,} columns at most")
+            rows += len(next(iter(batch.values())))
+            check_fits_a_workbook(rows)
+            if number == 0:
+                sheet.append(list(map(as_cell, batch)))
+            for row in zip(*batch.values(), strict=True):
+                sheet.append(list(map(as_cell, row)))
+    finally:
+        sheet.close()
+    book.save(stream.buffer)
+
+
+_WRITERS: dict[str, Any] = {
+    ".csv": partial(_write_delimited, ","),
+    ".tsv": partial(_write_delimited, "\t"),
+    ".tab": partial(_write_delimited, "\t"),
+    ".jsonl": _write_json_lines,
+    ".ndjson": _write_json_lines,
+    ".parquet": _write_parquet,
+    ".pq": _write_parquet,
+    ".xlsx": _write_workbook,
+}
 
 
 def inert(text: str) -> str:
-    """With an apostrophe before what a spreadsheet would run, or what looks as if it had one."""
-    is_formula = re.match(r"['\s]*[-+=@]|[\t\r]", text) and not re.fullmatch(NUMBER, text)
+    """Put an apostrophe before what a spreadsheet would run, or what looks as if it had one."""
+    is_formula = re.match(r"['\s]*[-+=@]|[\t\r]", text) and not re.fullmatch(f"{NUMBER}|[-+]", text)
     return "'" + text if is_formula else text

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+from .._api.cross_validation import nested_report
 from .._api.model import Model, classifier_of
 from .._api.reading import as_dataset, read_file
 from .._api.training import trained, tuned
@@ -29,11 +30,13 @@ from .._dropin.conventions import (
 from .._dropin.flags import FLAGS
 from .._dropin.objects import keywords_of, parameter_of, save_trained
 from .._tuning.cross_validation import cross_validated
+from .._tuning.folds import splits_for
 from .._tuning.goal import Goal
 from .._tuning.measures import Conventions, Truth
 from .._utils.checks import check_integer
 from .._utils.files import is_standard_output, naming
 from .._utils.names import COLUMN_KINDS, KERNELS, SCALINGS
+from .._utils.progress import one_bar
 from .arguments import PROGRAM
 from .inputs import check_output, model_path, reports_beside, request, targets_and_rows
 from .output import (
@@ -48,6 +51,10 @@ from .output import (
 # The flag of each keyword of `train` that is not just its name.
 _FLAGS = {flag.name: name for name, flag in FLAGS.items()}
 _FLAGS |= {"n_jobs": "--jobs", "pair_C": "--pair-c", "column_weights": "--column-weight"}
+_OF_READING = (
+    *("labels", "tags", "tag_separator", "groups", "weights"),
+    *("decimal", "encoding", "sheet", "embed"),
+)
 _OF_CLASSIFIERS = (
     *("strategy", "scale", "column_weights", "threshold", "pair_C", "class_weight"),
     *("scheduler", "min_labels", "groups", "weights"),
@@ -102,7 +109,13 @@ def run_tune(arguments: Namespace) -> None:
         check_format(arguments.plot)
         check_output(arguments.plot, arguments, path)
     problem, options, goal, _ = search_asked(arguments, goal)
-    with cluster(arguments.scheduler):
+    outer, nested = None, None
+    if arguments.outer_folds is not None:
+        outer = splits_for(problem, arguments.outer_folds, options.seed)  # fails before any work
+    with cluster(arguments.scheduler), one_bar("tuning", options.progress):
+        if outer:
+            conventions = Conventions(zero_division=goal.zero_division)
+            nested = nested_report(problem, options, goal, outer, conventions)
         result = tuned(problem, options, goal)
     # Files first: whoever reads what is printed may leave at any line.
     result.model.save(path)
@@ -111,18 +124,24 @@ def run_tune(arguments: Namespace) -> None:
     command = _train_line(result.params, problem, arguments, path)
     with reports_beside(path):
         if arguments.json:
-            return print_tuning_json(result, command)
+            return print_tuning_json(result, command, nested)
         _report_reading(problem, arguments)
         if not arguments.quiet:
             print_search(result)
             if classifier_of(result.model).strategy.single_label:
                 print_baseline(Truth.of(problem), problem.labels, result.metric)
+        if nested:
+            print(f"\ntuned anew within each of {arguments.outer_folds} outer folds:")
+            print_measures(nested, False, classifier_of(result.model).strategy.single_label)
         _report(result.model, path, arguments)
         print(command)
 
 
 def _keywords(arguments: Namespace) -> dict[str, Any]:
-    return keywords_of(arguments) | ({"scale": None} if arguments.scale == "none" else {})
+    keywords = keywords_of(arguments)
+    if arguments.scale == "none":
+        keywords["scale"] = None
+    return keywords
 
 
 def _train_upstream(arguments: Namespace, path: str) -> None:
@@ -179,40 +198,40 @@ def _problem(arguments: Namespace, options: Recipe) -> tuple[Problem, Recipe, bo
 
 
 def _train_line(params: dict[str, Any], problem: Problem, arguments: Namespace, path: str) -> str:
+    """Write the command that trains the tuned model again."""
     words = [PROGRAM, "train"]
-    words += ["-s", "1"] if arguments.svm_type else []
-    kernel = params.get("kernel", "rbf")
-    words += [] if kernel == "rbf" else ["-t", str(KERNELS.index(kernel))]
-    for name, value in sorted(params.items(), key=lambda item: _flag(item[0])[1] == "-"):
-        if name == "column_weights":
-            words += [f"--column-weight={column}={by!r}" for column, by in (value or {}).items()]
-        elif isinstance(value, dict):
-            for label, weight in value.items():
-                words += [
-                    f"-w{numbers_of(problem.labels)[-1] if label == 'virtual' else label}",
-                    str(weight),
-                ]
-        elif name == "scale" and value is None:
-            words += ["--scale", "none"] * problem.is_table
-        elif value is not None and name not in ("kernel", "progress"):
-            words += [_flag(name), option_value(value)]
-    for name in (
-        "labels",
-        "tags",
-        "tag_separator",
-        "groups",
-        "weights",
-        "decimal",
-        "encoding",
-        "sheet",
-        "embed",
-    ):
-        words += [f"{_flag(name)}={value}" for value in [getattr(arguments, name)] if value]
+    if arguments.svm_type:
+        words += ["-s", "1"]
+    if params.get("kernel", "rbf") != "rbf":
+        words += ["-t", str(KERNELS.index(params["kernel"]))]
+    for name in sorted(params, key=lambda name: _flag(name).startswith("--")):
+        words += _option_words(name, params[name], problem)
+    return shlex.join([*words, *_reading_words(arguments), arguments.data, path])
+
+
+def _option_words(name: str, value: Any, problem: Problem) -> list[str]:
+    if name == "scale" and value is None and problem.is_table:
+        return ["--scale", "none"]
+    if value is None or name in ("kernel", "progress"):
+        return []
+    if name == "column_weights":
+        return [f"--column-weight={column}={weight!r}" for column, weight in value.items()]
+    if not isinstance(value, dict):
+        return [_flag(name), option_value(value)]
+    words = []
+    for label, weight in value.items():
+        number = numbers_of(problem.labels)[-1] if label == "virtual" else label
+        words += [f"-w{number}", str(weight)]
+    return words
+
+
+def _reading_words(arguments: Namespace) -> list[str]:
+    given = vars(arguments)
+    words = [f"{_flag(name)}={given[name]}" for name in _OF_READING if given[name]]
     words += [f"--date={name}={form}" for name, form in arguments.date]
     for option in ("ignore", *COLUMN_KINDS):
-        words += [f"--{option}={name}" for name in getattr(arguments, option)]
-    words += [_flag(name) for name in ("blank_is_no", "no_header") if getattr(arguments, name)]
-    return shlex.join([*words, arguments.data, path])
+        words += [f"--{option}={name}" for name in given[option]]
+    return words + [_flag(name) for name in ("blank_is_no", "no_header") if given[name]]
 
 
 def _flag(keyword: str) -> str:

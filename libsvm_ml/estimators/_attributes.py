@@ -69,10 +69,22 @@ class SupportAttributes:
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The columns of `coef_` and `support_vectors_`, where categories have several."""
         encoding = self._encoding
+        if input_features is not None:
+            self._check_input_features(list(input_features))
         names = encoding.feature_names() or input_features
         if names is None:
             names = [f"x{at}" for at in range(encoding.width or 0)]
         return np.array(names, dtype=object)
+
+    def _check_input_features(self, names: list[Any]) -> None:
+        if list(getattr(self, "feature_names_in_", names)) != names:
+            raise ValueError("input_features is not equal to feature_names_in_")
+        count = getattr(self, "n_features_in_", len(names))
+        if count != len(names):
+            raise ValueError(
+                f"input_features should have length equal to number of features ({count}), "
+                f"got {len(names)}"
+            )
 
     @property
     def _classifier(self) -> Classifier:

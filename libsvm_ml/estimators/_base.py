@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_or_1d, validate_data
 
 from .._api.evaluation import chosen_outcome
-from .._api.model import Model, encoding_of, features_of
+from .._api.model import Model, encoding_of, in_batches
 from .._compat import PICKLE_VERSION, check_pickle_version
 from .._core.kernels.functions import Precomputed
 from .._core.options import LabelCounts
 from .._core.voting import pair_index
 from .._data.dataset import Origin
-from .._data.inputs import are_records, are_texts
+from .._data.inputs import are_records, are_texts, as_table_rows
 from .._data.labels import distinct_labels
 from .._data.problem import Problem, as_problem, labels_of
 from .._data.request import Request, declared_kinds
@@ -57,36 +58,15 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
     def predict(self, X: Any) -> Array:
         if self._own("break_ties") and self._own("decision_function_shape") == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        X, classifier = self._checked(X), self._classifier
-        if self.multilabel_:
-            return classifier.choice(X, self._counts).astype(int)
-        if self._own("break_ties") and len(self.classes_) > 2:
-            columns = self._class_values(X).argmax(axis=1)
-        else:
-            columns = classifier.best_column(X, self._own("decoder"))
-        return np.asarray(self.classes_[np.argsort(self._columns)[columns]])
+        return self._in_batches(X, self._predicted)
 
     def decision_function(self, X: Any) -> Array:
-        """For labels, positive exactly where they are predicted. For classes, as SVC's."""
-        X, classifier = self._checked(X), self._classifier
-        is_binary = len(self.classes_) == 2 and not self.multilabel_
-        if is_binary and classifier.strategy.has_virtual:
-            return np.asarray(np.diff(classifier.margins(X, classifier.counts()))[:, 0])
-        if is_binary or self._own("decision_function_shape") == "ovo":
-            first, second = (self._columns[each] for each in np.triu_indices(len(self._columns), 1))
-            pairs = pair_index(
-                np.minimum(first, second), np.maximum(first, second), classifier.strategy.classes
-            )
-            values: Array = classifier.pair_values(X)[:, pairs] * np.sign(second - first)
-            return -values[:, 0] if is_binary else values
-        if self.multilabel_:
-            return classifier.margins(X, self._counts)
-        return np.asarray(self._class_values(X)[:, self._columns])
+        """Give SVC's values for classes. For labels, a value is positive if it is predicted."""
+        return self._in_batches(X, self._decision_values)
 
     @available_if(lambda self: self._has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array:
-        X = self._checked(X)
-        probabilities = self._classifier.probabilities(X)[:, self._columns]
+        probabilities = self._in_batches(X, self._classifier.probabilities)[:, self._columns]
         if not self.multilabel_:
             probabilities /= probabilities.sum(axis=1, keepdims=True)
         return np.asarray(probabilities)
@@ -130,9 +110,10 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
         """SVC's own, in which a tie of votes goes to the larger sum of values."""
         classifier = self._classifier
         strategy = classifier.strategy
-        return classifier.decode(
-            X, strategy.strengths if strategy.is_one_against_one else strategy.ordered_strengths
-        )[0]
+        if strategy.is_one_against_one:
+            return classifier.decode(X, strategy.strengths)[0]
+        reading = strategy.ordered_strengths if strategy.single_label else strategy.margins
+        return classifier.decode(X, reading)[0]
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         for name in arguments.keys() - {"self"}:
@@ -173,9 +154,12 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
                 self.class_weight, self.classes_.tolist(), labels
             )
         request = Request(declared=self._declared, embed=self.embed, sets_ids_aside=False)
-        return as_problem(
-            X, y, sample_weight=sample_weight, groups=groups, as_svc=request
-        ), keywords
+        problem = as_problem(X, y, sample_weight=sample_weight, groups=groups, as_svc=request)
+        if are_records(X) or are_texts(X):  # of which scikit-learn cannot count the columns
+            self.n_features_in_ = len(problem.encoding.layout.columns or problem.features.names)
+        if are_records(X):
+            self.feature_names_in_ = np.array(list(dict.fromkeys(chain(*X))), dtype=object)
+        return problem, keywords
 
     def _keywords(self) -> dict[str, Any]:
         if is_real(self.gamma) and self.gamma == 0:
@@ -190,7 +174,9 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
             keywords["seed"] = (
                 state if is_real(state) else int(check_random_state(state).randint(2**31 - 1))
             )
-        return keywords | ({"progress": True} if self._own("verbose") else {})
+        if self._own("verbose"):
+            keywords["progress"] = True
+        return keywords
 
     def _fitted(self, model: Model, problem: Problem) -> Any:
         self.model_ = model
@@ -201,12 +187,37 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
         self._keep_vectors(problem)
         return self
 
-    def _checked(self, X: Any) -> Any:
+    def _in_batches(self, X: Any, function: Callable[[Any], Array]) -> Array:
         check_is_fitted(self, "model_")
-        return features_of(self.model_, self._validated(X, reset=False))
+        return in_batches(self.model_, self._validated(X, reset=False), function)
+
+    def _predicted(self, X: Any) -> Array:
+        if self.multilabel_:
+            return self._classifier.choice(X, self._counts).astype(int)
+        if self._own("break_ties") and len(self.classes_) > 2:
+            columns = self._class_values(X).argmax(axis=1)
+        else:
+            columns = self._classifier.best_column(X, self._own("decoder"))
+        return np.asarray(self.classes_[np.argsort(self._columns)[columns]])
+
+    def _decision_values(self, X: Any) -> Array:
+        classifier = self._classifier
+        is_binary = len(self.classes_) == 2 and not self.multilabel_
+        if is_binary and classifier.strategy.has_virtual:
+            return np.asarray(np.diff(classifier.margins(X, classifier.counts()))[:, 0])
+        if is_binary or self._own("decision_function_shape") == "ovo":
+            first, second = (self._columns[each] for each in np.triu_indices(len(self._columns), 1))
+            low, high = np.minimum(first, second), np.maximum(first, second)
+            pairs = pair_index(low, high, classifier.strategy.classes)
+            values: Array = classifier.pair_values(X)[:, pairs] * np.sign(second - first)
+            return -values[:, 0] if is_binary else values
+        if self.multilabel_:
+            return classifier.margins(X, self._counts)
+        return np.asarray(self._class_values(X)[:, self._columns])
 
     def _validated(self, X: Any, reset: bool) -> Any:
         """A table goes to the model as it is, which matches its columns by name."""
+        X = as_table_rows(X, None if reset else encoding_of(self.model_))
         is_named = is_frame(X) or are_records(X) or are_texts(X)
         if is_named and (reset or encoding_of(self.model_).attributes):
             return validate_data(self, X, skip_check_array=True) if reset else X

@@ -72,7 +72,9 @@ class Blockwise(Source):
 
         # Duels that have few of the rows each keep short kernel rows of their own.
         are_broad = sizes[sizes >= self._large_from] >= _BROAD_SHARE * len(rows)
-        own_share = 0.0 if are_broad.all() else 0.3 if are_broad.any() else 1.0
+        own_share = 0.0
+        if not are_broad.all():
+            own_share = 0.3 if are_broad.any() else 1.0
         self._own_bytes = own_share * store_bytes / budget.threads
         self._store = None
         if store_bytes and own_share < 1:

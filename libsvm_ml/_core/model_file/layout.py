@@ -36,7 +36,9 @@ def to_blocks(classifier: Classifier, for_file: bool = False) -> Blocks:
         kernel=classifier.kernel,
         rho=strategy.expansion @ functions.rho,
         coef=sparse.vstack(pieces, format="csr"),
-        vectors=to_indexed(functions.vectors, classifier.base * classifier.kernel.has_features),
+        vectors=to_indexed(
+            functions.vectors, classifier.base if classifier.kernel.has_features else 0
+        ),
         vector_of=functions.vector_of[line_slots],
         labels=np.array(classifier.numbers),
         sizes=np.array([len(each) for each in slots]),
@@ -76,7 +78,8 @@ def from_blocks(
         sigmoids = expansion.T @ np.column_stack([blocks.probA, blocks.probB])
 
     fields["base"], vectors = base, blocks.vectors.copy()
-    base *= blocks.kernel.has_features  # a precomputed kernel's serial number is feature 0
+    if not blocks.kernel.has_features:
+        base = 0  # a precomputed kernel's serial number is feature 0
     vectors.eliminate_zeros()
     if vectors.indices.min(initial=base) < base:
         raise ValueError(f"it uses feature 0, but counts features from {base}")
@@ -101,7 +104,7 @@ def from_blocks(
 def stock_classifier(blocks: Blocks, name: str | None = None) -> Classifier:
     """Of a model that says nothing else. Naming pairwise means a multilabel ranker."""
     assert blocks.labels is not None
-    count = blocks.classes - strategy_class(name or "pairwise").has_virtual
+    count = blocks.classes - 1 if strategy_class(name or "pairwise").has_virtual else blocks.classes
     if not count:
         raise ValueError(f"a {name} model has at least two classes")
     strategy = strategy_named(name or "pairwise", count, name != "pairwise")

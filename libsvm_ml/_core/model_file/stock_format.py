@@ -21,8 +21,6 @@ from ..merger import Blocks
 _KERNEL_WORDS = ("linear", "polynomial", *KERNELS[2:])
 _PROBABILITY_FIELDS = ("probA", "probB", "prob_density_marks")
 _KEYS = {"svm_type", "kernel_type", "nr_class", "total_sv", "rho", "label", "nr_sv"}
-
-
 _KEYS |= {"degree", "gamma", "coef0", *_PROBABILITY_FIELDS}
 _NOT_FINITE = re.compile(r"(?<!\S)([-+]?)(nan|inf|infinity)(?!\S)", re.IGNORECASE)
 _CHUNK = 2**18  # coefficients handled at once
@@ -113,7 +111,8 @@ class _Header:
                 raise LineError(number, f"this is no LibSVM model: it starts with {quoted(key)}")
             if key in self.fields or (key and key not in _KEYS):
                 raise LineError(number, f"{quoted(key)} does not belong here in a LibSVM model")
-            self.fields |= {key: (number, text.strip())} if key else {}
+            if key:
+                self.fields[key] = number, text.strip()
         raise ValueError("it is cut short, or no LibSVM model: there is no SV line")
 
     def _field(self, key: str) -> tuple[int, str]:

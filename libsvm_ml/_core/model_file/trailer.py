@@ -93,7 +93,8 @@ def _trailer_of(classifier: Classifier) -> dict[str, Any]:
 
 def _described(blocks: Blocks, trailer: dict[str, Any]) -> Classifier:
     labels = tuple(trailer["labels"])
-    if len(labels) + strategy_class(trailer["strategy"]).has_virtual != blocks.classes:
+    virtual_labels = 1 if strategy_class(trailer["strategy"]).has_virtual else 0
+    if len(labels) + virtual_labels != blocks.classes:
         raise ValueError("its labels are not the model's classes")
     strategy = strategy_named(trailer["strategy"], len(labels), trailer["single_label"])
     fields = {name: trailer[name] for name in _PLAIN_FIELDS if name in trailer}
@@ -113,9 +114,8 @@ class _Checksum:
         self.value = self.with_line(line)
 
     def with_line(self, line: str) -> int:
-        return (
-            zlib.crc32(f"{text}\n".encode(), self.value) if (text := line.strip()) else self.value
-        )
+        text = line.strip()
+        return zlib.crc32(f"{text}\n".encode(), self.value) if text else self.value
 
     def over(self, lines: Lines) -> Lines:
         for number, line in lines:

@@ -175,17 +175,25 @@ def vector_rows(sheet: Sheet, name: str, length: int) -> tuple[Array, Array]:
     for at, cell in enumerate(cells):
         if _is_gap(cell):
             continue
-        with suppress(ValueError, TypeError):
-            vector = _vector(cell)
-            if len(vector) == (length := length or len(vector)) and abs(vector).max() <= MAX_VALUE:
-                positions[at] = len(vectors)
-                vectors.append(vector)
-                continue
-        cause = f"is no list of {length} finite numbers"
-        if isinstance(cell, str) and "..." in cell:
-            cause = "was cut short by NumPy's ... when it was saved; save lists, or use Parquet"
-        raise sheet.fault(name, codes == at, cause)
+        vector = _finite_vector(cell)
+        if vector is not None and not length:
+            length = len(vector)
+        if vector is None or len(vector) != length:
+            cause = f"is no list of {length} finite numbers"
+            if isinstance(cell, str) and "..." in cell:
+                cause = "was cut short by NumPy's ... when it was saved; save lists, or use Parquet"
+            raise sheet.fault(name, codes == at, cause)
+        positions[at] = len(vectors)
+        vectors.append(vector)
     return np.reshape(vectors, (len(vectors), length)), positions[codes]
+
+
+def _finite_vector(cell: Any) -> Array | None:
+    try:
+        vector = _vector(cell)
+    except (ValueError, TypeError):
+        return None
+    return vector if np.abs(vector).max() <= MAX_VALUE else None
 
 
 def _is_gap(cell: Any) -> bool:

@@ -256,7 +256,8 @@ class Encoding:
 def _stored_layout(schema: dict[str, Any], attributes: tuple[AnyAttribute, ...]) -> Layout:
     """Read the layout's keys, of which an earlier format version has only some."""
     stored = {each.name: schema[each.name] for each in fields(Layout) if each.name in schema}
-    stored["ignored"], stored["ids"] = tuple(schema["ignored"]), tuple(schema.get("ids", ()))
+    for key in ("columns", "ignored", "ids"):
+        stored[key] = tuple(schema.get(key, ()))
     stored.setdefault("is_literal", True)
     stored.setdefault("is_before_5", True)
     # Early versions do not say whether sparse dicts trained them, but these things rule it out.

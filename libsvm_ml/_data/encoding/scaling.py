@@ -81,7 +81,7 @@ class Affine(Scaler):
         if not sparse.issparse(X) or density(narrowed(X)[0]) >= 0.5:
             return self
         filled = np.bincount(take_columns(X, self.columns)[0].indices, minlength=len(self.columns))
-        return replace(self, offset=self.offset * (filled == X.shape[0]))
+        return replace(self, offset=np.where(filled == X.shape[0], self.offset, 0))
 
     def unscaled(self, slopes: Array) -> tuple[Array, Array]:
         raw = np.zeros_like(slopes)
@@ -236,7 +236,7 @@ def _fit_maxabs(X: Matrix, weights: Array | None) -> Affine:
 def _fit_standard(X: Matrix, weights: Array | None) -> Affine:
     X, columns = narrowed(X)
     (low, high), (mean, variance) = column_ranges(X), column_moments(X, weights)
-    return _fitted(columns, mean, np.sqrt(variance) * (high > low))
+    return _fitted(columns, mean, np.where(high > low, np.sqrt(variance), 0))
 
 
 def _fitted(columns: Array, offset: Array, spread: Array) -> Affine:

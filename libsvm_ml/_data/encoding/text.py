@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from itertools import compress
@@ -121,13 +121,12 @@ class Text(Compound):
     def fitted_facts(self) -> dict[str, Any]:
         return {"distinct": len(self.words), "features": self.width} | self._encoder_facts()
 
-    def without_each_word(self, text: str) -> dict[str, str]:
+    def without_each_word(self, text: str) -> Iterator[tuple[str, str]]:
+        """Yield each distinct word, and the text without it."""
         parts = re.split(f"({self._word})", unicodedata.normalize("NFKC", text))
         words = [self._lowered(part) if at % 2 else None for at, part in enumerate(parts)]
-        return {
-            word: "".join(compress(parts, (each != word for each in words)))
-            for word in dict.fromkeys(filter(None, words))
-        }
+        for word in dict.fromkeys(filter(None, words)):
+            yield word, "".join(compress(parts, (each != word for each in words)))
 
     def features_of_words(self) -> Sparse:
         """Words x words and pieces: each word itself, and how often it has each piece."""

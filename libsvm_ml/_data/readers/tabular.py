@@ -54,6 +54,10 @@ def read_table(file: DataFile, form: str, request: Request) -> Iterator[Dataset]
         raise ValueError("it has no rows")
 
 
+def count_rows(file: DataFile, form: str, request: Request) -> int:
+    return sum(map(len, _sheets(file, form, request)))
+
+
 def read_tables(files: Sequence[DataFile], form: str, request: Request) -> Dataset:
     """Read several files as one table, so that all of their rows decide each column's kind."""
     sheets: list[Sheet] = []
@@ -109,6 +113,7 @@ def _dataset(sheet: Sheet, form: str, request: Request, source: Any) -> Dataset:
     features = _features(sheet, {*label_columns, *ignored}, request)
     layout = replace(
         layout,
+        columns=tuple(name for name in sheet.names if name not in label_columns),
         ignored=tuple(dict.fromkeys([*ignored, *features.ids])),
         ids=features.ids,
         decimal=request.decimal or features.decimal,
