@@ -1,4 +1,4 @@
-"""Multilabel and multiclass kernel SVMs on top of LibSVM.
+"""Trains multilabel and multiclass kernel SVMs on top of LibSVM.
 
 The names in `__all__`, `libsvm_ml.svmutil` and `libsvm_ml.estimators` are public.
 """
@@ -60,7 +60,10 @@ else:
 
 
 def _restore(kind: str, version: int, state: dict[str, _Any]) -> object:
-    """Every pickle calls this, so it stays here under this name."""
+    """Rebuild a pickled object.
+
+    Every pickle calls this function, so it stays here under this name.
+    """
     _compat.check_pickle_version(version)
     if kind == "TrainedModel":
         from ._dropin.objects import restore_trained_model

@@ -1,4 +1,4 @@
-"""Pickles: versioned plain data that names no private module, and those of every release.
+"""Writes pickles as versioned plain data, and opens those of every release.
 
 Those of the first release name classes in modules that are gone. An import hook answers for
 these modules with stand-ins, which turn what they are given into version 1's plain data.
@@ -16,8 +16,11 @@ PICKLE_VERSION = 4
 
 
 def reduced(kind: str, **state: Any) -> tuple[Any, ...]:
-    """For `__reduce__`. `state` holds only Python's, NumPy's and SciPy's types, and our own
-    objects that pickle in this way."""
+    """Give the result of `__reduce__`.
+
+    `state` holds only Python's, NumPy's and SciPy's types, and our own objects that pickle in this
+    way.
+    """
     from . import _restore
 
     return _restore, (kind, PICKLE_VERSION, state)
@@ -42,7 +45,7 @@ def _restored(kind: str, state: dict[str, Any]) -> Any:
 
 
 class _Record:
-    """Stands in for a private class, and only holds its fields."""
+    """Stands in for a private class of an old pickle, and only holds its fields."""
 
 
 def _plain(value: Any) -> Any:
@@ -61,7 +64,9 @@ def _classifier(record: Any) -> Any:
 
 
 def _revive(target: Any, fields: dict[str, Any]) -> None:
-    """`__setstate__` of the public classes, which only the first release's pickles call."""
+    """Restore a public class from the first release's pickles, which call this as
+    `__setstate__`.
+    """
     kind, state = type(target).__name__, {name: _plain(value) for name, value in fields.items()}
     if kind == "Model":
         state = {"classifier": _classifier(fields["_classifier"])}
@@ -103,7 +108,7 @@ _MODULES: dict[str, dict[str, Any]] = {
 
 
 class _FirstRelease:
-    """The import hook: a finder and a loader."""
+    """Supplies the private modules that the first release's pickles name, as an import hook."""
 
     def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
         package, _dot, module = name.partition(".")

@@ -1,4 +1,4 @@
-"""A drop-in for `libsvm.svmutil` that also takes a list of labels for each row."""
+"""Replaces `libsvm.svmutil`, and also takes a list of labels for each row."""
 
 from __future__ import annotations
 
@@ -91,7 +91,10 @@ __all__ = [
 
 
 def svm_read_problem(data_source: Any, return_scipy: bool = False) -> tuple[Any, Any]:
-    """(y, x) from a path or text stream. Unless every row has one label, y holds label lists."""
+    """Read (y, x) from a path or a text stream.
+
+    Unless every row has one label, y holds lists of labels.
+    """
     with reading(data_source) as lines:
         rows = parse_text(lines)
         y: Any = [labels[0] for labels in rows.targets] if rows.is_flat else rows.label_sets()
@@ -102,7 +105,7 @@ def svm_read_problem(data_source: Any, return_scipy: bool = False) -> tuple[Any,
 
 
 def svm_train(arg1: Any, arg2: Any = None, arg3: Any = None) -> Any:
-    """svm_train(y, x [, options]) or svm_train(prob [, options or param]) -> model
+    """Train a model, as `svm_train(y, x [, options])` or `svm_train(prob [, options or param])`.
 
     y holds a label or a list of labels for each row. The options are svm-train's, and
     `--strategy NAME`. With -v the result is the accuracy in percent (of whole label sets, for
@@ -155,7 +158,7 @@ def svm_train_multilabel(prob: Any, param: Any, y_labels: Any, num_labels: int, 
 
 
 def svm_predict(y: Any, x: Any, m: Any, options: str = "") -> tuple[Any, Any, Any]:
-    """-> (labels, (accuracy, mean squared error, squared correlation), values)
+    """Predict, and return (labels, (accuracy, mean squared error, squared correlation), values).
 
     Options: -b 1 for probabilities in place of decision values, and -q. Pass y = [] if the true
     labels are unknown. A multilabel model gives a list of labels for each row; its accuracy
@@ -194,21 +197,21 @@ def svm_predict(y: Any, x: Any, m: Any, options: str = "") -> tuple[Any, Any, An
 
 
 def svm_predict_values(model: Any, x: Any) -> list[float]:
-    """One row's decision values, in LibSVM's order of pairs."""
+    """Give one row's decision values, in LibSVM's order of pairs."""
     if (own := model_in(model)) is None:
         return list(svm_predict([], [x], model, "-q")[2][0])
     return list(classifier_of(own).pair_values(_rows(own, [x]))[0].tolist())
 
 
 def svm_predict_votevector(model: Any, x: Any) -> list[float]:
-    """One row's votes for each class, the virtual label's last."""
+    """Count one row's votes for each class. Those of the virtual label come last."""
     if (own := model_in(model)) is None:
         raise ValueError("only a classifier has votes")
     return list(classifier_of(own).votes(_rows(own, [x]))[0].tolist())
 
 
 def svm_load_model(model_file_name: FilePath) -> Any:
-    """A model of any type. A file that cannot be read raises an error."""
+    """Load a model of any type. A file that cannot be read raises an error."""
     blocks, model = load_any(model_file_name)
     return TrainedModel(model, blocks)
 
@@ -236,7 +239,10 @@ def _collections(y: Any) -> list[Any]:
 
 
 def _indicator(y: Any) -> tuple[Array, Any]:
-    """Here nested lists are always label lists; only an array is a 0/1 matrix."""
+    """Turn labels into a matrix.
+
+    Here nested lists are always lists of labels, and only an array is a 0/1 matrix.
+    """
     if getattr(y, "ndim", 1) != 1 or column_names(y) is not None:
         return as_indicator(y)
     rows = as_list(y)

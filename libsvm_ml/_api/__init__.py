@@ -1,1 +1,1 @@
-"""The public functions and `Model`: they check arguments, and call downwards."""
+"""Holds the public functions and `Model`, which check arguments and call the layers below."""

@@ -1,4 +1,4 @@
-"""Cross-validation, with measures or with each row's prediction."""
+"""Cross-validates options, and gives measures or each row's prediction."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ from .training import Tuning, tuned
 
 @dataclass(frozen=True, eq=False)
 class OutOfFold:
-    """What `cross_predict` returns, in the order of the rows.
+    """Holds what `cross_predict` returns, in the order of the rows.
 
     A row that no split tests has fold -1, NaN for its scores and probabilities, and is masked in
     `predicted`.
@@ -62,7 +62,7 @@ class OutOfFold:
 
 
 def assign_folds(y: Any, folds: int = 5, *, groups: Any = None, seed: int = 0) -> Array:
-    """Each row's fold, from 0. Each label is spread evenly, and no group is split.
+    """Give each row's fold, from 0. Each label is spread evenly, and no group is split.
 
     y: labels in any form that `train` takes, or a `Dataset`, whose copies of a row stay together.
     """
@@ -86,7 +86,7 @@ def cross_validate(
     tune: bool = False,
     **options: Any,
 ) -> dict[str, Any]:
-    """Each measure's mean over the folds, and its standard deviation as `<measure>_std`.
+    """Give each measure's mean over the folds, and its standard deviation as `<measure>_std`.
 
     folds: a number of stratified folds, each row's fold, a scikit-learn splitter, or a list of
         (train, test) indices.
@@ -170,7 +170,7 @@ def cross_predict(
     tune: bool = False,
     **options: Any,
 ) -> OutOfFold:
-    """Each row's `predicted` labels, `scores`, `margins` and `probabilities`, out of fold.
+    """Predict each row with a model of the other folds, and give its labels, scores and margins.
 
     The arguments are those of `cross_validate`; no row may be tested twice.
     """

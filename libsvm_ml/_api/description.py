@@ -1,4 +1,4 @@
-"""What a model holds, as facts for `describe`."""
+"""Lists what a model holds, as facts for `describe`."""
 
 from __future__ import annotations
 

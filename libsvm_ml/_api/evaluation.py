@@ -1,4 +1,4 @@
-"""Measures of a model on test data, of anybody's predictions, and of options on held-out rows."""
+"""Measures a model on test data, or anybody's predictions."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def evaluate(
     min_labels: int | None = None,
     sample_weight: Any = None,
 ) -> dict[str, Any]:
-    """Mulan's measures by name. A ranking-only model gets ranking measures only.
+    """Measure a model on test data. A model that only ranks gets only the measures of rankings.
 
     k: the cut-offs for `precision_at_k` and `ndcg_at_k`.
     zero_division: a rate's value where truth and prediction are both empty; Mulan's is 1.
@@ -94,7 +94,7 @@ def measure(
     zero_division: int = 0,
     per_label: bool = False,
 ) -> dict[str, Any]:
-    """The dict of `evaluate`, for anybody's predicted labels, scores, or both.
+    """Measure anybody's predicted labels, scores or probabilities, as `evaluate` does for a model.
 
     truth, predicted: in any form that `train` takes for y; `truth` may be a `Dataset`.
     scores: rows x labels, larger for better. Tied labels all take the worst of their ranks, as in
@@ -120,7 +120,7 @@ def weighted_truth(
 
 
 def truth_for(classifier: Classifier, Y: Array, labels: Labels | None) -> tuple[Truth, Labels]:
-    """Y in the model's columns, followed by columns for labels that it never saw."""
+    """Put Y into the model's columns, followed by columns for the labels that it never saw."""
     known = classifier.labels
     if labels is None:
         if Y.shape[1] != len(known):
@@ -148,7 +148,7 @@ def truth_for(classifier: Classifier, Y: Array, labels: Labels | None) -> tuple[
 def chosen_outcome(
     classifier: Classifier, chosen: Array, Y: Array, labels: Labels | None
 ) -> Outcome:
-    """Of labels that were predicted already."""
+    """Pair the true labels with labels that were predicted already."""
     truth = truth_for(classifier, Y, labels)[0]
     check_lengths(chosen, truth.Y)
     return Outcome(truth, np.pad(chosen, ((0, 0), (0, truth.Y.shape[1] - chosen.shape[1]))), None)

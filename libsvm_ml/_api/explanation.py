@@ -1,4 +1,4 @@
-"""Explanations and importances: take a column or a word away, and see how far the answer moves.
+"""Explains a model by taking a column or a word away, and seeing how far the answer moves.
 
 A column is taken away by giving it the values of support vectors, and a word by leaving it out.
 """
@@ -63,7 +63,7 @@ class Explainer:
         return self._classifier.labels.index(label)
 
     def column_effects(self, row: Matrix, labels: Sequence[int]) -> list[dict[Any, float]]:
-        """For each of these labels, the mean fall of its margin without each column."""
+        """Find how far each label's margin falls, on average, without each column."""
         count, width = self._background.shape[0], max(self._background.shape[1], row.shape[1])
         row, background = (_widened(ascending(each), width) for each in (row, self._background))
         changes, _, columns = self._by_column(background - row[np.zeros(count, int)])
@@ -73,7 +73,7 @@ class Explainer:
     def word_effects(
         self, row: Table, column: str, labels: Sequence[int]
     ) -> list[dict[Any, float]]:
-        """For each of these labels, the fall of its margin without each word of a text column."""
+        """Find how far each label's margin falls without each word of a text column."""
         at, wanted = self._encoding.text_named(column)
         own = row.attributes[at]
         assert isinstance(own, Text)
@@ -96,7 +96,9 @@ class Explainer:
         return list(map(_ranked, effects))
 
     def importances(self, label: Label | None, column: str | None) -> dict[Any, float]:
-        """Shares of the mean squared change, with the support vectors for rows."""
+        """Give each column's share of the mean squared change in the margins of the support
+        vectors.
+        """
         strategy, rng = self._classifier.strategy, np.random.default_rng(0)
         if label is None:  # where there is a virtual label, its subproblems say all
             which = np.arange(strategy.duels if strategy.has_virtual else 0, len(strategy))
@@ -133,7 +135,10 @@ class Explainer:
     def _squares_by_word(
         self, coef: Array, budget: int, rows: Array, at: int, is_signed: bool
     ) -> dict[Any, float]:
-        """A model file has no texts, so each word takes its share of its pieces with it."""
+        """Sum the squared changes by word.
+
+        A model has no texts, so a word takes its share of its pieces.
+        """
         text, features = self._encoding.attributes[at], self._encoding.text_features(at)
         assert isinstance(text, Text)
         features = features[: len(text.words) + len(text.pieces)]
@@ -156,7 +161,7 @@ class Explainer:
     def _moves(
         self, rows: Sparse, of_row: Array, changes: Sparse, coef: Array, keeps_length: bool = False
     ) -> Array:
-        """Changes x functions: how far each moves if the change is added to its row.
+        """Compute how far each decision function moves if each change is added to its row.
 
         A change touches few features, so it only corrects its row's products or distances.
         `of_row` ascends. With `keeps_length`, the rest of the row is taken to make up for it.
@@ -189,7 +194,9 @@ class Explainer:
         return moves
 
     def _margin_coef(self, labels: Sequence[int]) -> Array:
-        """Vectors x labels: of each label against the rest or, lacking that, its mean duel."""
+        """Give the coefficients of each label against the rest or, lacking that, of its
+        mean duel.
+        """
         strategy, rows = self._classifier.strategy, []
         for label in labels:
             if len(strategy) - strategy.duels < strategy.labels:
@@ -205,7 +212,9 @@ class Explainer:
 
     @cached_property
     def _background(self) -> Sparse:
-        """Rows in which each column has the support vectors' values, at evenly spaced ranks."""
+        """Make rows in which each column takes the support vectors' values at evenly spaced
+        ranks.
+        """
         vectors, count = self._vectors, self._vectors.shape[0]
         if not vectors.nnz:
             return sparse.csr_array((1, vectors.shape[1]))
@@ -230,7 +239,9 @@ class Explainer:
         return ascending(sparse.coo_array(entries, shape=(size, vectors.shape[1])))
 
     def _by_column(self, differences: Sparse) -> tuple[Sparse, Array, Array]:
-        """A change for each column in which a row differs; and its row and its column."""
+        """Split the differences into one change for each row and column, and give those
+        rows and columns.
+        """
         differences = ascending(differences)
         rows, columns = entry_rows(differences), self._encoding.columns_of(differences.indices)
         starts = np.flatnonzero(np.diff(rows, prepend=-1) | np.diff(columns, prepend=-1))
@@ -239,7 +250,10 @@ class Explainer:
         return changes, rows[starts], columns[starts]
 
     def _totals(self, columns: Array, values: Array) -> dict[Any, float]:
-        """By the columns' names. Of columns without names, those that any support vector has."""
+        """Sum the effects by column name.
+
+        Unnamed columns count only if some support vector uses them.
+        """
         named: Iterable[int] = range(len(self._encoding.attributes))
         listed = np.union1d(
             np.append(columns, list(named)), self._encoding.columns_of(self._features)

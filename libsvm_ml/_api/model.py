@@ -1,4 +1,4 @@
-"""The public model."""
+"""Defines the public `Model`, and loads and saves it."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ from .params import params_as_json, params_from_json, shifted_params
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """An immutable, picklable classifier, from `train`, `tune` or `load_model`.
+    """A model is an immutable, picklable classifier. `train`, `tune` and `load_model` make one.
 
     Every method takes a batch of rows in any form that `train` takes. With k labels there are
     K classes: k + 1 where the strategy has a virtual label, which comes last, and else k.
@@ -50,7 +50,7 @@ class Model:
 
     @property
     def labels(self) -> Labels:
-        """The label of each column of the results. A tree lists them in its own order."""
+        """Give the label of each column of the results. A tree lists them in its own order."""
         return self._classifier.labels
 
     @property
@@ -59,30 +59,38 @@ class Model:
 
     @property
     def params(self) -> dict[str, Any]:
-        """`train(new_data, **params)` trains it again. Empty for a stock file, or an old one."""
+        """Give the options with which `train` makes this model again.
+
+        A stock or old file has none.
+        """
         return deepcopy(self._params)
 
     @property
     def scatter_ratios(self) -> dict[Label, float] | None:
-        """For a tree, each class's between / within scatter, in the order of the nodes."""
+        """Give each class's ratio of between to within scatter, in the order of a tree's nodes."""
         ratios = self._classifier.scatter
         return None if ratios is None else dict(zip(self.labels, ratios, strict=True))
 
     def decision_values(self, X: Any) -> Array:
-        """Rows x pairs (0,1), (0,2), ..., (1,2), ...; a positive value favours the first."""
+        """Give each row's values for the pairs (0,1), (0,2), ..., (1,2), ...; positive
+        favours the first.
+        """
         return in_batches(self, X, self._classifier.pair_values)
 
     def votes(self, X: Any) -> Array:
-        """Rows x K. A decision value of zero is half a vote for each side."""
+        """Count each row's votes for each label.
+
+        A decision value of zero is half a vote for each side.
+        """
         return in_batches(self, X, self._classifier.votes)
 
     def scores(self, X: Any) -> Array:
-        """Rows x k. Larger is better, and no two in a row are equal."""
+        """Score each label in each row. Larger is better, and no two scores in a row are equal."""
         classifier, reading = self._classifier, self._classifier.strategy.distinct_scores
         return in_batches(self, X, lambda rows: classifier.decode(rows, reading)[0])
 
     def margins(self, X: Any) -> Array:
-        """Rows x k, in the order of `scores`, but they also compare between rows.
+        """Give values in the same order as `scores`, which can also be compared between rows.
 
         For label sets they are positive exactly where `predict` says yes.
         """
@@ -99,7 +107,8 @@ class Model:
         decoder: str = "vote",
         names: bool = False,
     ) -> Any:
-        """A boolean matrix of rows x k or, from a single-label model, one label for each row.
+        """Predict a boolean matrix of rows by labels or, with a single-label model, a label
+        for each row.
 
         `top_k` asks for exactly that many of the best labels, and `min_labels` for at least so
         many, in place of the model's own number. More than one label always comes as a matrix.
@@ -115,11 +124,14 @@ class Model:
         return predicted[:, None].tolist() if names else predicted
 
     def predict_proba(self, X: Any) -> Array:
-        """Rows x k: each label's own probability if there is a virtual label, else coupled ones."""
+        """Give each label's probability in each row.
+
+        Without a virtual label, a row's add up to 1.
+        """
         return in_batches(self, X, self._classifier.probabilities)
 
     def shift_threshold(self, by: Any) -> Model:
-        """A new model with thresholds higher by a number, one a label, or {label: number}.
+        """Make a model with higher thresholds, by one number, by a list, or by {label: number}.
 
         With two classes, a number is the rarer class's: a positive one makes it rarer still.
         """
@@ -127,14 +139,14 @@ class Model:
         return Model(self._encoding, classifier, shifted_params(self._params, by, classifier))
 
     def transform(self, X: Any) -> Any:
-        """The features as stock LibSVM must get them: encoded, filled in and scaled."""
+        """Give the features as stock LibSVM must get them: encoded, filled in and scaled."""
         X = features_of(self, X)
         return (sparse.csr_matrix(X) if sparse.issparse(X) else X).astype(np.float64)
 
     def explain(
         self, X: Any, label: Label | None = None, *, column: str | None = None
     ) -> list[dict[Any, float]]:
-        """For each row `{column: effect}`, the largest in size first.
+        """Give `{column: effect}` for each row, with the largest effect first.
 
         An effect is how far the margin of `label`, or of the row's best label, falls on average
         if the column takes other rows' values. With `column`, the name of a text column, it is
@@ -164,7 +176,7 @@ class Model:
     def importances(
         self, label: Label | None = None, *, column: str | None = None
     ) -> dict[Any, float]:
-        """How much it leans on each column, for all labels or for one: shares, the largest first.
+        """Give the share by which the model leans on each column, for all labels or for one.
 
         A column without a name goes by its position. With `column`, the name of a text column,
         the shares are those of its words; with a `label` too, of the words that speak for it.
@@ -173,7 +185,7 @@ class Model:
         return self._explainer.importances(label, column)
 
     def describe(self) -> str:
-        """For people: its options, its size, its labels, and how it reads each column."""
+        """Describe the model's options, size and labels, and how it reads each column."""
         return as_prose(facts_of(self))
 
     def save(self, path: FilePath) -> None:
@@ -229,7 +241,10 @@ def restore_model(classifier: dict[str, Any]) -> Model:
 def model_of(
     classifier: Classifier, encoding: Encoding | None = None, params: dict[str, Any] | None = None
 ) -> Model:
-    """Without an encoding, as of a stock file, it takes the features as they come."""
+    """Wrap a classifier in a model.
+
+    Without an encoding, the model takes the features as they come.
+    """
     encoding = encoding or Encoding(None, classifier.base)
     return Model(
         replace(encoding, is_kernel=not classifier.kernel.has_features), classifier, params or {}
@@ -249,12 +264,12 @@ def encoding_of(model: Model) -> Encoding:
 
 
 def with_changes(model: Model, **fields: Any) -> Model:
-    """To those of its classifier."""
+    """Copy a model, with these changes to the fields of its classifier."""
     return replace(model, _classifier=replace(model._classifier, **fields))
 
 
 def features_of(model: Model, X: Any) -> Matrix:
-    """What the model's classifier takes."""
+    """Encode the rows into the features that the model's classifier takes."""
     return model._encoding.apply(features_for(X, model._encoding))
 
 
@@ -287,7 +302,10 @@ def load_model(path: FilePath, *, strategy: str | None = None) -> Model:
 
 
 def load_any(path: FilePath, strategy: str | None = None) -> tuple[Blocks, Model | None]:
-    """A regression or one-class model has only its blocks."""
+    """Load a file of any SVM type.
+
+    A regression or one-class model comes in LibSVM's layout only.
+    """
     blocks, classifier, trailer = load_file(path, strategy)
     with naming(path), trusting_trailer():
         encoding = Encoding.from_trailer(trailer) if trailer else None
@@ -314,7 +332,7 @@ def check_range_file(path: FilePath) -> None:
 
 @contextmanager
 def dropping_ranges(path: FilePath, unless: Any = None) -> Iterator[None]:
-    """Once the block has replaced a model, that model's own range file would mislead."""
+    """Remove the range file of a model that the `with` block replaces, since it would mislead."""
     is_stale = False
     if not (unless or is_stream(path)) and range_path(path).is_file():
         with suppress(ValueError, OSError):

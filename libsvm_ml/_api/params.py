@@ -1,4 +1,4 @@
-"""The options that trained a model, as the plain data that it keeps."""
+"""Keeps the options that trained a model as plain data."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _NO_FLOATS = {"degree": int, "min_labels": int, "seed": int, "probability": bool
 
 
 def params_of(problem: Problem, options: Recipe, classifier: Classifier) -> dict[str, Any]:
-    """Keywords of `train`, as plain data. What it chose unasked is spelled out."""
+    """Give the keywords of `train` as plain data, with its automatic choices spelled out."""
     params = {each.name: getattr(options, each.name) for each in fields(options)}
     params |= {"strategy": classifier.strategy.name, "scale": problem.scaling(options)}
     params["threshold"] = _summed([options.threshold], classifier)
@@ -48,14 +48,17 @@ def _plain(value: Any) -> Any:
 
 
 def shifted_params(params: dict[str, Any], by: Any, classifier: Classifier) -> dict[str, Any]:
-    """Those that train the model with its thresholds so much higher."""
+    """Give the keywords that train the same model with its thresholds raised by `shift`."""
     if not params:
         return {}
     return params | {"threshold": _summed([params["threshold"], checked_threshold(by)], classifier)}
 
 
 def _summed(thresholds: list[Any], classifier: Classifier) -> Any:
-    """A number, or {label: number} for those that are not 0."""
+    """Add two thresholds.
+
+    The sum is a number, or {label: number} for the labels where it is not 0.
+    """
     if all(map(is_real, thresholds)):
         return float(sum(thresholds))
     labels, strategy = classifier.labels, classifier.strategy
@@ -65,7 +68,7 @@ def _summed(thresholds: list[Any], classifier: Classifier) -> Any:
 
 
 def params_as_json(params: dict[str, Any]) -> dict[str, Any]:
-    """JSON's own keys are text, but a label or a column may be a number."""
+    """Prepare the keywords for JSON, whose keys must be text although a label may be a number."""
     return {k: {"pairs": list(v.items())} if isinstance(v, dict) else v for k, v in params.items()}
 
 

@@ -1,4 +1,4 @@
-"""Reading data of any format."""
+"""Reads data of any format."""
 
 from __future__ import annotations
 
@@ -100,7 +100,10 @@ def read_dataset(
 def request_for(
     like: Dataset | Model | None, ignore: Any, kinds: dict[str, Any], dates: Any, **options: Any
 ) -> Request:
-    """`kinds` has the columns of each kind."""
+    """Gather the options of `read_dataset`.
+
+    `kinds` lists the columns that are declared as each kind.
+    """
     dates = _date_formats(dates or {})
     declared = declared_kinds(**kinds, date=list(dates))
     request = Request(ignore=tuple(name_list(ignore)), declared=declared, dates=dates, **options)

@@ -1,4 +1,4 @@
-"""Labels that the other rows contradict."""
+"""Finds the labels that the other rows contradict."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def find_suspects(
     sample_weight: Any = None,
     **options: Any,
 ) -> list[dict[str, Any]]:
-    """The labels that a model of the other folds contradicts, the most suspect first.
+    """Find the labels that a model of the other folds contradicts, the most suspect first.
 
     For label sets, labels to add and labels to remove come in turn.
     Each has its `row`, from 0, its `label`, what was `given` and what is `suggested`, and a

@@ -1,4 +1,4 @@
-"""Training in one call: with given options, or with those that a search finds."""
+"""Trains in one call, with given options or with those that a search finds."""
 
 from __future__ import annotations
 
@@ -99,7 +99,7 @@ def _predicts_nothing(classifier: Classifier, data: TrainingSet) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Tuning:
-    """What `tune` returns. `train(X, y, **params)` gives `model` again.
+    """Holds what `tune` returns. `train(X, y, **params)` gives `model` again.
 
     Where `groups` shaped inner folds, it takes `tune(X, y, groups=groups, **params)`.
     """
@@ -171,7 +171,7 @@ def tuned(problem: Problem, options: Recipe, goal: Goal) -> Tuning:
 def searched(
     problem: Problem, options: Recipe, goal: Goal
 ) -> tuple[dict[str, Any], list[dict[str, Any]], str, float]:
-    """The fields of a `Tuning`, without its model."""
+    """Run the search, and give all fields of a `Tuning` except its model."""
     strategy = problem.strategy(options.strategy)
     goal = goal.with_metric_for(strategy, problem)
     if options.probability:
@@ -210,5 +210,7 @@ def is_chosen(row: dict[str, Any], result: Tuning) -> bool:
 
 
 def stage_of(row: dict[str, Any]) -> tuple[int, int]:
-    """Scores compare only on the same rows and folds."""
+    """Describe the rows and folds of a trial, since scores compare only where these are the
+    same.
+    """
     return row["rows"], row["folds"]

@@ -1,4 +1,4 @@
-"""The trained classifier. Its decision values are matrix products, in batches on all cores."""
+"""Defines the trained classifier, whose decision values are matrix products on all cores."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _LONG_ROW = 8192  # numbers; no batch then stays in cache, and BLAS likes a long
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Classifier:
-    """Everything that a trained model consists of. Its methods take a matrix."""
+    """Holds everything that a trained model consists of. Its methods take a matrix of features."""
 
     strategy: Strategy
     functions: DecisionFunctions
@@ -86,7 +86,9 @@ class Classifier:
         )
 
     def with_threshold(self, threshold: Any) -> Classifier:
-        """With each label's value against the virtual label, or the other class, so much lower."""
+        """Copy the classifier with each label's value against the virtual label, or other
+        class, lowered.
+        """
         by = self.strategy.thresholds(checked_threshold(threshold), self.labels, self.rare)
         if not by.any():
             return self
@@ -118,7 +120,7 @@ class Classifier:
         return self._map(X, count, self.strategy.pairs)[0]
 
     def decode(self, X: Matrix, *readings: Callable[[Tally], Array]) -> list[Array]:
-        """Several readings of the same votes, in one pass over the rows."""
+        """Compute several results from the same votes, in one pass over the rows."""
 
         def read(rows: Matrix) -> list[Array]:
             tally = self._predictor.tally(rows)
@@ -130,7 +132,7 @@ class Classifier:
         return self.decode(X, partial(self.strategy.choice, counts=counts))[0]
 
     def predict(self, X: Matrix, counts: LabelCounts, decoder: str) -> Array:
-        """One label for each row of a single-label model, and else a boolean matrix."""
+        """Predict one label for each row with a single-label model, and else a boolean matrix."""
         check_choice("decoder", decoder, ("vote", "dag"))
         if self.strategy.single_label and counts.top_k is None and counts.of_ranking == 1:
             return np.array(self.labels)[self.best_column(X, decoder)]
@@ -139,7 +141,7 @@ class Classifier:
         return self.choice(X, counts)
 
     def ranked_choice(self, X: Matrix, counts: LabelCounts) -> list[list[Label]]:
-        """Each row's predicted labels, the best first."""
+        """List each row's predicted labels, the best first."""
         strategy = self.strategy
         chosen, scores = self.decode(X, partial(strategy.choice, counts=counts), strategy.scores)
         rows = zip(chosen, ranking(scores), strict=True)
@@ -174,7 +176,9 @@ class Classifier:
         return [self.choice(X, counts) if chosen is None else chosen, probabilities]
 
     def ranking(self, X: Matrix, probabilities: Array | None = None) -> tuple[Array, Array]:
-        """Each row's columns from best to worst, and each label's confidence from 0 to 1."""
+        """Rank each row's columns from best to worst, and give each label's confidence from
+        0 to 1.
+        """
         if probabilities is not None and not self.strategy.has_virtual:
             return ranking(probabilities), probabilities
         scores, confidences = self.decode(X, self.strategy.scores, self.strategy.confidences)
@@ -213,7 +217,7 @@ class Predictor:
         self.row_size = max(1, len(self._vectors), width, strategy.labels, min(duels, _SLAB))
 
     def values(self, X: Matrix, first: int = 0) -> Array:
-        """Subproblems x rows, from the `first` on, which is 0 or follows the duels."""
+        """Compute the decision values, as subproblems by rows, from subproblem `first` on."""
         inputs = self._inputs(X)
         slabs = [slab for slab in self._slabs if slab[0].start >= first]
         return np.vstack([self._apply(part, weights, inputs) for part, weights, _ in slabs])

@@ -1,4 +1,4 @@
-"""The method: subproblems, LibSVM, the merger, and the workspace that spreads the solves."""
+"""Runs the method: it builds the subproblems, has LibSVM solve them, and merges the results."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ def fit(data: TrainingSet, options: Options) -> Classifier:
 
 @dataclass(eq=False)
 class HeldOut:
-    """What the fit on one split says about its test rows."""
+    """Holds what the fit on one split says about its test rows."""
 
     job: Job
     rows: Array
@@ -79,7 +79,7 @@ class HeldOut:
 def held_out(
     workspace: Workspace, options: Options, splits: list[Split], costs: Sequence[float]
 ) -> list[list[HeldOut]]:
-    """For each C and each split: steps 1 and 2 on its training rows, and the votes on the rest."""
+    """Train on each split's training rows at each C, and count the votes on its test rows."""
     results: list[list[HeldOut]] = [[] for _ in costs]
     all_jobs = [make_job(workspace.data, options, split) for split in splits]
     for _, alike in groupby(all_jobs, lambda job: job.kernel):
@@ -100,7 +100,7 @@ def _solve_and_count(
     costs: Sequence[float],
     faults: Counter[str],
 ) -> list[list[tuple[Tally, Array | None]]]:
-    """For each job and each C: the votes on its test rows, and the sigmoids' probabilities."""
+    """Solve each job at each C, and give the votes and the probabilities of its test rows."""
     results = []
     solutions = solve(source, groups, jobs, subproblems, costs, faults)
     for job, by_cost in zip(jobs, solutions, strict=True):

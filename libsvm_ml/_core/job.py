@@ -1,4 +1,4 @@
-"""One fit: its data, and its options resolved for those rows."""
+"""Describes one fit: its data, and its options resolved for those rows."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class InfeasibleNuError(ValueError):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TrainingSet:
-    """A matrix, and the labels of its rows."""
+    """Holds a matrix of features, and the labels of its rows."""
 
     X: Matrix
     signs: Array  # labels x rows: +1 where a label is present, -1 where it is absent, 0 if unknown
@@ -53,13 +53,16 @@ class TrainingSet:
 
 
 def numbers_of(labels: Labels) -> tuple[int, ...]:
-    """What LibSVM calls each label, and then the virtual one."""
+    """Give the number by which LibSVM knows each label, and then that of the virtual label."""
     own = [label for label in labels if isinstance(label, int)]
     return (*own, max(own) + 1) if own else tuple(range(1, len(labels) + 2))
 
 
 def rarest(signs: Array, weights: Array | None) -> int:
-    """The position of the label with the fewest rows; of equals, the last."""
+    """Find the position of the label with the fewest rows.
+
+    Of equally rare labels, the last is taken.
+    """
     return len(signs) - 1 - int(row_counts(signs > 0, weights)[::-1].argmin())
 
 
@@ -69,11 +72,11 @@ class Split(NamedTuple):
 
     @property
     def fits(self) -> float:
-        """About what it costs, in fits on all rows."""
+        """Estimate the cost of the work, counted in fits on all rows."""
         return (len(self.train) / (len(self.train) + len(self.test))) ** 2
 
     def weights(self, rows: int, own: Array | None) -> Array:
-        """For each of all rows, how much it counts in training."""
+        """Give the weight with which each row counts in training."""
         weights: Array = np.bincount(self.train, minlength=rows) * (1.0 if own is None else own)
         if not weights.any():
             raise ValueError("all training rows of a fold have weight zero")
@@ -82,7 +85,7 @@ class Split(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Job:
-    """Options, resolved for one fit on one set of rows."""
+    """Holds the options of one fit, resolved for one set of rows."""
 
     options: Options
     strategy: Strategy
@@ -97,7 +100,9 @@ class Job:
     label_weights: Array | None  # and the rest's; None balances each subproblem's sides
 
     def cost(self, C: float) -> float:
-        """That of a row of one unit, less the noise of the product."""
+        """Give the C of a row with one unit of weight, rounded to remove the noise of the
+        product.
+        """
         return C if self.weight_unit == 1 else float(f"{C * self.weight_unit:.13g}")
 
     @property
@@ -119,7 +124,7 @@ class Job:
 
 
 def make_job(data: TrainingSet, options: Options, split: Split | None = None) -> Job:
-    """Gamma, the order of the classes and their weights come from the split's training rows."""
+    """Resolve gamma, the order of the classes and their weights from a split's training rows."""
     strategy = strategy_named(options.strategy, len(data.labels), data.single_label)
     strategy.thresholds(options.threshold, data.labels, 0)  # fails before any work
     if options.min_labels and not strategy.has_virtual:

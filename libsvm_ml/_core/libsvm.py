@@ -1,4 +1,4 @@
-"""The only ctypes: LibSVM's binary trainer, the memory that it reads, and its structs."""
+"""Calls LibSVM's binary trainer and builds its structs. No other module uses ctypes."""
 
 from __future__ import annotations
 
@@ -145,7 +145,9 @@ def train_binary(
 
 
 def count_capped_solves(param: Any) -> list[bytes]:
-    """Silence upstream's training on this thread. The list will get each solve that is capped."""
+    """Silence upstream's training on this thread, and list each solve that hits the
+    iteration limit.
+    """
     param.print_func, _heard.capped = _PRINT_HOOK, []
     capped: list[bytes] = _heard.capped
     return capped
@@ -163,19 +165,19 @@ def without_openmp() -> Iterator[None]:
 
 
 def seed_libsvm(seed: int) -> None:
-    """For the whole process. Seed 0 is the state in which svm-train starts."""
+    """Seed LibSVM for the whole process. Seed 0 is the state in which svm-train starts."""
     with suppress(AttributeError):  # a library that does not pass on its C runtime
         libsvm.srand(c.c_uint((seed + 1) % 2**32))
 
 
 def set_openmp_threads(count: int) -> None:
-    """For the calling thread only."""
+    """Set LibSVM's number of OpenMP threads, for the calling thread only."""
     if HAS_OPENMP:
         libsvm.omp_set_num_threads(count)
 
 
 class KernelTable:
-    """A square kernel matrix that LibSVM reads in place, at 8 bytes an entry.
+    """Holds a square kernel matrix that LibSVM reads in place, at 8 bytes an entry.
 
     For a precomputed kernel LibSVM only reads `x[i][int(x[j][0].value)].value`, never a node's
     index. So two rows are interleaved, each lying in the index fields of the other's nodes.
@@ -184,7 +186,7 @@ class KernelTable:
     kernel = Precomputed()
 
     def __init__(self, rows: Array, count: int) -> None:
-        """Room for an even number of `rows`, in that order, out of `count` training rows."""
+        """Make room for an even number of `rows`, in that order, out of `count` training rows."""
         # An odd number of cache lines to a row keeps the serial numbers in different cache sets.
         nodes = 4 * ((len(rows) + 4) // 4 | 1)
         self._cells = returnable((len(rows) // 2, nodes, 2), np.float64)
@@ -208,7 +210,10 @@ class KernelTable:
         del self.pointers, self._cells
 
     def finish(self, rows: Array, diagonal: Array) -> None:
-        """Last, when the threads that filled the table have paid for touching its pages."""
+        """Write the indices.
+
+        This comes last, so that the filling threads are first to touch each page.
+        """
         self._cells.ravel()[self._heads[rows]] = self._serials[rows]
         self._cells.ravel()[self._heads[rows] + 2 * self._serials[rows]] = diagonal
 
@@ -218,7 +223,7 @@ class KernelTable:
 
 
 class Nodes:
-    """Rows as LibSVM's sparse vectors, for its own kernels. Column j becomes feature j."""
+    """Holds rows as LibSVM's sparse vectors, for its own kernels. Column j becomes feature j."""
 
     def __init__(self, X: Matrix, kernel: Kernel) -> None:
         self.kernel = kernel
@@ -242,7 +247,7 @@ def new_parameter(svm_type: str, kernel: Kernel) -> Any:
 
 
 def copy_parameter(param: Any) -> Any:
-    """A plain svm_parameter with the same fields and attributes."""
+    """Make a plain svm_parameter with the same fields and attributes."""
     copy = svm_parameter.from_buffer_copy(param)
     copy.__dict__.update(param.__dict__)
     count = param.nr_weight
@@ -260,7 +265,7 @@ def kernel_of(param: Any) -> Kernel:
 
 
 def to_struct(blocks: Blocks, param: Any = None) -> Any:
-    """A pointer to an svm_model, which keeps the NumPy memory behind it alive."""
+    """Make a pointer to an svm_model, which keeps the NumPy memory behind it alive."""
     model = svm_model()
     model.param = new_parameter(blocks.svm_type, blocks.kernel) if param is None else param
     model.nr_class, model.l = blocks.classes, len(blocks.vector_of)
@@ -313,7 +318,7 @@ def from_struct(model: Any) -> Blocks:
 
 
 def from_problem(problem: Any) -> tuple[Array, Sparse]:
-    """The labels and rows of an svm_problem; column j is feature j."""
+    """Read the labels and rows of an svm_problem. Column j is feature j."""
     return np.array(problem.y[: problem.l]), _from_nodes(nodes_of(problem))
 
 
@@ -339,7 +344,7 @@ def is_node_array(row: Any) -> bool:
 
 
 def from_node_arrays(rows: Any) -> Sparse:
-    """Node arrays, or pointers to them; column j is feature j."""
+    """Read node arrays, or pointers to them, into a matrix whose column j is feature j."""
     pieces = [c.string_at(row, (count_nodes(row) + 1) * NODE.itemsize) for row in rows]
     return _from_nodes(np.frombuffer(b"".join(pieces), NODE))
 

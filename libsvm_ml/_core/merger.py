@@ -1,4 +1,4 @@
-"""The merger: from the subproblems' solutions to one set of decision functions."""
+"""Merges the subproblems' solutions into one set of decision functions."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from .strategies import Strategy
 
 
 class Solved(NamedTuple):
-    """The solutions of some subproblems."""
+    """Holds the solutions of some subproblems."""
 
     coef: Sparse  # subproblems x training rows
     rho: Array
@@ -39,8 +39,9 @@ class Solved(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DecisionFunctions:
-    """Subproblem m's value is sum(coef[m, s] * kernel(x, vectors[vector_of[s]])) - rho[m].
+    """Holds the decision function of each subproblem.
 
+    That of subproblem m is sum(coef[m, s] * kernel(x, vectors[vector_of[s]])) - rho[m].
     A slot s is a training row or, in a loaded model, a line of the file.
     """
 
@@ -54,18 +55,22 @@ class DecisionFunctions:
 
     @property
     def constant(self) -> Array:
-        """Which subproblems had rows on one side at most."""
+        """Tell which subproblems had rows on one side at most."""
         return np.asarray(np.diff(self.coef.indptr) == 0)
 
     def by_vector(self, part: slice) -> Sparse:
-        """These subproblems x `vectors`. A vector with several slots has an entry for each."""
+        """Give the coefficients as subproblems by `vectors`, with an entry for each slot of
+        a vector.
+        """
         starts = self.coef.indptr[part.start : part.stop + 1]
         entries = slice(starts[0], starts[-1])
         columns = self.vector_of[self.coef.indices[entries]]
         return csr(self.coef.data[entries], columns, starts - starts[0], self.vectors.shape[0])
 
     def lowered(self, by: Array) -> DecisionFunctions:
-        """The trained ones give lower values, but the same probabilities."""
+        """Copy the functions so that the trained ones give lower values, but the same
+        probabilities.
+        """
         shift = np.where(self.constant, 0, by)
         sigmoids = self.sigmoids
         if sigmoids is not None:
@@ -75,7 +80,7 @@ class DecisionFunctions:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Blocks:
-    """Support vectors stand in "lines", one block of lines for each class.
+    """Holds a model in LibSVM's layout: each support vector is a line, and each class has a block.
 
     A line of block b has a coefficient for every other class c, in column c if c < b and in
     column c - 1 otherwise. Pair (i, j) sums the lines of blocks i and j.

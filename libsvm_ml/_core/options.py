@@ -1,4 +1,4 @@
-"""The options of training and of prediction, checked."""
+"""Checks the options of training and of prediction."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ OPTIONS_OF_THE_FACES = ("shrinking", "cache_size", "balances_by_weight")
 
 @dataclass(frozen=True)
 class Options:
-    """Those keyword arguments of `train` that concern the SVM. It documents them."""
+    """Holds those keyword arguments of `train` that concern the SVM. `train` documents them."""
 
     strategy: str | None = None
     kernel: str = "rbf"
@@ -83,7 +83,7 @@ class Options:
 
 
 def checked_threshold(threshold: Any) -> Any:
-    """A number, a list or a dict."""
+    """Check a threshold, which may be a number, a list or a dict."""
     threshold = plain_values("threshold", threshold)
     if threshold != {}:
         number_list("threshold", threshold)
@@ -92,7 +92,7 @@ def checked_threshold(threshold: Any) -> Any:
 
 @dataclass(frozen=True)
 class LabelCounts:
-    """How many labels to predict in a row: exactly `top_k`, and at least `min_labels`."""
+    """Says how many labels to predict in a row: exactly `top_k`, and at least `min_labels`."""
 
     top_k: int | None = None
     min_labels: int = 0
@@ -104,7 +104,7 @@ class LabelCounts:
 
     @property
     def of_ranking(self) -> int:
-        """Where a bare ranking is cut."""
+        """Give the number of labels at which a ranking without a virtual label is cut."""
         return max(self.top_k or 1, self.min_labels)
 
 

@@ -1,4 +1,4 @@
-"""Platt's sigmoids, and the coupling of their probabilities."""
+"""Fits Platt's sigmoids, and couples their probabilities."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _FLATTEST_SLOPE = -1e-3
 
 
 def sigmoid(values: Array, slope: Array | float, intercept: Array | float) -> Array:
-    """LibSVM's 1 / (1 + exp(A * value + B))."""
+    """Compute libSVM's 1 / (1 + exp(A * value + B))."""
     from scipy.special import expit  # slow to import, and most models never get here
 
     return np.asarray(expit(-slope * values - intercept))
@@ -23,7 +23,7 @@ def sigmoid(values: Array, slope: Array | float, intercept: Array | float) -> Ar
 def fit_sigmoid(
     values: Array, positive: Array, weights: Array | None = None
 ) -> tuple[float, float]:
-    """A and B by Newton's method on smoothed targets (Lin, Lin and Weng 2007).
+    """Fit A and B by Newton's method on smoothed targets (Lin, Lin and Weng 2007).
 
     With SciPy's general minimiser, training with probabilities takes half as long again.
     """
@@ -57,7 +57,7 @@ def fit_sigmoid(
 
 
 def couple(pair_probabilities: Array, classes: int) -> Array:
-    """Rows x classes from rows x pairs: method 2 of Wu, Lin and Weng (2004).
+    """Turn probabilities of pairs into those of classes, by method 2 of Wu, Lin and Weng (2004).
 
     It stops where LibSVM's iteration does, row by row, so that both give the same numbers.
     """

@@ -1,4 +1,4 @@
-"""The strategies: their binary subproblems, their place in a LibSVM model, and their votes."""
+"""Defines the strategies: their binary subproblems, their place in a model, and their votes."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ class ClassOrder(NamedTuple):
 
 
 class Strategy(ABC):
-    """Subproblem m separates label first[m] from second[m].
+    """A strategy lists binary subproblems. Subproblem m separates label first[m] from second[m].
 
     The duels of two labels come first. In the others, second[m] is the number of labels: the
     virtual label, or simply the rest. `signs` is labels x rows, as in a `TrainingSet`.
@@ -77,10 +77,13 @@ class Strategy(ABC):
 
     @abstractmethod
     def subproblems(self) -> tuple[Array, Array]:
-        """`first` and `second`."""
+        """Give the labels on the `first` and on the `second` side of each subproblem."""
 
     def sides(self, signs: Array, which: Array) -> Array:
-        """Subproblems x rows: +1, -1, or 0 for a row that takes no part. `which` ascends."""
+        """Give each row's side in each subproblem: +1, -1, or 0 if it takes no part.
+
+        `which` ascends.
+        """
         sides, second = signs[self.first[which]], self.second[which]
         duels = int(np.searchsorted(which, self.duels))
         # A row takes part in a duel if it has exactly one of the two labels.
@@ -88,7 +91,7 @@ class Strategy(ABC):
         return np.asarray(sides)
 
     def sizes(self, signs: Array, weights: Array | None = None) -> tuple[Array, Array]:
-        """How many rows, or what weight, each subproblem has on its two sides."""
+        """Count the rows, or their weight, on the two sides of each subproblem."""
         present, absent = row_counts(signs > 0, weights), row_counts(signs < 0, weights)
         positives, negatives = present[self.first], absent[self.first]
         if self.duels:
@@ -104,15 +107,16 @@ class Strategy(ABC):
     def arrange(
         self, X: Matrix, signs: Array, labels: Labels, weights: Array | None, kernel: Kernel
     ) -> ClassOrder:
-        """The order of the classes, from the prepared rows X by their weights."""
+        """Choose the order of the classes, from the encoded rows X and their weights."""
         return ClassOrder(np.arange(self.labels))
 
     def balanced_weights(self, counts: Array) -> Array | None:
-        """A weight for each label, or None to balance the sides of each subproblem."""
+        """Give a weight for each label, or None to balance the sides of each subproblem."""
         return None
 
     def side_weights(self, weights: Array, which: Array, sides: Array, signs: Array) -> Array:
-        """Subproblems x 2, from the weights of the labels and of the rest.
+        """Give the weight of both sides of each subproblem, from those of the labels and of
+        the rest.
 
         `sides` has each row's own weight, with the sign of its side.
         """
@@ -120,7 +124,7 @@ class Strategy(ABC):
 
     @property
     def is_one_against_one(self) -> bool:
-        """Whether each subproblem is two whole classes, as in stock LibSVM."""
+        """Tell whether each subproblem is two whole classes, as in stock LibSVM."""
         return self.single_label and self.duels == len(self)
 
     @property
@@ -132,7 +136,10 @@ class Strategy(ABC):
         return self.has_virtual or self.has_two_classes
 
     def label_thresholds(self, threshold: Any, labels: Labels, rare: int) -> Array:
-        """One for each label. Of two classes, a number is the `rare` one's."""
+        """Give a threshold for each label.
+
+        With two classes, a single number belongs to the `rare` one.
+        """
         if isinstance(threshold, dict | list):
             threshold = by_label("threshold", threshold, labels, default=0)
         elif self.has_two_classes:
@@ -140,7 +147,7 @@ class Strategy(ABC):
         return np.asarray(np.zeros(self.labels) + np.array(threshold, dtype=float))
 
     def thresholds(self, threshold: Any, labels: Labels, rare: int) -> Array:
-        """How much each subproblem's value falls."""
+        """Give the amount by which each subproblem's value falls."""
         values = self.label_thresholds(threshold, labels, rare)
         if self.has_virtual:
             return np.append(np.zeros(self.duels), values)
@@ -161,46 +168,53 @@ class Strategy(ABC):
 
     @cached_property
     def expansion(self) -> Sparse:
-        """Pairs x subproblems: the model's pairs as sums of decision functions."""
+        """Express the model's pairs as sums of decision functions, in a matrix of pairs by
+        subproblems.
+        """
         pairs = pair_index(self.first, self.second, self.classes)
         entries = np.ones(len(self)), (pairs, np.arange(len(self)))
         return sparse.csr_array(entries, shape=(self.pairs, len(self)))
 
     @property
     def has_one_block(self) -> bool:
-        """Whether every trained pair has the last class, whose block can then hold all vectors."""
+        """Tell whether every trained pair has the last class, whose block can then hold all
+        vectors.
+        """
         return False
 
     def block_of(self, subproblems: Array, coefficients: Array) -> Array:
-        """The class with which each coefficient is stored."""
+        """Give the class with which each coefficient is stored."""
         if self.has_one_block:
             return self.second[subproblems]
         return np.where(coefficients > 0, self.first[subproblems], self.second[subproblems])
 
     def from_pairs(self, coef: Sparse, rho: Array, block: Array) -> tuple[Sparse, Array]:
-        """The reverse of `expansion`. `coef` is pairs x lines, and `block` each line's class."""
+        """Undo `expansion`.
+
+        `coef` has the shape pairs by lines, and `block` holds each line's class.
+        """
         own = pair_index(self.first, self.second, self.classes)
         return coef[own], rho[own]
 
     def extra_rho(self, rho: Array) -> Array | None:
-        """What a file must hold because `from_pairs` cannot find it."""
+        """Give the values of rho that a file must hold because `from_pairs` cannot find them."""
         return None
 
     # Voting.
 
     @abstractmethod
     def scores(self, tally: Tally) -> Array:
-        """Rows x labels. Larger is better, and ties remain."""
+        """Score each label in each row. Larger is better, and ties remain."""
 
     def distinct_scores(self, tally: Tally) -> Array:
         return break_ties(self.scores(tally))
 
     def first_lead(self, tally: Tally) -> Array:
-        """With two classes: the value in favour of the first, which a threshold lowers."""
+        """Give the value in favour of the first of two classes, which a threshold lowers."""
         return np.asarray((tally.values[:, 0] - tally.values[:, 1]) / 2)
 
     def strengths(self, tally: Tally) -> Array:
-        """Rows x labels: values that compare between rows, though they may rank worse."""
+        """Give values for each label that compare between rows, though they may rank worse."""
         return finite_values(tally.values)
 
     def ordered_strengths(self, tally: Tally) -> Array:
@@ -217,16 +231,18 @@ class Strategy(ABC):
         return dealt_out(self.strengths(tally), self.scores(tally), self.choice(tally, counts))
 
     def confidences(self, tally: Tally) -> Array:
-        """From 0 to 1: the share of its duels that a label won, or else a squashed value."""
+        """Give each label's share of won duels or, without duels, its value squashed
+        between 0 and 1.
+        """
         return np.asarray((1 + np.tanh(tally.values)) / 2)
 
     def choice(self, tally: Tally, counts: LabelCounts = OWN_COUNT) -> Array:
-        """The predicted labels as a boolean matrix."""
+        """Give the predicted labels as a boolean matrix."""
         return top(self.scores(tally), counts.of_ranking)
 
     @property
     def only_ranks(self) -> bool:
-        """Whether it leaves open how many labels a row has."""
+        """Tell whether the strategy leaves open how many labels a row has."""
         return not (self.has_virtual or self.single_label)
 
     def counter(self, which: Array) -> VoteCounter:
@@ -239,22 +255,25 @@ class Strategy(ABC):
         )
 
     def dag(self, values: Array) -> Array:
-        """Each row's class, from the values of subproblems x rows."""
+        """Find each row's class by the DAG, from values in the shape subproblems by rows."""
         raise ValueError("the dag decoder gives the one label of a single-label pairwise model")
 
     def probable_from(self) -> int:
-        """The subproblems from this one on give the probabilities."""
+        """Give the first of the subproblems from which the probabilities are computed."""
         raise ValueError(
             f"{self.name} has no sound probabilities: coupling needs a classifier trained on "
             "each pair of classes; use the strategy pairwise"
         )
 
     def probabilities(self, wins: Array) -> Array:
-        """Rows x labels, from the sigmoids of those subproblems."""
+        """Compute each label's probability in each row, from the sigmoids of the subproblems."""
         return wins
 
     def probable_choice(self, probabilities: Array, counts: LabelCounts) -> Array | None:
-        """As in LibSVM, probabilities that compete choose the label. None leaves it to votes."""
+        """Choose the likeliest of competing classes, as LibSVM does.
+
+        None leaves the choice to the votes.
+        """
         return None
 
 
@@ -263,7 +282,10 @@ def row_counts(cells: Array, weights: Array | None) -> Array:
 
 
 class Pairwise(Strategy):
-    """A duel for each pair of labels: one-against-one or, on multilabel data, a ranking."""
+    """Trains a duel for each pair of labels.
+
+    This is one-against-one or, on multilabel data, a ranking.
+    """
 
     name = "pairwise"
 
@@ -271,7 +293,7 @@ class Pairwise(Strategy):
         return all_duels(self.labels)
 
     def balanced_weights(self, counts: Array) -> Array | None:
-        """For classes, scikit-learn's rule."""
+        """Balance classes by scikit-learn's rule."""
         if not self.single_label:
             return None
         return np.asarray(counts.sum() / (np.count_nonzero(counts) * np.where(counts, counts, 1)))
@@ -291,7 +313,7 @@ class Pairwise(Strategy):
         return duel_votes(tally) / max(1, self.labels - 1)
 
     def dag(self, values: Array) -> Array:
-        """The first and the last candidate duel, and the loser drops out."""
+        """Let the first and the last candidate duel, and drop the loser, until one is left."""
         if not self.single_label:
             return super().dag(values)
         rows = np.arange(values.shape[1])
@@ -312,7 +334,7 @@ class Pairwise(Strategy):
 
 
 class BinaryRelevance(Strategy):
-    """Each label against the virtual label, which has all rows without it."""
+    """Trains each label against the virtual label, which has all rows without that label."""
 
     name = "binary-relevance"
     has_virtual = True
@@ -343,7 +365,7 @@ class BinaryRelevance(Strategy):
 
 
 class Calibrated(BinaryRelevance):
-    """Calibrated label ranking: all duels, and a virtual label that cuts the ranking."""
+    """Calibrated label ranking trains all duels, and a virtual label that cuts the ranking."""
 
     name = "calibrated"
     without_duels = "binary-relevance"
@@ -406,7 +428,9 @@ class OnePerClass(Strategy):
         return np.asarray(self.first[subproblems])
 
     def from_pairs(self, coef: Sparse, rho: Array, block: Array) -> tuple[Sparse, Array]:
-        """f_i stands where class i faces the last class, and the last where it faces the first."""
+        """Read f_i where class i faces the last class, and the last function where it faces
+        the first.
+        """
         last = self.classes - 1
         if not last:
             return sparse.csr_array((len(self), coef.shape[1])), np.zeros(len(self))
@@ -416,12 +440,12 @@ class OnePerClass(Strategy):
         return own, np.append(rho[facing], 0)[: len(self)]
 
     def extra_rho(self, rho: Array) -> Array:
-        """The pairs may hold only differences."""
+        """Give every function's rho, since the pairs may hold only differences."""
         return rho
 
 
 class OneVsRest(OnePerClass):
-    """Each class against all others; the largest value wins."""
+    """Trains each class against all others, and the largest value wins."""
 
     name = "one-vs-rest"
     pair_weights = 1.0, -1.0
@@ -435,7 +459,7 @@ class OneVsRest(OnePerClass):
 
 
 class Tree(OnePerClass):
-    """Guo and Wang's (2009) binary tree, ordered by the classes' scatter.
+    """Trains the binary tree of Guo and Wang (2009), which is ordered by the classes' scatter.
 
     Node i separates class i from all later classes, and the first yes decides.
     """
@@ -455,7 +479,10 @@ class Tree(OnePerClass):
         return counts[:-1], counts.sum() - np.cumsum(counts)[:-1]
 
     def side_weights(self, weights: Array, which: Array, sides: Array, signs: Array) -> Array:
-        """The rest has the mean weight of its rows, or that of the last class counted nowhere."""
+        """Weigh each node's sides.
+
+        The rest takes its rows' mean weight, or the last class's weight would count nowhere.
+        """
         rest, of_row = np.maximum(0, -sides), weights[signs.argmax(axis=0)]
         return np.column_stack(
             [weights[which], rest @ of_row / np.maximum(1e-300, rest.sum(axis=1))]
@@ -471,7 +498,10 @@ class Tree(OnePerClass):
         return ClassOrder(np.array(order), tuple(ratios[order].tolist()))
 
     def scores(self, tally: Tally) -> Array:
-        """Votes: node i decides every pair (i, j), so the first that says yes has the most."""
+        """Count votes.
+
+        Node i decides every pair (i, j), so the first that says yes has the most.
+        """
         yes = tally.values > 0
         later = np.arange(self.labels)[::-1]
         earlier_noes: Array = np.cumsum(~yes, axis=1) - ~yes
@@ -486,7 +516,10 @@ class Tree(OnePerClass):
         return graded_votes(self.scores(tally), values * later - earlier)
 
     def class_margins(self, tally: Tally) -> Array:
-        """A class must win at its own node, and every earlier node must say no."""
+        """Give each class's margin.
+
+        It must win at its own node, and every earlier node must say no.
+        """
         nodes = tally.values[:, :-1]
         own = np.pad(nodes, ((0, 0), (0, 1)), constant_values=np.inf)
         earlier = np.pad(-nodes, ((0, 0), (1, 0)), constant_values=np.inf)
@@ -497,7 +530,7 @@ class Tree(OnePerClass):
 
 
 def _scatter_ratios(X: Matrix, members: Array) -> Array:
-    """Each class's between / within scatter (Guo and Wang 2009); infinite without scatter.
+    """Compute each class's ratio of between to within scatter, which is infinite without scatter.
 
     A class without rows is infinite too: its node always says no, and must come early to lose.
     `members` is classes x rows: a row's weight in its own class, and else 0.

@@ -1,4 +1,4 @@
-"""One fit: its options resolved, and each subproblem given its rows, costs and inner folds."""
+"""Gives each subproblem its rows, its costs and its inner folds, and has it solved."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def solve(
     costs: Sequence[float],
     faults: Counter[str],
 ) -> list[list[Solved]]:
-    """For each job and each C. The jobs differ only in their splits, so they share a solver."""
+    """Solve each job at each C. The jobs differ only in their splits, so they share a solver."""
     first = jobs[0]
     sides = first.strategy.sides(first.signs, subproblems)
     if first.weights is not None:
@@ -68,7 +68,7 @@ def warn_of_faults(faults: Counter[str], options: Options) -> None:
 
 @dataclass(eq=False)
 class _Batch:
-    """Subproblems of one job that share a solver."""
+    """Holds the subproblems of one job that share a solver."""
 
     job: Job
     groups: Array | None
@@ -108,7 +108,7 @@ class _Batch:
         return solved
 
     def _held_back(self, coef: Sparse, costs: Array, weights: Array) -> int:
-        """In how many subproblems a row with too few copies needed more than they allow."""
+        """Count the subproblems in which a row with too few copies needed more than they allow."""
         at, rows, side = entry_rows(coef), coef.indices, (coef.data < 0).astype(int)
         copies, units = np.abs(self._counts[at, rows]), self._units[at, side]
         is_held = weights[rows] > (copies + 1) * units
@@ -117,7 +117,7 @@ class _Batch:
         return len(np.unique(at[is_held]))
 
     def _costs(self, C: float) -> Array:
-        """Subproblems x 2: the C of each side."""
+        """Give the C of both sides of each subproblem."""
         job = self.job
         if job.label_weights is None:
             counts = self._side_totals
@@ -139,7 +139,7 @@ class _Batch:
         return np.column_stack([row_counts(self.sides == s, self._weights) for s in (1, -1)])
 
     def _best(self, at: int, candidates: Array) -> Array:
-        """The candidate with the fewest weighted errors; of equals, the first."""
+        """Choose the candidate with the fewest weighted errors. Of equal ones, the first wins."""
         rows = min((self.sides[at] == side).sum() for side in (1, -1))
         if max(rows, self._side_totals[at].min()) < _ROWS_TO_CHOOSE_COST:
             return np.asarray(candidates[0])
@@ -153,7 +153,9 @@ class _Batch:
         return fit_sigmoid(np.nan_to_num(values[0], posinf=0, neginf=0), positive, weights)
 
     def _inner_test(self, at: int, costs: Array, folds: int) -> tuple[Array, Array, Array]:
-        """Cross-validated values as costs x rows, which rows are positive, and their weights."""
+        """Give the cross-validated values at each cost, which rows are positive, and their
+        weights.
+        """
         counts, units = self._counts[at], self._units[at]
         rows = np.flatnonzero(counts)
         positive = counts[rows] > 0

@@ -1,4 +1,4 @@
-"""Full voting: from decision values to votes, orders of labels and probabilities."""
+"""Turns decision values into votes and into orders of labels."""
 
 from __future__ import annotations
 
@@ -16,7 +16,10 @@ _NUDGE = 1e-9
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """All that a decision needs, as rows x labels. Tallies of disjoint subproblems add up."""
+    """Holds all that a decision needs, as rows by labels.
+
+    Tallies of disjoint subproblems add up.
+    """
 
     lead: Array  # duels won minus duels lost against real labels
     # Each label's against the rest, which is infinite for a label never or always seen. Where
@@ -49,13 +52,13 @@ class Tally:
 
 
 def pair_index(first: Array | int, second: Array | int, classes: int) -> Array:
-    """The position of pair (first, second), first < second, in LibSVM's order."""
+    """Give the position of a pair in LibSVM's order, where `first` is less than `second`."""
     i, j = np.asarray(first, dtype=np.int64), np.asarray(second, dtype=np.int64)
     return np.asarray(i * (2 * classes - i - 1) // 2 + j - i - 1)
 
 
 def _ballots(first: Array, second: Array, classes: int) -> Sparse:
-    """Classes x duels: times the duels' signs, this gives each class's lead."""
+    """Make the matrix of classes by duels that turns the duels' signs into each class's lead."""
     signs = np.tile(np.array([1, -1], dtype=np.float32), len(first))
     entries = signs, np.column_stack([first, second]).ravel()
     starts = np.arange(0, 2 * len(first) + 1, 2)
@@ -63,7 +66,10 @@ def _ballots(first: Array, second: Array, classes: int) -> Sparse:
 
 
 def _outcomes(values: Array, split_ties: bool) -> Array:
-    """+1 or -1 for each duel. A zero is a draw or, as in LibSVM, a win for the second class."""
+    """Give +1 or -1 for each duel.
+
+    A zero is a draw or, as in LibSVM, a win for the second class.
+    """
     won = (values > 0).view(np.int8)
     lost = (values < 0).view(np.int8) if split_ties else 1 - won
     return np.asarray(won - lost, dtype=np.float32)
@@ -75,13 +81,13 @@ def _all_ballots(classes: int) -> Sparse:
 
 
 def full_votes(pair_values: Array, classes: int) -> Array:
-    """Rows x classes from rows x pairs."""
+    """Count each class's votes in each row, from the values of the pairs."""
     lead = _all_ballots(classes) @ _outcomes(pair_values.T, split_ties=True)
     return np.asarray((classes - 1 + lead.T) / 2, dtype=np.float64)
 
 
 def graded_votes(votes: Array, sums: Array) -> Array:
-    """Votes, and less than a third for the sum of each class's pair values, as in SVC."""
+    """Add less than a third of a vote for the sum of each class's pair values, as SVC does."""
     return np.asarray(votes + sums / (3 * (np.abs(sums) + 1)))
 
 
@@ -142,7 +148,7 @@ class VoteCounter:
 
 
 def ranking(scores: Array) -> Array:
-    """Columns from best to worst; of equal scores, the earlier column first."""
+    """Order the columns from best to worst. Of equal scores, the earlier column comes first."""
     return np.argsort(-scores, axis=1, kind="stable")
 
 
@@ -160,7 +166,7 @@ def break_ties(scores: Array) -> Array:
 
 
 def top(scores: Array, count: int) -> Array:
-    """A boolean matrix of each row's `count` best columns."""
+    """Mark each row's `count` best columns in a boolean matrix."""
     best = scores.argmax(axis=1)[:, None] if count == 1 else ranking(scores)[:, :count]
     chosen = np.zeros(scores.shape, dtype=bool)
     np.put_along_axis(chosen, best, True, axis=1)
@@ -168,7 +174,7 @@ def top(scores: Array, count: int) -> Array:
 
 
 def dealt_out(values: Array, scores: Array, chosen: Array | None) -> Array:
-    """Each row's values, sorted, and dealt out in the order of its scores.
+    """Sort each row's values, and deal them out in the order of its scores.
 
     Those whose sign disagrees with `chosen`, the top of that order, move just across zero.
     """

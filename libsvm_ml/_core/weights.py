@@ -1,4 +1,4 @@
-"""Row weights, which LibSVM lacks, as repeated pointers to a row."""
+"""Expresses row weights, which LibSVM lacks, as repeated pointers to a row."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ HEAVIEST, _HEAVIEST_MEAN = 25, 3
 
 
 def as_copies(sides: Array, weights: Array | None, same_unit: bool) -> tuple[Array, Array]:
-    """Subproblems x rows: the copies, with the sign of their side. And subproblems x 2: the units.
+    """Turn weights into signed numbers of copies, and give the weight of one copy on each side.
 
     LibSVM has only a C for each side. But a pointer to a row that stands m times is exactly weight
     m, and costs no kernel values, and the unit that a side's weights share goes into its C.
@@ -40,7 +40,7 @@ def as_copies(sides: Array, weights: Array | None, same_unit: bool) -> tuple[Arr
 
 
 def _multiples(weights: Array, rows: int) -> tuple[Array, float]:
-    """Of one side, in a subproblem of so many rows.
+    """Give the copies of each row of one side, in a subproblem of so many rows.
 
     A row's cost matters only up to the coefficient that it needs, so giants are capped. The running
     sum is what gets rounded, so that light rows keep their weight in all.
@@ -59,7 +59,9 @@ _MULTIPLES_PER_ROW, _MULTIPLES = 16, 20_000
 
 
 def common_unit(weights: Array) -> float | None:
-    """The largest of which these positive weights are whole multiples, unless it takes too many."""
+    """Find the largest number of which all weights are whole multiples, unless those are
+    too large.
+    """
     distinct, most = np.unique(weights), max(_MULTIPLES_PER_ROW * len(weights), _MULTIPLES)
     parts = np.arange(1, int(most * distinct[0] / weights.sum() + 1e-9) + 1)
     multiples = parts[:, None] * distinct / distinct[0]

@@ -53,7 +53,7 @@ def workspace_for(
 
 
 class Workspace:
-    """What the fits on one matrix share: kernel values and workers, each of which gets a copy."""
+    """Holds the kernel values and the workers that the fits on one matrix share."""
 
     # Only in the process that asked for the work.
     progress: Progress
@@ -150,27 +150,31 @@ class Workspace:
         return SharedTable(rows, job.kernel, budget, order, None)
 
     def _sizes_of(self, job: Job) -> Array:
-        """2 x subproblems: the rows on each side."""
+        """Count the rows on each side of each subproblem."""
         key = job.strategy.name, job.labels
         if key not in self._sizes:
             self._sizes[key] = np.array(job.strategy.sizes(job.signs), dtype=float)
         return self._sizes[key]
 
     def _efforts(self, job: Job) -> Array:
-        """Rows times support vectors, which grow with the smaller side."""
+        """Estimate each subproblem's work as rows times support vectors, which grow with
+        the smaller side.
+        """
         sides = self._sizes_of(job)
         support = 1.6 * sides.min(axis=0) + 0.2 * sides.sum(axis=0)
         return np.asarray(sides.sum(axis=0) * support + _FIXED_COST)
 
     def _chains(self, jobs: list[Job]) -> list[slice]:
-        """The jobs that one task takes in turn, so that each fold starts from the one before."""
+        """Group the jobs that one task takes in turn, so that each fold starts from the one
+        before.
+        """
         alike = all(job.labels == jobs[0].labels for job in jobs)
         is_large = len(self.data) >= _ROWS_TO_CHAIN
         pays = is_large and alike and len(jobs[0].strategy) >= _SUBPROBLEMS_TO_CHAIN
         return slices(len(jobs), len(jobs) if pays else 1)
 
     def _progress_over(self, fits: float, efforts: Array) -> Callable[[], None]:
-        """A function that brings the bar up to date with tasks of these efforts."""
+        """Make a function that brings the bar up to date with tasks of these efforts."""
         self.progress.expect(fits)
         self._shares_done.clear()
         shown = 0.0
@@ -186,7 +190,9 @@ class Workspace:
 
 
 def _pieces(work: Array, wanted: int, most: int) -> list[Array]:
-    """Subproblems in groups: large ones first and alone, small ones last and together."""
+    """Group the subproblems into tasks: large ones first and alone, small ones last and
+    together.
+    """
     order = np.argsort(-work, kind="stable")
     done = np.cumsum(work[order])
     pieces, start = [], 0

@@ -111,7 +111,9 @@ def _numerals_if_needed(sheet: Sheet, name: str, request: Request) -> Numerals |
 
 
 def _ids_to_keep(ids: list[Column], columns: int, request: Request) -> list[str]:
-    """Where all columns look like ids, strings without an id's name are likeliest to be none."""
+    """Choose the columns to keep where all look like ids: strings without an id's name come
+    first.
+    """
     if request.sets_ids_aside and len(ids) < columns:
         return []
     strings = [each.name for each in ids if not (each.are_numbers or has_id_name(each.name))]

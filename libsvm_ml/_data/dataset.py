@@ -1,4 +1,4 @@
-"""Features and labels as they were read."""
+"""Holds features and labels as they were read."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from .request import Request
 
 @dataclass(frozen=True, eq=False)
 class Origin:
-    """What a reader knows about a `Dataset` beyond its public fields."""
+    """Holds what a reader knows about a `Dataset` beyond its public fields."""
 
     encoding: Encoding = Encoding()  # that gives X
     table: Table | None = None  # the columns, where they have names
@@ -66,7 +66,7 @@ class Origin:
 
 
 class Dataset:
-    """What `read_dataset` returns.
+    """Holds the features and the labels that `read_dataset` has read.
 
     `X` is a read-only array or CSR matrix, `Y` a boolean matrix of rows x labels (masked where a
     label is unknown, and None if all are), and `labels` the integer or name of each column of `Y`.
@@ -82,7 +82,7 @@ class Dataset:
 
     @property
     def X(self) -> Matrix:
-        """A table's is derived from its columns when first asked for."""
+        """Give the features. Those of a table are derived from its columns when first asked for."""
         if self._X is None:
             origin = self._origin
             assert origin.table is not None
@@ -94,7 +94,10 @@ class Dataset:
         return _shape(self)[0]
 
     def __getitem__(self, rows: Any) -> Dataset:
-        """Those of a slice, of indices, or of a mask. They fill their gaps by themselves."""
+        """Select rows by a slice, by indices or by a mask.
+
+        Their gaps are filled from those rows alone.
+        """
         if not isinstance(rows, slice):
             rows = np.atleast_1d(np.asarray(rows))
             rows = rows if rows.size else rows.astype(int)
@@ -103,7 +106,7 @@ class Dataset:
         return Dataset(None if origin.table else self.X[rows], Y, self.labels, origin[rows])
 
     def describe(self) -> str:
-        """For people: how each column was read, and how often each label occurs."""
+        """Describe how each column was read, and how often each label occurs."""
         return as_prose(dataset_facts(self))
 
     def __repr__(self) -> str:
@@ -157,7 +160,7 @@ def _shape(data: Dataset) -> tuple[int, int]:
 
 
 def _read_only(X: Matrix) -> Matrix:
-    """A view, so that the owner's array stays as it is."""
+    """Make a read-only view, so that the owner's array stays as it is."""
     view = stored(X).view()
     view.flags.writeable = False
     if not sparse.issparse(X):

@@ -1,4 +1,4 @@
-"""How data was read, as facts for JSON and as text for people."""
+"""Describes how data was read, as facts for JSON and as text for people."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def table_facts(table: Table) -> list[dict[str, Any]]:
 
 
 def encoding_facts(encoding: Encoding) -> list[dict[str, Any]]:
-    """What a model knows of its columns."""
+    """List what a model knows of its columns."""
     facts = [
         {"name": each.name, "kind": each.kind, **each.fitted_facts()}
         for each in encoding.attributes
@@ -54,7 +54,7 @@ def label_facts(Y: Array, labels: Labels) -> list[dict[str, Any]]:
 
 
 def as_prose(facts: dict[str, Any]) -> str:
-    """Each single fact on a line, and then a table for each list of them."""
+    """Write each single fact on a line, and then a table for each list of facts."""
     lists = {name: rows for name, rows in facts.items() if isinstance(rows, list)}
     singles = {name: shown(fact) for name, fact in facts.items() if name not in lists}
     if "params" in facts:  # as they are typed
@@ -75,7 +75,9 @@ def aligned_text(rows: list[list[str]]) -> str:
 
 
 def kinds_line(encoding: Encoding, table: Table, labels: int) -> str:
-    """The gist of a description. It names every column that is no plain number or category."""
+    """Sum a description up in a line that names every column that is no plain number or
+    category.
+    """
     by_kind: dict[str, list[str]] = {}
     for each in [*encoding_facts(encoding), *ignored_facts(encoding, encoding.layout.ignored)]:
         by_kind.setdefault(each["kind"], []).append(each["name"])

@@ -1,4 +1,7 @@
-"""The features in whatever users pass as X. Only named columns need Arrow, which loads late."""
+"""Finds the features in whatever users pass as X.
+
+Only named columns need Arrow, which loads late.
+"""
 
 from __future__ import annotations
 
@@ -36,7 +39,9 @@ def training_features(X: Any, request: Request) -> tuple[Table | Matrix, Origin]
 
 
 def features_for(X: Any, encoding: Encoding) -> Table | Matrix:
-    """Rows to predict, as `encoding` takes them; even those of a Dataset read without `like`."""
+    """Bring rows to predict into the form that `encoding` takes, even from a Dataset read
+    without `like`.
+    """
     if isinstance(X, Table):
         return X
     X = as_table_rows(X, encoding)
@@ -109,7 +114,7 @@ def _by_position(X: Any, like: Encoding) -> Any:
 
 
 def _named_columns(X: Any, request: Request) -> Origin | None:
-    """None for features without names."""
+    """Give X as named columns, or None if its features have no names."""
     like, declared = request.like, request.declared
     wanted, cells = like.attributes if like else (), dict[str, list[Any]]()
     if (like is None or [each.kind for each in wanted] == ["text"]) and are_texts(X):
@@ -158,7 +163,7 @@ def are_texts(X: Any) -> bool:
 
 
 def are_records(X: Any) -> bool:
-    """Dicts whose keys are names, not LibSVM's indices."""
+    """Tell whether the rows are dicts whose keys are names, and not LibSVM's indices."""
     if not (isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X)):
         return False
     return isinstance(next(chain.from_iterable(X), None), str)
@@ -183,7 +188,10 @@ def _record_keys(rows: Sequence[Mapping[str, Any]], like: Encoding | None) -> li
 
 
 def _numbers(rows: Sequence[Mapping[str, Any]], names: list[str]) -> Table | None:
-    """None is a gap. Among numbers alone, a key that a row leaves out is 0, as in LibSVM."""
+    """Read records of numbers.
+
+    None is a gap, and a key that a row leaves out is 0, as in LibSVM.
+    """
     position = {name: at for at, name in enumerate(names)}
     entries = [[(position[k], v) for k, v in row.items() if k in position] for row in rows]
     values = [np.nan if is_missing(value) else value for row in entries for _, value in row]

@@ -1,4 +1,4 @@
-"""The rules that decide a column's kind from its cells. The first in `_RULES` that answers wins."""
+"""Decides a column's kind from its cells. The first rule in `_RULES` that answers wins."""
 
 from __future__ import annotations
 
@@ -74,7 +74,10 @@ def _are_codes(column: Column) -> bool:
 
 
 def _refuse_mixed_units(column: Column) -> None:
-    """A few amounts such as 1st and 2nd are categories, unless they are money."""
+    """Refuse a column of amounts in several units.
+
+    A few such as 1st and 2nd are categories, unless they are money.
+    """
     numerals = column.numerals
     if numerals is None or numerals.strays is not None or len(numerals.units) < 2:
         return

@@ -1,4 +1,4 @@
-"""Labels as users pass them, turned into a boolean matrix and the label of each column."""
+"""Turns labels, as users pass them, into a boolean matrix and the label of each column."""
 
 from __future__ import annotations
 
@@ -20,7 +20,10 @@ _FEW_ROWS = 10  # say nothing about their labels
 
 
 def as_indicator(y: Any) -> tuple[Array, Labels | None]:
-    """Rows x labels, masked if some are unknown. Without column names, a matrix has no labels."""
+    """Give labels as a matrix of rows by labels, masked where unknown.
+
+    A matrix without column names has no names of labels.
+    """
     if sparse.issparse(y):
         check_label_count(y.shape[-1] if y.ndim == 2 else 0)
         y = y.toarray()
@@ -58,7 +61,7 @@ def with_unknown(Y: Array, unknown: Array) -> Array:
 
 
 def known_part(Y: Array) -> tuple[Array, Array | None]:
-    """Y with False where it is unknown; and where it is known, unless that is everywhere."""
+    """Give Y with False where it is unknown, and a mask of the known cells unless all are known."""
     return np.ma.filled(Y, False), ~np.ma.getmaskarray(Y) if np.ma.is_masked(Y) else None
 
 
@@ -74,7 +77,7 @@ def warn_of_unknown(Y: Array, source: str = "y") -> None:
 
 
 def from_collections(rows: Sequence[Any], first: Labels = ()) -> tuple[Array, Labels]:
-    """Columns for the labels in `first`, then for all others in sorted order."""
+    """Make columns for the labels in `first`, then for all others in sorted order."""
     flat = list(chain.from_iterable(rows))
     try:
         label_of = {value: as_label(value) for value in set(flat)}
@@ -104,7 +107,7 @@ def as_label(value: Any) -> Label:
 
 
 def rearranged(Y: Array, labels: Labels, first: Labels) -> tuple[Array, Labels]:
-    """Y with the columns of `first`, followed by those of any other label that occurs."""
+    """Give y with the columns of `first`, followed by those of any other label that occurs."""
     if labels == first:
         return Y, labels
     known = set(first)
@@ -131,7 +134,9 @@ def is_single_label(Y: Array, known: Array | None = None) -> bool:
 
 
 def looks_like_matrix(rows: Sequence[Any]) -> bool:
-    """Equally long lists of two or more flags are a matrix, not label collections."""
+    """Tell whether lists are a matrix and not collections of labels: they hold equally many
+    flags.
+    """
     if not all(is_collection(row) and not isinstance(row, set | frozenset | range) for row in rows):
         return False
     if len({len(row) for row in rows}) != 1 or len(rows[0]) < 2:
@@ -149,7 +154,7 @@ def from_classes(rows: list[Any]) -> tuple[Array, Labels]:
 
 
 def warn_of_senseless(Y: Array, labels: Labels, advice: str, separators: str = ";|,") -> None:
-    """Labels that were most likely misread. `advice` says how to give tags."""
+    """Warn of labels that were most likely misread. `advice` says how to give tags."""
     (Y, known), names = known_part(Y), [label for label in labels if isinstance(label, str)]
     counts, rows = Y.sum(axis=0), len(Y) if known is None else known.sum(axis=0)
     for separator in separators:
@@ -182,7 +187,7 @@ def refuse_measurement(Y: Array, labels: Labels, advice: str) -> None:
 
 
 def joined_example(names: Collection[str], separators: str) -> str | None:
-    """A name that seems to be several, with one of these separators between them."""
+    """Find a name that seems to be several, with one of these separators between them."""
     for separator in separators:
         split = {name: set(filter(None, map(str.strip, name.split(separator)))) for name in names}
         joined = [name for name in names if len(split[name]) > 1]

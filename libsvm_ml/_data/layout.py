@@ -1,4 +1,4 @@
-"""How a table is laid out. A model remembers this, so that later files need no flags."""
+"""Describes how a table is laid out. A model remembers this, so later files need no flags."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Training data, checked: features, labels, and the weight and the group of each row."""
+"""Checks and holds training data: features, labels, and the weight and the group of each row."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ from .row_values import as_groups, as_weights, by_index, in_units
 
 @dataclass(frozen=True)
 class Recipe(Options):
-    """All options of `train`: those of the SVM, and those of the encoding."""
+    """Holds all options of `train`: those of the SVM, and those of the encoding."""
 
     scale: str | None = "auto"
     column_weights: Any = None
@@ -72,7 +72,7 @@ UNSCALED = Recipe(scale=None)
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Problem:
-    """Features as the user gave them. A `Recipe` makes them the core's `TrainingSet`."""
+    """Holds the features as the user gave them. A `Recipe` makes them the core's `TrainingSet`."""
 
     features: Table | Matrix
     Y: Array  # boolean, rows x labels
@@ -100,7 +100,9 @@ class Problem:
 
     @cached_property
     def signs(self) -> Array:
-        """Labels x rows: +1 where a label is present, -1 where it is absent, 0 if unknown."""
+        """Give a matrix of labels by rows: +1 where a label is present, -1 if absent, and 0
+        if unknown.
+        """
         signs: Array = np.ascontiguousarray(self.Y.T).view(np.int8) * 2 - 1
         if self.known is None:
             return signs
@@ -109,7 +111,10 @@ class Problem:
 
     @property
     def is_table(self) -> bool:
-        """A frame of numbers without names is a matrix."""
+        """Tell whether the features are a table.
+
+        A frame of numbers without names counts as a matrix.
+        """
         if not isinstance(self.features, Table):
             return False
         has_kinds = any(each.kind != "numeric" for each in self.features.attributes)
@@ -117,7 +122,7 @@ class Problem:
 
     @cached_property
     def units(self) -> Array | None:
-        """Rows that no fold may part: the user's groups, or else the copies of a row."""
+        """Number the rows that no fold may part: the user's groups, or else the copies of a row."""
         if self.groups is not None:
             return self.groups
         X = self.features
@@ -131,19 +136,22 @@ class Problem:
         return strategy_named(name, len(self.labels), self.single_label)
 
     def scaling(self, recipe: Recipe) -> str | None:
-        """A gamma that is given as a number refers to the features as they are."""
+        """Choose the scaling.
+
+        A gamma that is given as a number refers to the features as they are.
+        """
         if recipe.scale != "auto":
             return recipe.scale
         is_free = kernel_named(recipe.kernel).has_features and not is_real(recipe.gamma)
         return "robust" if is_free and self.is_table else None
 
     def encodes_as_all(self, recipe: Recipe, weights: Array) -> bool:
-        """Whether the rows by these weights give the encoding that all rows give."""
+        """Tell whether the rows with these weights give the same encoding as all rows."""
         is_alike = not isinstance(self.features, Table) or self.features.fits_alike(weights)
         return is_alike and not self.scaling(recipe)
 
     def training_set(self, recipe: Recipe, weights: Array | None = None) -> TrainingSet:
-        """With the encoding that the rows by these weights give."""
+        """Make the core's training set, with the encoding that the rows with these weights give."""
         groups = None
         if recipe.probability or recipe.pair_C:
             groups = self.groups if self.inner_folds_part_copies else self.units
@@ -163,7 +171,10 @@ class Problem:
     def encoded(
         self, recipe: Recipe = UNSCALED, weights: Array | None = None
     ) -> tuple[Encoding, Matrix]:
-        """`Encoding.fit` on the rows by these weights, or by their own. The last result is kept."""
+        """Fit the encoding to the rows with these weights, or with their own.
+
+        The last result is kept.
+        """
         kernel, scale = kernel_named(recipe.kernel), self.scaling(recipe)
         keep_zeros, column_weights = kernel.ignores_shifts, recipe.column_weights
         if scale or column_weights:

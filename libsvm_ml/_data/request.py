@@ -1,4 +1,4 @@
-"""What the reader of each format is given: the options of `read_dataset`, and the file."""
+"""Holds the options of `read_dataset`, which the reader of each format is given."""
 
 from __future__ import annotations
 
@@ -70,7 +70,7 @@ class Request:
 
     @cached_property
     def asked(self) -> set[str]:
-        """The columns that must be there."""
+        """List the columns that the file must have."""
         asked = {*self.ignore, *self.keep, *self.declared, *filter(None, [self.tags])}
         if self.like and self.like.is_named:
             asked |= {each.name for each in self.like.attributes}
@@ -79,7 +79,10 @@ class Request:
         return asked
 
     def numbered(self, count: int) -> list[str]:
-        """Names for a file without a header. One to predict may lack the model's label columns."""
+        """Name the columns of a file without a header.
+
+        One to predict may lack the model's label columns.
+        """
         own = (
             [*(each.name for each in self.like.attributes), *self.layout.ignored]
             if self.like
@@ -90,19 +93,21 @@ class Request:
         return [str(number) for number in range(1, count + 1)]
 
     def names_one_column(self, name: str) -> bool:
-        """Whether `labels` is this bare name or a count, and no list or file of labels."""
+        """Tell whether `labels` is this bare name or a count, and no list or file of labels."""
         return isinstance(self.labels, Integral) or (
             isinstance(self.labels, str) and self.labels == name
         )
 
     def ignored(self, names: Collection[str]) -> tuple[str, ...]:
-        """Those asked for, which must be among `names`, and those of the training data."""
+        """List the columns to ignore: those asked for, which must exist, and those of the
+        training data.
+        """
         check_named(self.ignore, names, "to ignore")
         return tuple(dict.fromkeys([*self.ignore, *self.layout.ignored]))
 
 
 def declared_kinds(**named: Any) -> dict[str, str]:
-    """From each kind's columns, as the options give them, to each column's kind."""
+    """Turn the options, which list the columns of each kind, into the kind of each column."""
     kinds: dict[str, str] = {}
     for kind, names in named.items():
         for name in name_list(names):

@@ -1,4 +1,4 @@
-"""Each row's weight and group, as users give them."""
+"""Checks each row's weight and group, as users give them."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from .dataset import Origin
 
 
 def by_index(values: Any, X: Any) -> Any:
-    """A pandas Series in the order of the rows of a pandas X. Anything else stays as it is."""
+    """Put a pandas Series in the order of the rows of a pandas X. Anything else stays as it is."""
     if not (hasattr(values, "iloc") and hasattr(X, "iloc")) or values.index.equals(X.index):
         return values
     if values.index.is_unique and X.index.isin(values.index).all():
@@ -30,7 +30,7 @@ def by_index(values: Any, X: Any) -> Any:
 
 
 def as_weights(given: Any, origin: Origin, rows: int) -> Array | None:
-    """None if all are 1."""
+    """Check the weights of the rows, and give None if all are 1."""
     if given is None and origin.weights is None:
         return None
     if given is None:
@@ -62,7 +62,7 @@ def as_weights(given: Any, origin: Origin, rows: int) -> Array | None:
 
 
 def in_units(weights: Array | None) -> tuple[Array | None, float]:
-    """The same array for any multiple of these weights, and its unit."""
+    """Divide the weights by a unit, so that any multiple of them gives the same array."""
     if weights is None:
         return None, 1.0
     if unit := common_unit(weights[weights > 0]):
@@ -74,7 +74,7 @@ def in_units(weights: Array | None) -> tuple[Array | None, float]:
 
 
 def as_groups(given: Any, origin: Origin, rows: int) -> Array | None:
-    """Numbered from 0."""
+    """Number the groups from 0."""
     if given is None:
         return None
     cells = _cells("groups", given, origin, rows)

@@ -1,1 +1,1 @@
-"""LibSVM's own conventions and objects, for `svmutil` and the command line."""
+"""Provides LibSVM's own conventions and objects, for `svmutil` and the command line."""

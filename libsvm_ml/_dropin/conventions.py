@@ -1,4 +1,4 @@
-"""Training by LibSVM's own conventions. Regression and one-class models are upstream's own."""
+"""Trains by LibSVM's own conventions. Regression and one-class models are left to upstream."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ _CALLS = itertools.count()
 
 
 def whole_labels(y: Sequence[Any]) -> list[Any]:
-    """LibSVM classifies by the integer part of a label."""
+    """Cut labels to their integer part, by which LibSVM classifies."""
     cut = [int(v) if isinstance(v, float | np.floating) and math.isfinite(v) else v for v in y]
     if any(map(is_missing, cut)):
         raise ValueError("a label is NaN or missing; libsvm_ml.train can leave such rows out")
@@ -47,7 +47,9 @@ def whole_labels(y: Sequence[Any]) -> list[Any]:
 
 
 def as_upstream(problem: Problem, options: Recipe, flat: bool) -> tuple[Problem, Recipe]:
-    """A weight for an absent label only warns, and flat labels take upstream's very steps."""
+    """Apply upstream's conventions: a weight for an absent label only warns, and flat
+    labels take its very steps.
+    """
     strategy = problem.strategy(options.strategy)
     if isinstance(options.class_weight, Mapping):
         known = {*numbers_of(problem.labels)[: strategy.classes], *problem.labels}
@@ -63,12 +65,12 @@ def as_upstream(problem: Problem, options: Recipe, flat: bool) -> tuple[Problem,
 
 
 def gives_classes(strategy: str | None) -> bool:
-    """Whether a model of flat labels predicts one of them, as svm-train's does."""
+    """Tell whether a model of flat labels predicts one of them, as svm-train's does."""
     return strategy is None or not strategy_class(strategy).has_virtual
 
 
 def _in_libsvm_order(problem: Problem) -> Problem:
-    """With the classes by first occurrence, but +1 before -1."""
+    """Order the classes by first occurrence, but +1 before -1, as LibSVM does."""
     order = np.argsort(problem.Y.argmax(axis=0), kind="stable")
     if [problem.labels[at] for at in order] == [-1, 1]:
         order = order[::-1]
@@ -84,7 +86,7 @@ def _in_libsvm_order(problem: Problem) -> Problem:
 def print_cross_validation(
     problem: Problem, options: Recipe, folds: int, flat: bool, draws_anew: bool = False
 ) -> float:
-    """svm-train's line for -v, and its percentage.
+    """Print svm-train's line for -v, and return its percentage.
 
     For multilabel data it counts whole sets, and for a ranker how often its best label is right.
     With `draws_anew`, each call in this process gets other folds, as from upstream's svm_train.
@@ -117,7 +119,7 @@ def accuracy_line(correct: int, rows: int, kind: str = "classification") -> str:
 
 
 def libsvm_folds(Y: Array, count: int, seed: int) -> Array:
-    """At seed 0, the folds that `svm-train -v` draws on Linux. Classes are in LibSVM's order."""
+    """Draw folds as `svm-train -v` does on Linux, at seed 0. The classes are in LibSVM's order."""
     if count >= len(Y):
         return np.arange(len(Y))
     draws = _glibc_rand(seed + 1)
@@ -133,7 +135,7 @@ def libsvm_folds(Y: Array, count: int, seed: int) -> Array:
 
 
 def _glibc_rand(seed: int) -> Iterator[int]:
-    """The numbers of C's rand() after srand(seed), without its process-wide state."""
+    """Yield the numbers of C's rand() after srand(seed), without its process-wide state."""
     start = [seed * pow(16807, power, 2**31 - 1) % (2**31 - 1) for power in range(31)]
     state = deque(start[3:] + start[:3], maxlen=31)
     discard = 310
@@ -153,7 +155,9 @@ def train_upstream(
     seed: int | None = None,
     n_jobs: int | None = None,
 ) -> Any:
-    """Regression and one-class training, after the checks that LibSVM leaves out."""
+    """Let upstream train a regression or one-class model, after the checks that LibSVM
+    leaves out.
+    """
     try:
         targets = np.asarray(y, dtype=np.float64)
     except (TypeError, ValueError):
@@ -200,7 +204,9 @@ def predict_upstream(
 
 
 def _off_main_thread(function: Callable[[], Any], n_jobs: int | None) -> Any:
-    """On one core unless asked: OpenMP stalls on a busy machine, and sums in a varying order."""
+    """Run upstream on one core unless asked: OpenMP stalls on a busy machine, and sums in a
+    varying order.
+    """
 
     def run(_: None) -> Any:
         if n_jobs is not None or "OMP_NUM_THREADS" not in os.environ:

@@ -1,4 +1,4 @@
-"""svm-train's flags, for the command line and for `svmutil` alike. It loads no NumPy."""
+"""Parses svm-train's flags, for the command line and for `svmutil` alike. It loads no NumPy."""
 
 from __future__ import annotations
 
@@ -12,7 +12,10 @@ from .._utils.names import KERNELS, STRATEGIES
 
 
 def joined(words: Sequence[str]) -> list[str]:
-    """argparse knows neither -w3 nor values like -1e-3, but it understands flag=value."""
+    """Join flags to their values.
+
+    argparse knows neither -w3 nor values like -1e-3, but it knows flag=value.
+    """
     joined: list[str] = []
     for word in words:
         flag = joined[-1] if joined else ""
@@ -92,7 +95,9 @@ FLAGS = {
 
 
 def add_flags(group: Any, flags: dict[str, Flag]) -> None:
-    """To an argparse parser or group, which must get its words `joined`."""
+    """Add svm-train's flags to an argparse parser or group, whose words must pass through
+    `joined`.
+    """
     for names, (name, _, convert, metavar, text, choices) in flags.items():
         group.add_argument(
             *names.split(), dest=name, type=convert, metavar=metavar, help=text, choices=choices
@@ -108,13 +113,15 @@ class _Parser(argparse.ArgumentParser):
 
 
 def parse_flags(words: Sequence[str]) -> argparse.Namespace:
-    """The options of `svm_train`."""
+    """Parse the options of `svm_train`."""
     return _parsed(tuple(words))
 
 
 @lru_cache(maxsize=256)
 def _parsed(words: tuple[str, ...]) -> argparse.Namespace:
-    """Remember the result, since parsing takes as long as training on a small problem."""
+    """Parse and remember the options, since parsing takes as long as training on a small
+    problem.
+    """
     return _parser().parse_args(joined(words))
 
 

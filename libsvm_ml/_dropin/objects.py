@@ -1,4 +1,4 @@
-"""The problems, parameters, rows and models that upstream takes and gives."""
+"""Converts the problems, parameters, rows and models that upstream takes and gives."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ _KERNEL_WORK = 10  # what a kernel's function costs, in multiplications
 
 
 class svm_problem(upstream.svm_problem):  # type: ignore[misc]
-    """Upstream's class, which also takes a list of labels for each row."""
+    """Extends upstream's class, so that it also takes a list of labels for each row."""
 
     def __init__(self, y: Any, x: Any, isKernel: bool = False) -> None:
         self.label_lists = None
@@ -63,7 +63,7 @@ class svm_problem(upstream.svm_problem):  # type: ignore[misc]
 
 
 class svm_parameter(upstream.svm_parameter):  # type: ignore[misc]
-    """Upstream's class, which also takes `--strategy NAME`."""
+    """Extends upstream's class, so that it also takes `--strategy NAME`."""
 
     def set_to_default_values(self) -> None:
         super().set_to_default_values()
@@ -99,7 +99,7 @@ def _set_flags(param: Any, flags: Namespace) -> None:
 
 
 def as_parameter(param: Any) -> Any:
-    """A copy that we may change."""
+    """Make a copy of the parameters that we may change."""
     if not isinstance(param, upstream.svm_parameter):
         param = svm_parameter(param)
     check_integer("svm_type (-s)", param.svm_type, 0, 4)
@@ -120,7 +120,7 @@ def flags_of(param: Any) -> Namespace:
 
 
 def keywords_of(flags: Namespace) -> dict[str, Any]:
-    """The options of `train` that they set."""
+    """Give the options of `train` that these parameters set."""
     keywords = {each.name: getattr(flags, each.name, None) for each in fields(Recipe)}
     keywords["nu"] = (0.5 if flags.nu is None else flags.nu) if flags.svm_type else None
     keywords["progress"] = False if flags.quiet else None
@@ -133,7 +133,7 @@ def keywords_of(flags: Namespace) -> dict[str, Any]:
 
 
 def read_problem(problem: Any) -> tuple[Any, Sparse, int]:
-    """Its labels, its rows with column j as feature j, and its number of features."""
+    """Read a problem's labels, its rows with column j as feature j, and its number of features."""
     y, indexed = from_problem(problem)
     indexed.sum_duplicates()
     as_matrix(indexed)  # checks the values
@@ -142,7 +142,7 @@ def read_problem(problem: Any) -> tuple[Any, Sparse, int]:
 
 
 def read_rows(x: Any, is_kernel: bool) -> tuple[Sparse, int]:
-    """Rows with column j as feature j, and their number of features as upstream counts it."""
+    """Read rows with column j as feature j, and their number of features as upstream counts it."""
     base = int(not is_kernel)
     if isinstance(x, list | tuple):
         if not x:
@@ -181,7 +181,7 @@ def as_dicts(indexed: Sparse) -> list[dict[int, float]]:
 
 
 def largest_index(indexed: Sparse) -> int:
-    """LibSVM's default gamma is one over this."""
+    """Find the largest index of a feature. LibSVM's default gamma is one over this."""
     indices: Array = indexed.indices[indexed.data != 0]
     return int(indices.max(initial=0))
 
@@ -296,7 +296,7 @@ def restore_trained_model(classifier: Any, blocks: Any, kernel_rows: Sparse | No
 
 
 def model_in(model: Any) -> Model | None:
-    """None for a regression or one-class model."""
+    """Give the `Model` inside, or None for a regression or one-class model."""
     return as_trained(model)._model
 
 

@@ -1,1 +1,1 @@
-"""Folds, measures, thresholds and the search."""
+"""Holds the folds, the measures, the thresholds and the search."""

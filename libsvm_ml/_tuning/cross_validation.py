@@ -1,4 +1,4 @@
-"""Measures of options on held-out rows."""
+"""Measures options on held-out rows."""
 
 from __future__ import annotations
 
@@ -32,7 +32,10 @@ def rows_of(results: list[HeldOut]) -> Array:
 
 
 def read_from(results: list[HeldOut], reading: Callable[[Tally], Array]) -> Array:
-    """One split after another, in the columns of Y. A tree has its own order in each split."""
+    """Join the results of the splits in the columns of Y.
+
+    A tree has its own order in each split.
+    """
     return np.vstack(
         [reading(each.tally)[:, np.argsort(each.job.order.columns)] for each in results]
     )
@@ -60,7 +63,7 @@ def probabilities_of(results: list[HeldOut]) -> Array | None:
 
 
 def tested_on(problem: Problem, options: Recipe, splits: list[Split]) -> list[HeldOut]:
-    """Each split has an encoding of its own, unless all would be alike."""
+    """Train and test on each split. Each has an encoding of its own, unless all would be alike."""
     weights = [split.weights(len(problem), problem.weights) for split in splits]
     runs: list[tuple[list[Split], Array | None]] = [(splits, None)]
     if not all(problem.encodes_as_all(options, each) for each in weights):

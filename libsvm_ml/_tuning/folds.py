@@ -1,4 +1,4 @@
-"""The option `folds` in any of its forms, and seeded assignments of rows to folds."""
+"""Reads the option `folds` in any of its forms, and assigns rows to folds by a seed."""
 
 from __future__ import annotations
 
@@ -71,7 +71,7 @@ def _split(train: Any, test: Any, rows: int) -> Split:
 def fold_numbers(
     Y: Array, folds: Any, seed: int, groups: Array | None, copies: Array | None
 ) -> Array:
-    """Each row's fold, from 0."""
+    """Give each row's fold, from 0."""
     if groups is None:
         count, first = check_integer("folds", folds, 2, len(Y)), np.arange(len(Y))
         first = first if copies is None else copies
@@ -84,7 +84,8 @@ def fold_numbers(
 
 
 def _group_folds(Y: Array, members: Array, count: int, seed: int) -> Array:
-    """Each group's fold, so that the folds' sizes, and their shares of each label, are near equal.
+    """Give each group a fold, so that the folds' sizes and their shares of each label are
+    near equal.
 
     The cost is the sum of squares of the folds' sizes, and of their rows of each label beyond its
     share, in units of chance. The largest groups are placed first, and then groups move or swap
@@ -125,7 +126,7 @@ def _group_folds(Y: Array, members: Array, count: int, seed: int) -> Array:
 
 
 def stratified_folds(Y: Array, sizes: Array, count: int, seed: int) -> Array:
-    """Iterative stratification (Sechidis, Tsoumakas and Vlahavas 2011) into equal folds.
+    """Make equal folds by iterative stratification (Sechidis, Tsoumakas and Vlahavas 2011).
 
     The rows of the rarest remaining label go, one by one, to the fold that lacks it most.
     Each stands for `sizes` rows.
@@ -151,7 +152,7 @@ def stratified_folds(Y: Array, sizes: Array, count: int, seed: int) -> Array:
 def sample_of(
     problem: Problem, splits: list[Split], count: int, seed: int
 ) -> tuple[Problem, list[Split]]:
-    """About `count` of the rows that the splits use, with some rows of every label."""
+    """Choose about `count` of the rows that the splits use, with some rows of every label."""
     used = np.unique(
         np.concatenate([rows for split in splits for rows in (split.train, split.test)])
     )

@@ -1,4 +1,4 @@
-"""What `tune` is asked for, and the points that its search can visit."""
+"""Checks what `tune` is asked for."""
 
 from __future__ import annotations
 
@@ -57,7 +57,9 @@ class Goal:
         object.__setattr__(self, "gamma", _gammas(self.gamma))
 
     def variants(self, options: Recipe) -> list[Recipe]:
-        """Every combination of the candidates, except those that differ in an unused degree."""
+        """List every combination of the candidates, except those that differ in an unused
+        degree.
+        """
         variants: list[Recipe] = []
         for values in product(*self.candidates.values()):
             variant = replace(options, **dict(zip(self.candidates, values, strict=True)))
@@ -103,7 +105,10 @@ class Goal:
 
     @property
     def moves_classes(self) -> bool:
-        """Whether to choose the threshold of two classes. That would undo the user's weights."""
+        """Tell whether to choose the threshold of two classes.
+
+        That would undo any weights of the user's.
+        """
         is_weighted = self.fixed.get("class_weight") and "class_weight" not in self.candidates
         matters = (self.measure.of_sets or self.metric in CLASS_MEASURES) and not is_weighted
         return "threshold" not in self.fixed and bool(matters or self.min_precision)
@@ -117,12 +122,12 @@ class Goal:
         return self.thorough and "min_labels" not in self.fixed
 
     def gain(self, outcome: Outcome) -> float:
-        """The score, with the sign that makes more better."""
+        """Give the score, with the sign that makes more better."""
         return measured(outcome, self.metric) * (-1 if self.measure.is_loss else 1)
 
 
 def _part_candidates(keywords: dict[str, Any]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
-    """The keywords with the first of each list in its place, and the lists."""
+    """Give the keywords with each list replaced by its first value, and the lists."""
     lists: dict[str, list[Any]] = {}
     for name in filter(keywords.__contains__, _LISTED):
         given = keywords[name]
@@ -145,7 +150,7 @@ def _values(name: str, given: Any) -> list[float] | None:
 
 
 def _gammas(given: Any) -> list[Any] | None:
-    """Numbers, and the words that `train` takes."""
+    """Check the candidates for gamma, which are numbers or the words that `train` takes."""
     listed = given if isinstance(given, list | tuple) else [given]
     words = [Recipe(gamma=each).gamma for each in listed if isinstance(each, str)]
     if not words:

@@ -1,4 +1,4 @@
-"""The points that the search can visit, and the steps between them."""
+"""Lists the points that the search can visit, and the steps between them."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class Grid:
         self._spreads: dict[Any, float] = {}
 
     def scalings(self, options: Recipe) -> list[str | None]:
-        """Those that could change the result."""
+        """List the scalings that could change the result."""
         goal, problem = self._goal, self._problem
         if not goal.choose_scale:
             return [options.scale]
@@ -64,7 +64,7 @@ class Grid:
         return scalings
 
     def listed(self, options: Recipe) -> tuple[list[Any] | None, list[float] | None]:
-        """The gammas and the costs that are the only ones to try, if any."""
+        """Give the gammas and the costs that are the only ones to try, if any."""
         has_gamma = "gamma" in kernel_named(options.kernel).parameters
         costs = self._goal.C if options.nu is None else [options.C]
         return self._goal.gamma if has_gamma else [None], costs
@@ -75,7 +75,10 @@ class Grid:
         return replace(options, gamma=gammas[0] if gammas else gamma_unit, C=C)
 
     def stepped(self, options: Any, step: Step) -> Recipe:
-        """Values that the user listed, and those at the end of their range, stay as they are."""
+        """Move a point by one step.
+
+        Values that the user listed, or at the end of their range, stay.
+        """
         (gammas, costs), (gamma_unit, cost_unit) = self.listed(options), self._units(options)
         gamma, C = options.gamma, options.C
         if not gammas and 1 / _WIDEST_GAMMA <= gamma * step[0] / gamma_unit <= _WIDEST_GAMMA:
@@ -86,7 +89,10 @@ class Grid:
         return stepped
 
     def _units(self, options: Recipe) -> tuple[float, float]:
-        """Of gamma and of C, from the data's spread. Without a gamma, C carries its units."""
+        """Find the units of gamma and of C from the data's spread.
+
+        Without a gamma, C carries its units.
+        """
         kernel, problem = kernel_named(options.kernel), self._problem
         key = options.kernel, options.scale
         if key not in self._spreads:

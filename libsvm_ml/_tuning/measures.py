@@ -1,4 +1,4 @@
-"""Mulan's measures, which reports list in this order. docs/measures.md has the conventions."""
+"""Defines the measures, in the order of the reports. docs/measures.md has the conventions."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class Conventions:
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """The true labels of some rows."""
+    """Holds the true labels of some rows."""
 
     Y: Array  # False where unknown
     known: Array | None = None
@@ -63,7 +63,7 @@ class Truth:
 
     @cached_property
     def row_weights(self) -> Array:
-        """0 for a row without a known label."""
+        """Give each row's weight, which is 0 for a row without a known label."""
         weights = np.ones(len(self)) if self.weights is None else self.weights
         return weights if self.known is None else np.where(self.known.any(axis=1), weights, 0)
 
@@ -71,7 +71,7 @@ class Truth:
         return cells if self.known is None else cells & self.known
 
     def count(self, cells: Array, axis: int | None) -> Any:
-        """Within each row, or else over the rows by their weights."""
+        """Count marks within each row, or else over the rows by their weights."""
         if self.weights is None or axis == 1:
             return np.count_nonzero(cells, axis=axis)
         counts = self.weights @ cells
@@ -80,7 +80,7 @@ class Truth:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """Truth, predicted labels and scores, as matrices of rows x labels."""
+    """Holds the truth, the predicted labels and the scores, as matrices of rows by labels."""
 
     truth: Truth
     predicted: Any  # None from a model that only ranks
@@ -131,12 +131,12 @@ def joined_outcomes(outcomes: list[Outcome], conventions: Conventions) -> Outcom
 
 
 def ratio(part: Any, whole: Any) -> Array:
-    """0 / 0 is 0."""
+    """Divide, and take 0 / 0 as 0."""
     return np.asarray(part / np.where(whole == 0, 1, whole))
 
 
 class Ranked:
-    """Each row's known labels, from the best score to the worst.
+    """Holds each row's known labels, from the best score to the worst.
 
     Matrices here have a column for each rank. Tied labels all take the worst of their ranks.
     """
@@ -192,7 +192,7 @@ def measure_of(kind: str, *, is_loss: bool = False, name: str = "") -> Callable[
 
 
 def measure_named(name: Any) -> Measure | None:
-    """With its cut-off, if it has one, filled in."""
+    """Find a measure by its name, with any cut-off filled in."""
     if not isinstance(name, str) or name.endswith("_at"):
         return None
     with_cutoff = re.fullmatch(r"(.*_at)_([1-9][0-9]*)", name)
@@ -203,7 +203,7 @@ def measure_named(name: Any) -> Measure | None:
 
 
 def measured(outcome: Outcome, name: str) -> float:
-    """NaN if it is undefined."""
+    """Compute a measure, or NaN if it is undefined."""
     measure = measure_named(name)
     assert measure is not None
     values = np.asarray(measure.function(outcome), dtype=np.float64)
@@ -215,7 +215,7 @@ def measured(outcome: Outcome, name: str) -> float:
 
 
 def report_of(outcome: Outcome, accuracy: bool) -> dict[str, Any]:
-    """Every measure that is defined."""
+    """Compute every measure that is defined."""
     inputs = {
         "sets": outcome.predicted,
         "rankings": outcome.make_scores,
@@ -261,7 +261,7 @@ def rate_of(outcome: Outcome, rate: str, axis: int | None) -> Array:
 
 
 def _macro(outcome: Outcome, rate: str) -> Any:
-    """A label that is known in no row is left out."""
+    """Average over the labels, without those that are known in no row."""
     truth, rates = outcome.truth, rate_of(outcome, rate, axis=0)
     if outcome.conventions.skips_absent:
         rates = rates[truth.count(truth.Y, 0) > 0]
@@ -282,7 +282,7 @@ for _average, _rate in product(_AVERAGES, RATES):
 
 @measure_of("rankings")
 def accuracy(outcome: Outcome) -> Any:
-    """Where one label is predicted in each row, that has settled any tie."""
+    """Compute the accuracy. Where one label is predicted in each row, that has settled any tie."""
     predicted = outcome.predicted
     if outcome.make_scores is None or (
         outcome.may_tie and predicted is not None and is_single_label(predicted)
@@ -293,7 +293,7 @@ def accuracy(outcome: Outcome) -> Any:
 
 @measure_of("rankings")
 def balanced_accuracy(outcome: Outcome) -> Any:
-    """The mean recall of the classes that occur."""
+    """Compute the mean recall of the classes that occur."""
     Y, weights = outcome.truth.Y, outcome.truth.row_weights
     right, rows = (weights * accuracy(outcome)) @ Y, weights @ Y
     return np.mean(right[rows > 0] / rows[rows > 0]) if rows.any() else np.nan
@@ -365,7 +365,9 @@ def ndcg_at(outcome: Outcome, cutoff: int) -> Any:
 
 @measure_of("probabilities", is_loss=True)
 def brier(outcome: Outcome) -> Any:
-    """Follow scikit-learn, which sums over the classes of a row unless there are only two."""
+    """Compute Brier's score as scikit-learn does, which sums over a row's classes unless
+    there are two.
+    """
     squares = (outcome.truth.Y - np.asarray(outcome.probabilities)) ** 2
     if outcome.are_classes and squares.shape[1] > 2:
         return squares.sum(axis=1)

@@ -1,4 +1,4 @@
-"""The search of `tune`."""
+"""Runs the search of `tune`."""
 
 from __future__ import annotations
 
@@ -48,14 +48,14 @@ _CONFIRMING_STEPS = ((1, 1), (1, 4), (2, 1))  # more rows favour these
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """Scores compare only on the same rows and splits."""
+    """Holds the rows and the splits on which scores can be compared."""
 
     problem: Problem
     splits: list[Split]
 
 
 def search(problem: Problem, options: Recipe, goal: Goal) -> tuple[Trial, list[Trial]]:
-    """The chosen trial, and all of them."""
+    """Search the options, and give the chosen trial and all trials."""
     with closing(Progress("tuning", options.progress)) as progress, ExitStack() as open_workspace:
         progress.expect(USUAL_FITS)
         searcher = _Search(problem, options, goal, progress, open_workspace)
@@ -63,7 +63,10 @@ def search(problem: Problem, options: Recipe, goal: Goal) -> tuple[Trial, list[T
 
 
 class _Search:
-    """`run` lists the steps. Each gives its best trial, and `_try` scores one point."""
+    """Runs one search.
+
+    `run` lists the steps, each gives its best trial, and `_try` scores one point.
+    """
 
     def __init__(
         self, problem: Problem, options: Recipe, goal: Goal, progress: Progress, stack: ExitStack
@@ -143,7 +146,7 @@ class _Search:
         return self._try(self._grid.centre(options))
 
     def _cheapened(self, options: Recipe) -> Recipe:
-        """Without the duels, where label sets are about the same without them."""
+        """Drop the duels from the options, where the label sets are about the same without them."""
         strategy = self._problem.strategy(options.strategy)
         is_alike = strategy.duels and self._goal.measure.of_sets
         cheaper = strategy.without_duels if is_alike else None
@@ -173,14 +176,19 @@ class _Search:
         return self._climb(best_of(seen).options, STEPS)
 
     def _usual_rivals(self, leader: Recipe, centres: list[Recipe]) -> list[Recipe]:
-        """Those that `robust` must clearly beat on a matrix, since svm-scale cannot do it."""
+        """List the scalings that `robust` must clearly beat on a matrix, since svm-scale
+        cannot do it.
+        """
         is_doubted = leader.scale == "robust" and not (
             self._problem.is_table or self._goal.thorough
         )
         return [each for each in centres if is_doubted and each.scale != "robust"]
 
     def _with_balanced_classes(self, best: Trial) -> Trial:
-        """With a rare class, an unweighted SVM may be flat, and then no threshold helps."""
+        """Try balanced classes.
+
+        With a rare class an unweighted SVM may be flat, and then no threshold helps.
+        """
         options, counts = best.options, Truth.of(self._problem).count(self._problem.Y, 0)
         if (
             self._goal.metric not in _EACH_CLASS_COUNTS
@@ -194,13 +202,16 @@ class _Search:
         return best_of([best, self._climb(balanced, STEPS[1::2])])
 
     def _first_unless_beaten(self, contenders: list[Recipe]) -> Trial:
-        """By more than luck explains."""
+        """Keep the first trial, unless another beats it by more than luck explains."""
         trials = list(map(self._try, contenders))
         first, best = trials[0], best_of(trials)
         return best if best.beats(first, best.error_against(first)) else first
 
     def _climb(self, start: Recipe, steps: Sequence[Step]) -> Trial:
-        """Once no row is at its bound, a larger C changes nothing. A tie leads off that plateau."""
+        """Climb to the best neighbour.
+
+        Once no row is at its bound, a larger C changes nothing, so a tie leads off that plateau.
+        """
         best = self._try(start)
         for step in steps:
             trial = self._try(self._grid.stepped(best.options, step))
@@ -211,7 +222,7 @@ class _Search:
         return best
 
     def _with_column_weights(self, best: Trial) -> Trial:
-        """They stay if they win on rows that they have not seen."""
+        """Try column weights, and keep them if they win on rows that they have not seen."""
         options = self._unchosen(best.options)
         encoding, X = self._stage.problem.encoded(options)
         if (
@@ -231,8 +242,9 @@ class _Search:
         return best_of([best, self._try(weighted, costs)])
 
     def _with_lighter_virtual_label(self, best: Trial) -> Trial:
-        """F1 is best if a label is predicted from a chance of F1 / 2 on, but an SVM aims at 1 / 2.
+        """Try a lighter virtual label.
 
+        F1 is best if a label is predicted from a chance of F1 / 2 on, but an SVM aims at 1 / 2.
         Where no row's chance is that high, its function is flat, and no threshold can mend that.
         """
         options, chance = best.options, best.score / 2
@@ -248,7 +260,7 @@ class _Search:
         return best_of([best, self._climb(lighter, COST_STEPS)])
 
     def _try(self, options: Recipe, costs: list[float] | None = None) -> Trial:
-        """The best trial of these options over the costs. None is scored twice in a stage."""
+        """Give the best trial of these options over the costs. None is scored twice in a stage."""
         options, costs = self._unchosen(options), costs or [options.C]
         known = {
             trial.options.C: trial
@@ -267,7 +279,10 @@ class _Search:
         return best_of(known[C] for C in costs)
 
     def _runs(self, options: Recipe) -> list[tuple[Recipe, list[Split]]]:
-        """Learned column weights are learned again for each split, without its test rows."""
+        """Train on each split.
+
+        Learned column weights are learned again for each, without its test rows.
+        """
         splits = self._stage.splits
         if options.column_weights == self._given.column_weights:
             return [(options, splits)]
@@ -280,7 +295,9 @@ class _Search:
         return [(replace(options, column_weights=weights), [split]) for weights, split in pairs]
 
     def _workspace_for(self, options: Recipe) -> Workspace:
-        """The encoding is fitted on the stage's rows, so that one kernel serves all folds."""
+        """Make a workspace whose encoding is fitted on the stage's rows, so that one kernel
+        serves all folds.
+        """
         data, last = self._stage.problem.training_set(options), self._workspace
         if last is None or last.data.X is not data.X or last.data.groups is not data.groups:
             self._stack.close()
@@ -289,7 +306,7 @@ class _Search:
         return last
 
     def _unchosen(self, options: Recipe) -> Recipe:
-        """Without what scoring chooses."""
+        """Reset the options that are chosen while a trial is scored."""
         return replace(options, threshold=self._given.threshold, min_labels=self._given.min_labels)
 
     def _stand_in(self, count: int, split: Split | None = None) -> StandIn:

@@ -1,4 +1,4 @@
-"""Kernel ridge regression: a cheap stand-in for the SVM, which only proposes options.
+"""Proposes options by kernel ridge regression, which is a cheap stand-in for the SVM.
 
 It ranks options much as the SVM does, with 2 / C as its ridge. One Cholesky factorisation gives
 its exact leave-one-out squared error for all labels, which is smooth where a count of mistakes on
@@ -33,7 +33,7 @@ _SAMPLES, _BATCH = 1500, 100
 
 
 class StandIn:
-    """On at most `count` of the given rows, with the RBF kernel."""
+    """Fits kernel ridge regression with the RBF kernel, on at most `count` of the given rows."""
 
     def __init__(self, problem: Problem, rows: Array, count: int, seed: int) -> None:
         weights = np.ones(len(problem)) if problem.weights is None else problem.weights
@@ -51,19 +51,21 @@ class StandIn:
         self._errors: dict[Any, float] = {}
 
     def error(self, options: Recipe) -> float:
-        """Each row is predicted from the rows of all other groups."""
+        """Measure the error when each row is predicted from the rows of all other groups."""
         key = options.scale, str(options.column_weights), options.gamma, options.C
         if key not in self._errors:
             self._errors[key] = self._error(options)
         return self._errors[key]
 
     def proposals(self, starts: list[Recipe], grid: Grid, count: int) -> list[Recipe]:
-        """Where it climbs to from the best few of these options, the best first."""
+        """Climb from the best few of these options, and list the points reached, the best first."""
         best_few = sorted(starts, key=self.error)[:count]
         return sorted((self._climbed(start, grid, STEPS) for start in best_few), key=self.error)
 
     def weightings(self, options: Recipe, grid: Grid) -> list[Recipe]:
-        """These options, and then those of each round of column weights that clearly helps."""
+        """Yield these options, and then those of each round of column weights that clearly
+        helps.
+        """
         rounds = [options]
         while len(rounds) <= _ROUNDS:
             weighted = self._climbed(self.reweighted(rounds[-1]), grid, STEPS[:4])
@@ -96,7 +98,7 @@ class StandIn:
 
     @serial_blas()
     def reweighted(self, options: Recipe) -> Recipe:
-        """With column weights from the gradients of its fit. The rows keep their spread."""
+        """Derive column weights from the gradients of the fit. The rows keep their spread."""
         if (factor := self._factor(options)) is None:
             return options
         coef = sparse.csr_array(lapack.spotrs(factor, self._targets, lower=True)[0].T)
@@ -120,7 +122,9 @@ class StandIn:
         )
 
     def _factor(self, options: Any) -> Array | None:
-        """Cholesky's, of the kernel matrix with its ridge. None if single precision fails."""
+        """Factor the kernel matrix with its ridge by Cholesky, or give None if single
+        precision fails.
+        """
         encoding, X = self._problem.encoded(options)
         if encoding is not self._encoding:
             space = kernel_named("rbf").space(X[self._rows], encoding.base)
@@ -139,7 +143,7 @@ class StandIn:
 
 
 def _squared_gradients(gamma: float, rows: Points, coef: Sparse) -> Array:
-    """For each column of `rows`, a mean over the functions `coef` @ RBF kernel values.
+    """Average each column's squared gradient over the functions `coef` @ RBF kernel values.
 
     Each function is taken at rows where it has a coefficient, or at a seeded sample of those.
     """

@@ -1,4 +1,4 @@
-"""The thresholds that are best for held-out values."""
+"""Finds the thresholds that are best for held-out values."""
 
 from __future__ import annotations
 
@@ -22,14 +22,14 @@ _CURVE_POINTS = 200
 
 
 def shared_offset(gain: Callable[[float], float]) -> float:
-    """One offset for all labels that maximises `gain`."""
+    """Find the one offset for all labels that maximises `gain`."""
     return _peak(np.array(list(map(gain, _OFFSETS))), 0.0)
 
 
 def precise_offset(
     gain_and_precision: Callable[[float], tuple[float, float]], least: float
 ) -> float:
-    """The best of those that reach this precision or, if none does, the most precise."""
+    """Find the best offset that reaches this precision or, if none does, the most precise."""
     gains, precisions = np.array(list(map(gain_and_precision, _HIGH_OFFSETS))).T
     merit = (
         np.where(precisions >= least, gains, -np.inf) if precisions.max() >= least else precisions
@@ -38,7 +38,9 @@ def precise_offset(
 
 
 def label_offsets(tally: Tally, truth: Truth, shared: float) -> Array:
-    """For each label the offset with its best F1, drawn towards `shared` if the label is rare."""
+    """Find the offset with the best F1 for each label, drawn towards `shared` if the label
+    is rare.
+    """
     positives = truth.count(truth.Y, 0)
     f1 = np.empty((len(_OFFSETS), len(positives)))
     for at, offset in enumerate(_OFFSETS):
@@ -52,7 +54,9 @@ def label_offsets(tally: Tally, truth: Truth, shared: float) -> Array:
 def precision_recall_curve(
     classifier: Classifier, batches: Iterable[Matrix], truth: Truth, counts: LabelCounts
 ) -> Array:
-    """Points x (recall, precision), as the threshold moves or, without one, a cut on the scores."""
+    """List points of recall and precision as the threshold moves or, without one, a cut on
+    the scores.
+    """
     strategy = classifier.strategy
     readings = (lambda t: t.lead), (lambda t: t.values), (lambda t: strategy.margins(t, counts))
     parts = [classifier.decode(features, *readings) for features in batches]

@@ -1,4 +1,4 @@
-"""The score of held-out votes, at the threshold that is best for them."""
+"""Scores held-out votes at the threshold that is best for them."""
 
 from __future__ import annotations
 
@@ -40,11 +40,14 @@ class Trial:
     gains: tuple[float, ...] = ()  # on some parts of the held-out rows, to tell luck by
 
     def beats(self, other: Trial, margin: float = 0.0) -> bool:
-        """Precision comes first."""
+        """Tell whether this trial is better than another.
+
+        The precision that was asked for comes first.
+        """
         return (-self.shortfall, self.gain) > (-other.shortfall, other.gain + margin)
 
     def error_against(self, other: Trial) -> float:
-        """The standard error of the difference of two scores on the same rows."""
+        """Compute the standard error of the difference of two scores on the same rows."""
         differences = np.subtract(self.gains, other.gains)
         differences = differences[~np.isnan(differences)]
         return float(
@@ -59,12 +62,17 @@ class Trial:
 
 
 def best_of(trials: Iterable[Trial]) -> Trial:
-    """Of equals, the first, which is the nearest to the grid's centre."""
+    """Choose the best trial.
+
+    Of equal ones the first wins, which is the nearest to the grid's centre.
+    """
     return max(trials, key=lambda trial: (-trial.shortfall, trial.gain))
 
 
 def trial_of(options: Recipe, results: list[HeldOut], problem: Problem, goal: Goal) -> Trial:
-    """At the best threshold and, in a thorough search, the best `min_labels`."""
+    """Score held-out votes at the best threshold and, in a thorough search, the best
+    `min_labels`.
+    """
     chooses = results[0].job.strategy.has_virtual and goal.chooses_min_labels
     counts = (0, 1) if chooses else (options.min_labels,)
     best = best_of(_trial(replace(options, min_labels=n), results, problem, goal) for n in counts)
@@ -154,7 +162,7 @@ def _sets_at(
 
 
 def _classes_at(pooled: Outcome, leads: Array, rare: int, threshold: float) -> Outcome:
-    """`leads` are in favour of the `rare` class."""
+    """Choose between two classes at a threshold. `leads` are in favour of the `rare` class."""
     sides = np.where(np.arange(2) == rare, 1, -1)
     scores = np.outer(leads - threshold, sides)
     predicted = np.equal.outer(leads > threshold, sides > 0)
@@ -176,7 +184,7 @@ def _best_threshold(
 
 
 def _assured_precision(outcome: Outcome, labels: Any, draws: float, errors: float = _AIM) -> float:
-    """The lower end of Wilson's interval, so that new rows will seldom fall short of it."""
+    """Give the lower end of Wilson's interval, so that new rows will seldom fall short of it."""
     chosen, weights = outcome.chosen[:, labels], outcome.truth.row_weights
     predicted, hits = chosen.sum(axis=1), (chosen & outcome.truth.Y[:, labels]).sum(axis=1)
     enough = min(_FEWEST_PREDICTIONS * draws, outcome.truth.Y[:, labels].sum() / 2)

@@ -1,1 +1,1 @@
-"""The toolbox that every layer uses. It knows nothing of SVMs."""
+"""Holds the tools that every layer uses. They know nothing of SVMs."""

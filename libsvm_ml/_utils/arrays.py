@@ -1,4 +1,4 @@
-"""Dense and CSR matrices: checked as users pass them, and then treated alike.
+"""Treats dense and CSR matrices alike.
 
 A CSR matrix may be two billion columns wide, so `used_columns` and `take_columns` allocate
 nothing of that size. The others expect a matrix that those two have narrowed.
@@ -26,19 +26,22 @@ def slices(length: int, step: int) -> list[slice]:
 
 
 def starts_of(counts: Any) -> Array:
-    """Where consecutive runs of these lengths start, and where the last one ends."""
+    """Find where consecutive runs of these lengths start, and where the last one ends."""
     return np.concatenate(([0], np.cumsum(counts, dtype=np.int64)))
 
 
 def csr(values: Array, columns: Array, starts: Array, width: int) -> Sparse:
-    """A CSR array with 32-bit indices where they suffice."""
+    """Make a CSR array with 32-bit indices where they suffice."""
     index = np.int32 if max(width, len(values)) < 2**31 else np.int64
     parts = values, columns.astype(index, copy=False), starts.astype(index, copy=False)
     return sparse.csr_array(parts, shape=(len(starts) - 1, width))
 
 
 def ascending(X: Matrix) -> Sparse:
-    """CSR with sorted indices. LibSVM silently misreads others, which SciPy's products give."""
+    """Sort the indices of a CSR array.
+
+    SciPy's products leave them unsorted, and LibSVM misreads that.
+    """
     X = sparse.csr_array(X)
     return X if X.has_sorted_indices else X.sorted_indices()
 
@@ -48,7 +51,7 @@ def dense(X: Matrix) -> Array:
 
 
 def stored(X: Matrix) -> Array:
-    """The values that X keeps in memory."""
+    """Give the values that X keeps in memory."""
     return np.asarray(X.data if sparse.issparse(X) else X)
 
 
@@ -57,7 +60,7 @@ def density(X: Matrix) -> float:
 
 
 def entry_rows(X: Sparse) -> Array:
-    """The row of each stored entry."""
+    """Give the row of each stored entry."""
     return np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
 
 
@@ -78,7 +81,7 @@ def used_columns(X: Matrix) -> Array:
 
 
 def take_columns(X: Matrix, columns: Array) -> tuple[Matrix, Array]:
-    """X[:, columns], and each row's sum of squares outside them.
+    """Give X[:, columns], and each row's sum of squares outside them.
 
     `columns` is sorted. Those past the end of X are read as zeros.
     """
@@ -106,7 +109,7 @@ def take_columns(X: Matrix, columns: Array) -> tuple[Matrix, Array]:
 
 
 def narrowed(X: Matrix) -> tuple[Matrix, Array]:
-    """X without its empty columns, and the columns that remain."""
+    """Give X without its empty columns, and the columns that remain."""
     columns = used_columns(X)
     return take_columns(X, columns)[0], columns
 
@@ -124,7 +127,7 @@ def column_ranges(X: Matrix) -> tuple[Array, Array]:
 
 
 def column_moments(X: Matrix, weights: Array | None = None) -> tuple[Array, Array]:
-    """Each column's mean and variance, accurate far from the origin too."""
+    """Compute each column's mean and variance, accurately even far from the origin."""
     weights = np.ones(X.shape[0]) if weights is None else weights
     total, width = weights.sum(), X.shape[1]
     if not sparse.issparse(X):
@@ -139,14 +142,14 @@ def column_moments(X: Matrix, weights: Array | None = None) -> tuple[Array, Arra
 
 
 def weighted_rows(X: Matrix, weights: Array | None) -> tuple[Matrix, Array | None]:
-    """Those that count, and their weights unless all are 1."""
+    """Give the rows whose weight is not 0, and their weights unless all are 1."""
     if weights is not None and not weights.all():
         X, weights = X[np.flatnonzero(weights)], weights[weights > 0]
     return X, None if weights is None or (weights == 1).all() else weights
 
 
 def shifted(X: Matrix, offset: Array) -> Matrix:
-    """X - offset. A sparse X fills up only in the columns that move."""
+    """Subtract an offset from X. A sparse X fills up only in the columns that move."""
     if not offset.any():
         return X
     if not sparse.issparse(X):
@@ -156,12 +159,14 @@ def shifted(X: Matrix, offset: Array) -> Matrix:
 
 
 def format_numbers(values: Iterable[float]) -> list[str]:
-    """The shortest texts that read back exactly."""
+    """Write numbers as the shortest texts that read back exactly."""
     return [repr(value).removesuffix(".0") for value in values]
 
 
 def first_twins(X: Matrix, rows: Array) -> Array:
-    """For each of these rows, the position among them of the first one that is equal to it."""
+    """Find, for each of these rows, the position of the first one among them that is equal
+    to it.
+    """
 
     starts = X.indptr.tolist() if sparse.issparse(X) else None
 
@@ -181,7 +186,10 @@ def first_twins(X: Matrix, rows: Array) -> Array:
 
 
 def returnable(shape: tuple[int, ...], dtype: type) -> Array:
-    """An empty array that goes back to the system when freed. malloc keeps one for each thread."""
+    """Make an empty array whose memory goes back to the system when freed.
+
+    malloc would keep it for the thread.
+    """
     nbytes = math.prod(shape) * np.dtype(dtype).itemsize
     if nbytes < 2**24:
         return np.empty(shape, dtype)
@@ -195,6 +203,6 @@ def returnable(shape: tuple[int, ...], dtype: type) -> Array:
 
 
 def to_indexed(X: Matrix, base: int) -> Sparse:
-    """With column j as LibSVM's feature j."""
+    """Renumber the columns, so that column j is LibSVM's feature j."""
     X = sparse.csr_array(X)
     return csr(X.data, X.indices.astype(np.int64) + base, X.indptr, X.shape[1] + base)

@@ -1,4 +1,4 @@
-"""Limits, and the options of training and prediction, checked in whichever container they come."""
+"""Checks the values of options, in whichever container they come."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ def from_extra(module: str, extra: str) -> Any:
 
 
 def number_list(name: str, values: Any, above: float = -math.inf) -> list[float]:
-    """One number or several, as a list."""
+    """Check one number or several, and give them as a list."""
     values = plain_values(name, values)
     values = list(values.values()) if isinstance(values, dict) else values
     numbers = [

@@ -1,4 +1,4 @@
-"""Values in whichever container users hold them: lists, arrays, series and frames."""
+"""Reads values from whichever container users hold: lists, arrays, series and frames."""
 
 from __future__ import annotations
 
@@ -16,19 +16,28 @@ def is_collection(value: Any) -> bool:
 
 
 def is_real(value: Any) -> bool:
-    """NumPy counts a time span, and its NaT, among the integers."""
+    """Tell whether a value is a real number.
+
+    NumPy counts a time span, and its NaT, among the integers.
+    """
     return isinstance(value, Real | np.bool_) and not isinstance(value, np.timedelta64)
 
 
 def is_missing(value: Any) -> bool:
-    """None, NaN, or pandas' NA. NaT is no such thing: it marks a column of times."""
+    """Tell whether a value is None, NaN or pandas' NA.
+
+    NaT is not, since it marks a column of times.
+    """
     if isinstance(value, float | np.floating):
         return bool(value != value)
     return value is None or value is np.ma.masked or type(value).__name__ == "NAType"
 
 
 def plain_values(name: str, value: Any) -> Any:
-    """A dict if the values have names, else a list. Anything but a container stays as it is."""
+    """Give a dict if the values have names, and else a list.
+
+    Anything but a container stays as it is.
+    """
     if sparse.issparse(value):
         value = value.toarray()
     if isinstance(value, str | bytes | dict) or not isinstance(value, Sized):
@@ -50,7 +59,7 @@ def plain_values(name: str, value: Any) -> Any:
 
 
 def as_list(values: Any) -> list[Any]:
-    """The rows of a sequence, an array, a series or a table, as Python's own types."""
+    """List the rows of a sequence, an array, a series or a table, as Python's own types."""
     if hasattr(values, "to_pylist") and column_names(values) is None:
         return list(values.to_pylist())
     if hasattr(values, "to_list"):
@@ -61,7 +70,7 @@ def as_list(values: Any) -> list[Any]:
 
 
 def column_names(table: Any) -> list[Any] | None:
-    """Those of a pandas, Polars or Arrow table."""
+    """List the column names of a pandas, Polars or Arrow table."""
     if hasattr(type(table), "column_names"):
         return list(table.column_names)
     return list(table.columns) if hasattr(type(table), "columns") else None
@@ -72,12 +81,12 @@ def is_frame(X: Any) -> bool:
 
 
 def are_positions(names: Iterable[Any]) -> bool:
-    """Whether these are the numbers that pandas gives to what has no name."""
+    """Tell whether these are the numbers that pandas gives to what has no name."""
     return all(str(name) == str(at) for at, name in enumerate(names))
 
 
 def by_label(name: str, values: Any, labels: Sequence[Any], default: float) -> list[Any]:
-    """One of the `plain_values` for each label."""
+    """Pick one of the `plain_values` for each label."""
     if isinstance(values, _Numbered) and values.keys() != set(labels):
         values = list(values.values())
     if not isinstance(values, dict):
@@ -91,7 +100,7 @@ def by_label(name: str, values: Any, labels: Sequence[Any], default: float) -> l
 
 
 class _Numbered(dict[Any, Any]):
-    """Values whose names are positions, unless the labels are those very numbers."""
+    """Holds values whose names are positions, unless the labels are those very numbers."""
 
 
 def has_names(values: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Files: numbered lines to read, and writing that is whole or nothing and harms no other file."""
+"""Reads numbered lines, and writes files whole or not at all, without harm to any other file."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ NOT_TEXT = "this is not UTF-8 text; save it so, or name its --encoding, such as 
 
 
 class LineError(ValueError):
-    """A fault at a line; `naming` adds the file's name."""
+    """Reports a fault at a line. `naming` adds the file's name."""
 
     def __init__(self, line: int, cause: str) -> None:
         super().__init__(line, cause)
@@ -37,14 +37,14 @@ class LineError(ValueError):
 
 @contextmanager
 def reading(source: Any, is_model: bool = False) -> Iterator[Lines]:
-    """`opened_lines`, with errors that name the source."""
+    """Open a source as `opened_lines` does, with errors that name it."""
     with naming(source), opened_lines(source, is_model) as lines:
         yield lines
 
 
 @contextmanager
 def opened_lines(source: Any, is_model: bool = False) -> Iterator[Lines]:
-    """Those of a path, a text stream, or standard input ("-")."""
+    """Open the lines of a path, of a text stream, or of standard input ("-")."""
     if hasattr(source, "read"):
         yield _lines(source)
         return
@@ -91,7 +91,7 @@ def naming(source: Any) -> Iterator[None]:
 
 
 def table_suffix(path: FilePath) -> str:
-    """In lower case, and without that of a compression."""
+    """Give a file's suffix in lower case, without the suffix of any compression."""
     name = Path(os.fspath(path).lower())
     return Path(name.stem).suffix if name.suffix in COMPRESSIONS else name.suffix
 
@@ -103,7 +103,7 @@ def source_name(source: Any) -> str:
 
 
 def quoted(text: str) -> str:
-    """A piece of the file, short enough for a message."""
+    """Quote a piece of the file, short enough for a message."""
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
@@ -131,7 +131,7 @@ def _lines(stream: IO[str]) -> Lines:
 
 @contextmanager
 def replacing(path: FilePath) -> Iterator[TextIO]:
-    """A stream that takes the place of `path` only once it is written in full.
+    """Open a stream that takes the place of `path` only once it is written in full.
 
     It is compressed if the name says so. A pipe, a device or an open descriptor is just written.
     """
@@ -170,7 +170,7 @@ def check_writable(path: FilePath) -> None:
 
 
 def is_stream(path: FilePath) -> bool:
-    """Whether it is anything but a regular file that may be replaced."""
+    """Tell whether a path is anything but a regular file that may be replaced."""
     try:
         return not stat.S_ISREG(Path(path).stat().st_mode) or _descriptor(path) is not None
     except FileNotFoundError:
@@ -185,7 +185,10 @@ def is_standard_output(path: FilePath) -> bool:
 
 
 def is_same_file(path: FilePath, other: FilePath) -> bool:
-    """`other` may be "-", standard input. Writing to a terminal or a pipe harms nothing."""
+    """Tell whether writing `path` would harm `other`, which may be "-".
+
+    A terminal or a pipe is safe.
+    """
     try:
         status = Path(path).stat()
         theirs = os.fstat(0) if other == "-" else Path(other).stat()
@@ -195,7 +198,10 @@ def is_same_file(path: FilePath, other: FilePath) -> bool:
 
 
 def _descriptor(path: FilePath) -> int | None:
-    """The one that a name such as /dev/stdout stands for. Opening it anew would empty its file."""
+    """Find the descriptor that a name such as /dev/stdout stands for.
+
+    Opening it anew would empty its file.
+    """
     folders = {os.path.realpath(folder) for folder in ("/dev/fd", "/proc/self/fd")}
     link = Path(path)
     while os.path.realpath(link.parent) not in folders:
@@ -222,7 +228,7 @@ def _text(binary: Any, path: FilePath) -> Iterator[TextIO]:
 
 @contextmanager
 def _draft_for(path: FilePath) -> Iterator[Path]:
-    """A name beside `path` that is removed afterwards."""
+    """Give a name beside `path` that is removed afterwards."""
     draft = Path(os.path.realpath(path)).with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         yield draft

@@ -1,4 +1,4 @@
-"""The limits of labels, indices, values and lines."""
+"""Sets the limits of labels, indices, values and lines."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Matrices as users pass them, checked and brought into one of two forms."""
+"""Checks matrices as users pass them, and brings them into one of two forms."""
 
 from __future__ import annotations
 
@@ -15,14 +15,17 @@ from .limits import MAX_INDEX, MAX_VALUE
 
 
 def as_matrix(X: Any) -> Matrix:
-    """A finite float64 array or canonical CSR array. It may share memory with X: never write."""
+    """Give X as a finite float64 array or a canonical CSR array.
+
+    It may share memory with X, so never write to it.
+    """
     matrix = _canonical(X) if sparse.issparse(X) else _numbers(X)
     check_values(matrix)
     return matrix
 
 
 def indexed_rows(rows: Sequence[Mapping[Any, Any]]) -> Sparse:
-    """Rows of {index: value} as a matrix whose column j is LibSVM's feature j."""
+    """Turn rows of {index: value} into a matrix whose column j is LibSVM's feature j."""
     if not all(isinstance(row, Mapping) for row in rows):
         raise ValueError("X mixes dicts with other rows")
     indices = np.array(list(chain.from_iterable(rows)))

@@ -1,4 +1,4 @@
-"""What users can choose by name. The command line reads this before NumPy is loaded."""
+"""Lists what users can choose by name. The command line reads this before NumPy is loaded."""
 
 from __future__ import annotations
 

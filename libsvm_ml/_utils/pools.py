@@ -1,4 +1,4 @@
-"""The workers that share a fit: this machine's threads, or a Dask cluster."""
+"""Spreads tasks over this machine's threads, or over a Dask cluster."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class ThreadPool:
 
 
 class DaskPool:
-    """`cores` and `memory` are those of the smallest worker."""
+    """Runs tasks on a Dask cluster. `cores` and `memory` are those of the smallest worker."""
 
     def __init__(self, client: Any) -> None:
         self.client = client

@@ -1,4 +1,4 @@
-"""The progress bar, and what a task tells it."""
+"""Shows the progress bar, and lets a task move it."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ class Progress:
             )
 
     def expect(self, fits: float) -> None:
-        """At least this much work is still to come."""
+        """Announce that at least this much work is still to come."""
         if self._bar is not None:
             self._bar.total = max(self._bar.total, self._bar.n + fits)
 

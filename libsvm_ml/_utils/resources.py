@@ -1,4 +1,4 @@
-"""The cores and the memory that this process may use."""
+"""Finds the cores and the memory that this process may use."""
 
 from __future__ import annotations
 
@@ -22,27 +22,30 @@ _THREAD_RESERVE = 160 * 2**20
 
 @dataclass(frozen=True)
 class Resources:
-    """What the user allowed; None is this worker's share of the machine."""
+    """Holds the limits that the user set. None stands for this worker's share of the machine."""
 
     n_jobs: int | None = None
     memory_mb: float | None = None
 
     def threads(self, cores: int | None = None) -> int:
-        """Of this machine's cores, or of those of a cluster's worker."""
+        """Count the threads to use, out of this machine's cores or those of a cluster's worker."""
         if self.n_jobs is None:
             return cores or _own_cores()
         cores = cores or core_count()
         return max(1, min(cores, self.n_jobs if self.n_jobs > 0 else cores + 1 + self.n_jobs))
 
     def budget(self, available: int | None = None) -> int:
-        """In bytes."""
+        """Give the memory budget in bytes."""
         if self.memory_mb is not None:
             return max(1, int(self.memory_mb * 2**20))
         return int(_DEFAULT_SHARE * (available or _own_memory()))
 
 
 def _own_cores() -> int:
-    """A Dask task has one core, and joblib tells its processes theirs in OMP_NUM_THREADS."""
+    """Count this process's cores.
+
+    A Dask task has one, and joblib sets OMP_NUM_THREADS for its processes.
+    """
     if _dask_worker():
         return 1
     multiprocessing, told = sys.modules.get("multiprocessing"), os.getenv("OMP_NUM_THREADS", "")
@@ -78,12 +81,16 @@ def core_count() -> int:
 
 @lru_cache(maxsize=1)
 def _available_during(second: int) -> int:
-    """Asking takes milliseconds, which a loop of small fits would feel."""
+    """Remember the available memory for a moment, since a loop of small fits would feel the
+    asking.
+    """
     return available_memory()
 
 
 def available_memory(root: Path = Path("/")) -> int:
-    """Bytes that can be allocated without swapping, or hitting a limit on this process."""
+    """Count the bytes that can be allocated without swapping, or hitting a limit on this
+    process.
+    """
     import psutil
 
     free: int = min([psutil.virtual_memory().available, *_cgroup_room(root), *_ulimit_room()])
@@ -102,7 +109,10 @@ def _ulimit_room() -> Iterator[int]:
 
 
 def _cgroup_room(root: Path) -> Iterator[int]:
-    """What each control group above this process has left; cached files count as free."""
+    """Find the memory that each control group above this process has left.
+
+    Cached files count as free.
+    """
     layouts = {
         "": (["memory.max", "memory.high"], "memory.current", ""),
         "memory": (["memory.limit_in_bytes"], "memory.usage_in_bytes", "total_"),

@@ -1,4 +1,4 @@
-"""Cores and memory; threads that Ctrl-C can leave at once, or a Dask cluster; and their progress.
+"""Runs work on threads that Ctrl-C can leave at once, and shares the cores among them.
 
 The threads are daemons, because a call into LibSVM cannot be interrupted and an executor would wait
 for it. LibSVM never runs on the caller's thread, where its print hook would swallow Ctrl-C and its
@@ -30,7 +30,10 @@ _BLAS_LOCK = threading.Lock()
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
-    """BLAS's threads would fight ours. An OpenMP BLAS has a limit for each thread that enters."""
+    """Limit BLAS to one thread, since its threads would fight ours.
+
+    An OpenMP BLAS has a limit for each thread that enters.
+    """
     blas = _controller("scipy.linalg" in sys.modules)
     with ExitStack() as limits:
         with _BLAS_LOCK:  # a limit that another fit set must never be taken for the one to restore
@@ -42,7 +45,10 @@ def serial_blas() -> Iterator[None]:
 
 @cache
 def _controller(has_linalg: bool) -> Any:
-    """Looking takes milliseconds. It is done again for scipy.linalg, which brings its own BLAS."""
+    """Find and remember the loaded BLAS libraries.
+
+    scipy.linalg brings its own, so it starts a new search.
+    """
     return ThreadpoolController().select(user_api="blas")
 
 

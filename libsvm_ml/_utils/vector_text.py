@@ -1,4 +1,4 @@
-"""Numbers and index:value vectors as LibSVM writes them, read strictly and in bulk."""
+"""Reads and writes numbers and index:value vectors as LibSVM does, strictly and in bulk."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ class Shapes:
         self._without_digits = _allowed([token.replace("0", "") for token in tokens])
 
     def count_numbers(self, data: bytes) -> int | None:
-        """None if the text is not valid."""
+        """Count the numbers in a text, or give None if the text is not valid."""
         kinds = np.frombuffer(b"\0" + data.translate(_KIND_OF) + b"\0", dtype=np.uint8)
         marks = np.frombuffer(b"\0" + data.translate(_KIND_OF, _DIGITS) + b"\0", dtype=np.uint8)
         if marks.max() == len(_KINDS):
@@ -56,7 +56,9 @@ class Shapes:
 
 
 def _triples(kinds: Array) -> bytes:
-    """Each three neighbours as one byte, which six kinds just allow."""
+    """Pack the kinds of each three neighbouring characters into one byte, which six kinds
+    just allow.
+    """
     return bytes(((kinds[:-2] * 6 + kinds[1:-1]) * 6 + kinds[2:]).tobytes())
 
 
@@ -72,7 +74,7 @@ _NUMBERS, _ENTRIES = Shapes(indexed=False), Shapes(indexed=True)
 
 
 def parse_numbers(text: str) -> Array | None:
-    """The finite numbers that white space separates, or None if there is anything else."""
+    """Read the finite numbers that white space separates, or None if there is anything else."""
     numbers = _parse(text, _NUMBERS)
     return numbers if numbers is not None and np.isfinite(numbers).all() else None
 
@@ -149,7 +151,7 @@ def not_a_value(text: str) -> str:
 
 
 def format_vectors(X: Sparse) -> list[str]:
-    """The reverse of `VectorReader`."""
+    """Write vectors as the text that `VectorReader` reads."""
     X = ascending(X)
     texts = []
     for start, stop in zip(X.indptr[:-1].tolist(), X.indptr[1:].tolist(), strict=True):
@@ -163,7 +165,9 @@ def _encoded(text: str) -> bytes:
 
 
 def _parse(text: str, shapes: Shapes) -> Array | None:
-    """SciPy's Matrix Market reader is many times faster than float(), but it skips rubbish."""
+    """Parse with SciPy's Matrix Market reader, which is many times faster than float() but
+    skips rubbish.
+    """
     data = _encoded(text)
     count = shapes.count_numbers(data)
     if count is None:

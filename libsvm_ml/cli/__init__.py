@@ -1,4 +1,4 @@
-"""The `libsvm-ml` command."""
+"""Runs the `libsvm-ml` command."""
 
 from __future__ import annotations
 
@@ -21,22 +21,25 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def program_main() -> int:
-    """`libsvm-ml`."""
+    """Run the program `libsvm-ml`."""
     return _as_program(sys.argv[1:], as_stock=False)
 
 
 def train_main() -> int:
-    """`libsvm-ml-train`, for scripts that call svm-train."""
+    """Run `libsvm-ml-train`, which serves scripts that call svm-train."""
     return _as_program(["train", *sys.argv[1:]], as_stock=True)
 
 
 def predict_main() -> int:
-    """`libsvm-ml-predict`, for scripts that call svm-predict."""
+    """Run `libsvm-ml-predict`, which serves scripts that call svm-predict."""
     return _as_program(["predict", *sys.argv[1:]], as_stock=True)
 
 
 def _as_program(argv: Sequence[str], as_stock: bool) -> int:
-    """As the owner of the process. A signal to stop unwinds like Ctrl-C, so no draft is left."""
+    """Run as the owner of the process.
+
+    A signal to stop unwinds like Ctrl-C, so no draft is left.
+    """
     received = []
 
     def stop(number: int, _: object) -> None:

@@ -1,4 +1,4 @@
-"""The command line's grammar. Options that `train` also has keep its names as `dest`."""
+"""Defines the command line's grammar. Options that `train` also has keep its names as `dest`."""
 
 from __future__ import annotations
 
@@ -295,7 +295,7 @@ _COMMANDS = {
 
 
 def label_choice(text: str | None, has_numbered_columns: bool = False) -> Any:
-    """--labels as `read_dataset` takes it."""
+    """Give --labels in the form that `read_dataset` takes."""
     if text is None or text.lower().endswith(".xml") or Path(text[:255]).is_file():
         return text
     if re.fullmatch(r"[-+]?[0-9]+", text) and not (has_numbered_columns and text.isdecimal()):

@@ -1,4 +1,4 @@
-"""The commands that ask why: `explain` and `suspects`."""
+"""Runs the commands that ask why: `explain` and `suspects`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What the commands read, and the outputs that would harm it."""
+"""Reads the commands' input, and refuses outputs that would harm it."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from .arguments import label_choice
 
 
 def request(arguments: Namespace, like: Model | None = None) -> Request:
-    """The columns of groups and of weights are no features."""
+    """Gather the options for reading. The columns of groups and of weights are no features."""
     about_rows = filter(None, (getattr(arguments, name, None) for name in ("groups", "weights")))
     return request_for(
         like,

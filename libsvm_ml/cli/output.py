@@ -1,4 +1,4 @@
-"""What the commands print and write."""
+"""Formats what the commands print."""
 
 from __future__ import annotations
 
@@ -29,7 +29,10 @@ _MOST_CONFUSED = 20  # classes, whose matrix still fits a screen
 
 
 def label_text(label: Label, separators: str = ",") -> str:
-    """A name that could be misread is quoted as in CSV; backslash escapes keep it on one line."""
+    """Write a label on one line.
+
+    A name that could be misread is quoted as in CSV, with backslash escapes.
+    """
     name = inert(str(label))
     special = {*name} & {*separators, '"', "\\"} or re.search(r";\s*[-+=@]", name)
     if name and name == name.strip() and name.isprintable() and not special:
@@ -102,7 +105,7 @@ def print_baseline(truth: Truth, labels: Labels, metric: str) -> None:
 
 
 def print_search(result: Tuning) -> None:
-    """A table for each stage of the search, and the chosen score."""
+    """Print a table for each stage of the search, and the chosen score."""
     stages = [list(rows) for _, rows in itertools.groupby(result.table, stage_of)]
     for stage in stages:
         if len(stages) > 1:
@@ -120,7 +123,7 @@ def print_tuning_json(result: Tuning, command: str, nested: dict[str, Any] | Non
 
 
 def varied_in(row: dict[str, Any]) -> dict[str, str]:
-    """The options beside C and gamma that tell the tries of a search apart, as words."""
+    """List the options beside C and gamma that tell the tries of a search apart, as words."""
     names = "strategy", "scale", "kernel", "nu", "degree", "class_weight"
     words = {name: str(row[name] or "none") for name in names if name in row}
     if "column_weights" in row:
@@ -129,7 +132,7 @@ def varied_in(row: dict[str, Any]) -> dict[str, str]:
 
 
 def _print_scores(table: list[dict[str, Any]], result: Tuning) -> None:
-    """With a row for each strategy, scaling and gamma, and a column for each C."""
+    """Print scores with a row for each strategy, scaling and gamma, and a column for each C."""
     costs = sorted({row["C"] for row in table})
     names, scores = varied_in(table[0]), dict[tuple[Any, ...], dict[float, str]]()
     for row in table:

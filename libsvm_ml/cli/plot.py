@@ -1,4 +1,4 @@
-"""The map of a search over C and gamma, and the pictures of an evaluation and an explanation."""
+"""Draws the map of a search over C and gamma, an evaluation, and an explanation."""
 
 from __future__ import annotations
 
@@ -31,7 +31,10 @@ def check_format(path: str) -> None:
 
 
 def draw_search(result: Tuning, path: str) -> None:
-    """The points tried under the chosen scaling. Brighter is better; a frame marks the choice."""
+    """Draw the points tried under the chosen scaling.
+
+    Brighter is better, and a frame marks the choice.
+    """
     scale = result.params["scale"]
     alike = list(varied_in(result.table[0]))[1:]
     points = [p for p in result.table if all(p[name] == result.params[name] for name in alike)]
@@ -71,7 +74,7 @@ def draw_search(result: Tuning, path: str) -> None:
 
 
 def draw_evaluation(curve: Array, report: dict[str, Any], rare: Any, path: str) -> None:
-    """Precision against recall, beside the F1 and the support of the most frequent labels.
+    """Draw precision against recall, beside the F1 and the support of the most frequent labels.
 
     With two classes, the curve is that of the `rare` one.
     """
@@ -107,7 +110,7 @@ def draw_evaluation(curve: Array, report: dict[str, Any], rare: Any, path: str) 
 
 
 def draw_explanation(reasons: list[dict[str, Any]], title: str, path: str) -> None:
-    """For each predicted label of one row, a bar for each of its strongest columns and words."""
+    """Draw a bar for each of the strongest columns and words of each label that one row gets."""
     labels = list(dict.fromkeys(each["label"] for each in reasons))[:_MOST_PANELS]
     panels = [
         [e for e in reasons if e["label"] == label and e["effect"] is not None] for label in labels

@@ -1,4 +1,4 @@
-"""The commands that write a line for each row: `predict` and `transform`."""
+"""Runs the commands that write a line for each row: `predict` and `transform`."""
 
 from __future__ import annotations
 
@@ -282,7 +282,10 @@ def run_transform(arguments: Namespace) -> None:
 
 
 def _label_numbers(data: Dataset, classifier: Classifier) -> list[Any]:
-    """As in the model file. A label that it lacks gets a later number, and an unknown row 0."""
+    """Number labels as the model file does.
+
+    A label that it lacks gets a later number, and an unknown row 0.
+    """
     if data.Y is None:
         return [[0]] * len(data)
     number = dict(zip(classifier.labels, classifier.numbers, strict=False))

@@ -1,4 +1,4 @@
-"""The commands that print a report: `describe` and `evaluate`."""
+"""Runs the commands that print a report: `describe` and `evaluate`."""
 
 from __future__ import annotations
 

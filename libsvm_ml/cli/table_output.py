@@ -1,4 +1,4 @@
-"""The tables that commands write: CSV, TSV, Excel, Parquet or JSON Lines, by the file's suffix."""
+"""Writes a command's table as CSV, TSV, Excel, Parquet or JSON Lines, by the file's suffix."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The commands that make a model."""
+"""Runs the commands that make a model."""
 
 from __future__ import annotations
 
@@ -85,7 +85,9 @@ def run_train(arguments: Namespace) -> None:
 
 
 def search_asked(arguments: Namespace, goal: Goal) -> tuple[Problem, Recipe, Goal, Origin]:
-    """With the cells of the columns that are no features."""
+    """Read the data and the search that the flags ask for, with the cells of the columns
+    that are no features.
+    """
     problem, options, _, origin = _problem(arguments, Recipe(**goal.fixed))
     if options.class_weight:
         goal = replace(goal, fixed=goal.fixed | {"class_weight": options.class_weight})
@@ -173,7 +175,9 @@ def _report(model: Model, path: str, arguments: Namespace) -> None:
 
 
 def _problem(arguments: Namespace, options: Recipe) -> tuple[Problem, Recipe, bool, Origin]:
-    """Also whether svm-train could do this job, and so it is done its way; and the ids."""
+    """Read the problem and its ids, and tell whether svm-train could do the job, which is
+    then done its way.
+    """
     contents = read_file(arguments.data, request(arguments))
     flat = False
     if isinstance(contents, TextRows):

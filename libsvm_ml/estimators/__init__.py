@@ -1,4 +1,4 @@
-"""scikit-learn estimators over `train` and `tune`. They need the `sklearn` extra."""
+"""Offers `train` and `tune` as scikit-learn estimators. They need the `sklearn` extra."""
 
 try:
     from sklearn.utils.validation import validate_data  # noqa: F401

@@ -1,4 +1,4 @@
-"""SVC's fitted attributes."""
+"""Computes SVC's fitted attributes from a model."""
 
 from __future__ import annotations
 
@@ -18,7 +18,10 @@ from .._utils.arrays import Array, Matrix, dense, narrowed, take_columns
 
 
 class SupportAttributes:
-    """One-against-one has SVC's shapes and signs. Other strategies have a row for each label."""
+    """Provides SVC's fitted attributes.
+
+    One-against-one has SVC's shapes and signs, and other strategies have a row for each label.
+    """
 
     model_: Any
     _vectors: Matrix | None = None  # before scaling; without one, the model's own serve
@@ -45,7 +48,7 @@ class SupportAttributes:
 
     @property
     def n_iter_(self) -> Array:
-        """LibSVM's iterations in each subproblem; in blocks, those of all blocks together."""
+        """Give LibSVM's iterations in each subproblem. Those of its blocks are added up."""
         if (iterations := self._classifier.functions.iterations) is None:
             raise AttributeError("earlier releases kept no iteration counts; fit again")
         return iterations
@@ -67,7 +70,9 @@ class SupportAttributes:
         return self._in_form(self._linear()[0])
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """The columns of `coef_` and `support_vectors_`, where categories have several."""
+        """Name the columns of `coef_` and `support_vectors_`, where a column of categories
+        has several.
+        """
         encoding = self._encoding
         if input_features is not None:
             self._check_input_features(list(input_features))
@@ -108,7 +113,7 @@ class SupportAttributes:
         return linear_functions(classifier, self._encoding)
 
     def _in_form(self, matrix: Matrix) -> Matrix:
-        """Sparse after a fit on sparse rows, as in SVC."""
+        """Make a matrix sparse after a fit on sparse rows, as SVC does."""
         vectors = self._classifier.functions.vectors if self._vectors is None else self._vectors
         return sparse.csr_matrix(matrix) if sparse.issparse(vectors) else matrix
 
@@ -122,7 +127,10 @@ class Support(NamedTuple):
 
 
 def support_of(classifier: Classifier) -> Support:
-    """Where subproblems are no pairs of classes, each class or label has its own function."""
+    """Gather the support vectors.
+
+    Where subproblems are no pairs of classes, each label has its own function.
+    """
     strategy, coef = classifier.strategy, classifier.functions.coef
     if strategy.is_one_against_one:
         blocks = to_blocks(classifier)
@@ -141,7 +149,7 @@ def support_of(classifier: Classifier) -> Support:
 
 
 def linear_functions(classifier: Classifier, encoding: Encoding) -> tuple[Array, Array]:
-    """Slopes and intercepts over the features before scaling."""
+    """Compute slopes and intercepts over the features before scaling."""
     functions, support = classifier.functions, support_of(classifier)
     coef, rows = narrowed(functions.coef[support.subproblems])
     vectors = functions.vectors[functions.vector_of[rows]]

@@ -1,4 +1,4 @@
-"""What the estimators share: scikit-learn's conventions for data, arguments and results."""
+"""Follows scikit-learn's conventions for data, arguments and results, for all estimators."""
 
 from __future__ import annotations
 
@@ -77,7 +77,7 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
             return np.asarray(np.log(self.predict_proba(X)))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows whose class, or whole set of labels, is right."""
+        """Compute the share of rows whose class, or whole set of labels, is right."""
         predicted = self.predict(X)
         weights = as_weights(by_index(sample_weight, X), Origin(), len(predicted))
         if not self.multilabel_:
@@ -107,7 +107,9 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
             self.classes_ = columns_named(self.model_.labels)
 
     def _class_values(self, X: Any) -> Array:
-        """SVC's own, in which a tie of votes goes to the larger sum of values."""
+        """Compute SVC's values for the classes, in which a tie of votes goes to the larger
+        sum of values.
+        """
         classifier = self._classifier
         strategy = classifier.strategy
         if strategy.is_one_against_one:
@@ -137,7 +139,9 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
     def _prepared(
         self, X: Any, y: Any, sample_weight: Any, groups: Any = None
     ) -> tuple[Problem, dict[str, Any]]:
-        """The problem, and the keywords for training. Sets what `y` says about the estimator."""
+        """Give the problem and the keywords for training, and set what `y` says about the
+        estimator.
+        """
         keywords = self._keywords()
         self.multilabel_ = self.takes_label_sets and has_label_sets(y)
         X = self._validated(X, reset=True)
@@ -216,7 +220,7 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
         return np.asarray(self._class_values(X)[:, self._columns])
 
     def _validated(self, X: Any, reset: bool) -> Any:
-        """A table goes to the model as it is, which matches its columns by name."""
+        """Check X. A table goes on as it is, since the model matches its columns by name."""
         X = as_table_rows(X, None if reset else encoding_of(self.model_))
         is_named = is_frame(X) or are_records(X) or are_texts(X)
         if is_named and (reset or encoding_of(self.model_).attributes):
@@ -236,7 +240,7 @@ def has_label_sets(y: Any) -> bool:
 
 
 def columns_named(labels: Labels) -> Array:
-    """`classes_` for a label matrix.
+    """Give `classes_` for a label matrix.
 
     scikit-learn's scorers take an estimator with two `classes_` for a binary one, and then negate
     or drop a column. So two labels follow its other convention: each label's own classes, in a row.
@@ -245,7 +249,7 @@ def columns_named(labels: Labels) -> Array:
 
 
 def labels_for(classes: Array) -> Labels:
-    """The classes themselves if a model can hold them, and else their positions."""
+    """Give the classes themselves if a model can hold them, and else their positions."""
     try:
         return distinct_labels(classes.tolist())
     except ValueError:
@@ -253,7 +257,10 @@ def labels_for(classes: Array) -> Labels:
 
 
 def weights_by_label(given: Any, classes: list[Any], labels: Labels) -> Any:
-    """As in SVC, weights of absent classes pass if every class that is here has one."""
+    """Key the class weights by label.
+
+    As in SVC, weights of absent classes pass if every present class has one.
+    """
     if isinstance(given, list | tuple) and not all(map(is_real, given)):  # candidates
         return [weights_by_label(each, classes, labels) for each in given]
     if not has_names(weights := plain_values("class_weight", given)):

@@ -1,4 +1,4 @@
-"""The three estimators, with their arguments."""
+"""Defines the three estimators and their arguments."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ from ._base import BaseSVC
 
 class _Trained(BaseSVC):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
-        """Afterwards `model_` is the `libsvm_ml.Model`, whose `labels` name the columns."""
+        """Fit the estimator.
+
+        Afterwards `model_` is the `libsvm_ml.Model`, whose `labels` name the columns.
+        """
         if self.max_iter != -1:
             raise ValueError(
                 "max_iter must be -1: LibSVM has no such setting; raise tol to stop sooner"
@@ -120,7 +123,7 @@ class MulticlassSVC(_Trained):
 
 
 class TunedSVC(BaseSVC):
-    """`tune` as an estimator, multilabel or multiclass by its y.
+    """Runs `tune` as an estimator. It is multilabel or multiclass, as its y is.
 
     `cv` and `random_state` are scikit-learn's names for `folds` and `seed`. After `fit` it has
     `best_params_`, `best_score_`, `cv_results_` and `model_`.
@@ -165,7 +168,7 @@ class TunedSVC(BaseSVC):
         self._keep(locals())
 
     def get_metadata_routing(self) -> Any:
-        """Like GridSearchCV, it asks for the groups if its splitter does."""
+        """Ask for the groups if the splitter does, as GridSearchCV would."""
         request = super().get_metadata_routing()
         splitter = get_routing_for_object(self.folds if self.cv is None else self.cv)
         if request.fit.requests.get("groups") is None and splitter.consumes("split", ["groups"]):
@@ -193,7 +196,7 @@ class TunedSVC(BaseSVC):
 
 
 def _cv_results(result: Tuning, best_params: dict[str, Any]) -> dict[str, Any]:
-    """With GridSearchCV's keys. A score is that of all held-out rows together.
+    """Report the trials with GridSearchCV's keys. A score is that of all held-out rows together.
 
     Rank 1 is the choice, which a near tie or a later stage may give to another than the top score.
     """

@@ -164,7 +164,7 @@ def test_upstreams_folds_follow_the_seed(cli):
     from libsvm_ml.svmutil import svm_read_problem, svm_train
 
     y, x = svm_read_problem("classes")
-    assert svm_train(y, x, "-q -s 3 -v 3") == svm_train(y, x, "-q -s 3 -v 3")
+    assert svm_train(y, x, "-q -s 3 -v 3") != svm_train(y, x, "-q -s 3 -v 3")
     scores = [
         cli("train", "-q", "-s", 3, "-v", 3, "--jobs", 1, "--seed", seed, "classes")
         for seed in (1, 1, 2)

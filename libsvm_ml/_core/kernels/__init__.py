@@ -1,4 +1,4 @@
-"""Where LibSVM gets its kernel values.
+"""Supplies LibSVM with its kernel values.
 
 Read `functions` and `products` first. `tables` serves whole subproblems, and `blocks` large ones.
 """

@@ -1,4 +1,4 @@
-"""Large subproblems in blocks: LibSVM solves some hundred rows at a time, while the others rest.
+"""Solves large subproblems in blocks: LibSVM gets some hundred rows, while the others rest.
 
 This is the decomposition of Osuna and Joachims. Python only chooses rows and multiplies matrices.
 `_BlockSolver._solve` has the loop.
@@ -186,7 +186,7 @@ class _BlockSolver:
             self._solve_block(dual, np.sort(chosen), min(gap / gain, 0.5), *values)
             if len(dual) == len(self._rows) and gap > _EARLY_GAP:
                 self._show(self._shown + (0.5 - self._shown) * len(chosen) / len(dual))
-        if first_gap < _EARLY_GAP and dual.gap() > 0.7 * first_gap:
+        if _CLOSING_GAP < first_gap < _EARLY_GAP and dual.gap() > 0.7 * first_gap:
             self._grow_blocks()
 
     def _solve_block(

@@ -1,4 +1,4 @@
-"""The dual problem of one subproblem, and LibSVM's solution of one block of it."""
+"""Holds the dual problem of one subproblem, and has LibSVM solve one block of it."""
 
 from __future__ import annotations
 
@@ -17,7 +17,8 @@ _LARGEST_GROWTH = 1e5
 
 
 class Dual:
-    """Some rows of a subproblem with their current coefficients, which are LibSVM's y * alpha.
+    """Holds some rows of a subproblem with their current coefficients, which are LibSVM's y
+    * alpha.
 
     A row's pull is its side minus its decision value without rho. The solution is optimal when no
     row that may rise has a stronger pull than any row that may fall.

@@ -1,4 +1,4 @@
-"""LibSVM's kernels, as matrix products."""
+"""Computes LibSVM's kernels as matrix products."""
 
 from __future__ import annotations
 
@@ -40,11 +40,13 @@ class Kernel(ABC):
     of_distances: ClassVar[bool] = False  # else it is a function of products
 
     def between(self, a: Rows, b: Rows) -> Array:
-        """The len(a) x len(b) kernel values."""
+        """Compute the kernel value of each row of `a` with each row of `b`."""
         return self.finish(self.raw(a, b, self.gamma))
 
     def raw(self, a: Rows, b: Rows, largest_gamma: float) -> Array:
-        """The costly part, which every gamma up to `largest_gamma` can share."""
+        """Compute the costly part of the kernel, which every gamma up to `largest_gamma`
+        can share.
+        """
         return products(a, b)
 
     def finish(self, raw: Array) -> Array:
@@ -56,7 +58,7 @@ class Kernel(ABC):
         return rows.single()
 
     def diagonal(self, rows: Rows) -> Array:
-        """Each row with itself, rounded as LibSVM does it.
+        """Compute the kernel value of each row with itself, rounded as LibSVM does it.
 
         These are the only values that LibSVM keeps in double precision, so their last bits steer
         its solver. With equal bits it takes the very path that it takes on its own.
@@ -64,30 +66,32 @@ class Kernel(ABC):
         return self.finish(rows.norms_as_libsvm())
 
     def bound(self, rows: Rows) -> float:
-        """No kernel value among these rows is larger in size."""
+        """Give a bound on the size of any kernel value among these rows."""
         return 1.0
 
     def is_convex(self, rows: Rows) -> bool:
-        """Whether its matrix on these rows is positive semidefinite."""
+        """Tell whether the kernel matrix of these rows is positive semidefinite."""
         return True
 
     def spread(self, X: Matrix, base: int, weights: Array | None) -> float:
-        """The size of what gamma multiplies or, without a gamma, of the kernel's distances."""
+        """Measure the size of what gamma multiplies or, without a gamma, of the kernel's
+        distances.
+        """
         return float(2 * column_moments(narrowed(X)[0], weights)[1].sum())
 
     def vectors(self, X: Matrix, base: int) -> Matrix:
-        """Training rows as a model keeps them."""
+        """Give training rows in the form in which a model keeps them."""
         return X
 
     def saved_part(self, vectors: Sparse) -> Sparse:
-        """What a file holds of the vectors in an svm_model."""
+        """Give the part of an svm_model's vectors that a file holds."""
         return vectors
 
     def check_saved(self, vectors: Sparse) -> None:
         """Refuse vectors that a file with this kernel cannot hold."""
 
     def space(self, vectors: Matrix, base: int) -> Space:
-        """Where other rows are compared with these vectors."""
+        """Prepare the space in which other rows are compared with these vectors."""
         return Coordinates(vectors)
 
     def training_rows(self, X: Matrix, base: int) -> Rows:
@@ -126,7 +130,7 @@ class Precomputed(Kernel):
         return float(max(rows.values.max(initial=0), -rows.values.min(initial=0)))
 
     def is_convex(self, rows: _Given) -> bool:
-        """Judged on a sample, since all rows would cost more than the training."""
+        """Judge convexity on a sample, since all rows would cost more than the training."""
         sample = rows[np.random.default_rng(0).permutation(len(rows))[:_JUDGED_ROWS]]
         values = self.between(sample, sample)
         noise = 1e-6 * np.abs(values).max()  # of values that were written with few digits
@@ -162,7 +166,7 @@ class Precomputed(Kernel):
 
 @dataclass(frozen=True, eq=False)
 class _Given:
-    """Rows of the user's matrix, and the column that stands for each."""
+    """Holds rows of the user's kernel matrix, and the column that stands for each."""
 
     values: Array
     rows: Array
@@ -195,7 +199,7 @@ class _Columns:
 
 
 def serial_numbers(X: Matrix, base: int) -> Array:
-    """Which kernel column is each training row's own. LibSVM's form has that in feature 0."""
+    """Find each training row's own kernel column. LibSVM's form has that number in feature 0."""
     rows, width = X.shape
     if base == 1:
         if rows != width:
@@ -258,7 +262,7 @@ class RBF(Kernel):
 
 
 class _OfProducts(Kernel):
-    """A function of gamma * <a, b> + coef0."""
+    """These kernels are functions of gamma * <a, b> + coef0."""
 
     def spread(self, X: Matrix, base: int, weights: Array | None) -> float:
         mean, variance = column_moments(narrowed(X)[0], weights)
@@ -285,7 +289,9 @@ class Polynomial(_OfProducts):
         return self.coef0 >= 0
 
     def _power(self, base: Array) -> Array:
-        """By repeated squaring, many times faster than `base ** degree`. Overwrites `base`."""
+        """Raise `base` to a power in place, by repeated squaring, which is many times
+        faster than `**`.
+        """
         result, degree = np.ones_like(base), self.degree
         with np.errstate(over="ignore", invalid="ignore"):
             while degree:

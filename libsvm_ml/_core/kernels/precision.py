@@ -1,4 +1,4 @@
-"""Blocks work in single precision. This decides where that will do, and checks their result."""
+"""Decides where single precision will do for blocks, and checks their result."""
 
 from __future__ import annotations
 

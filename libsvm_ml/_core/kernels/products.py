@@ -1,4 +1,4 @@
-"""Rows of features, and their products and distances as matrix products."""
+"""Holds rows of features, and computes their products and distances as matrix products."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ _CLUSTER_ROWS = 8  # fewer are not worth a matrix product of their own
 
 @dataclass(frozen=True, eq=False)
 class Points:
-    """Rows in some `Coordinates`."""
+    """Holds rows in some `Coordinates`."""
 
     rows: Matrix
     norms: Array  # squared, including `outside`
@@ -61,7 +61,7 @@ class Points:
 
     @cached_property
     def parts(self) -> tuple[Array, Sparse]:
-        """The common columns, and the others."""
+        """Give the columns that are held dense, and the others."""
         assert self.common is not None
         rare = keep_entries(self.rows, ~self.common[self.rows.indices])
         return dense(self.rows[:, np.flatnonzero(self.common)]), rare
@@ -90,19 +90,19 @@ class Points:
         return Points(self.rows.toarray(order="F"), self.norms, self.outside)
 
     def bytes_beyond(self, X: Matrix) -> int:
-        """What these rows take, unless they are those of X itself."""
+        """Count the bytes that these rows take, unless they share their memory with X."""
         own = stored(self.rows)
         return 0 if np.may_share_memory(own, stored(X)) else own.nbytes
 
     def norms_as_libsvm(self) -> Array:
-        """Squared, and summed from left to right."""
+        """Compute squared norms, summed from left to right as LibSVM does it."""
         parts = (sparse.csr_array(self.rows[part]) for part in slices(len(self), 1024))
         return np.concatenate([squared_norms(part) for part in parts])
 
 
 @dataclass(frozen=True, eq=False)
 class Exponents:
-    """Dense rows in single precision, whose products are the exponents of the RBF kernel.
+    """Holds dense rows in single precision, whose products are the exponents of the RBF kernel.
 
     With x = sqrt(2 gamma) * row, each is (x, -|x|^2 / 2, 1). The other factor has the last two
     columns swapped.
@@ -151,7 +151,8 @@ class Exponents:
 
 
 class Coordinates:
-    """Those in which other rows are compared with the rows of X: `reference`.
+    """Brings other rows into the form in which they are compared with the rows of X, the
+    `reference`.
 
     Only the columns that X uses are kept, dense or sparse by their density. If the rows are
     `movable`, columns that lie away from the origin go there, so that distances keep their digits.
@@ -190,7 +191,9 @@ class Coordinates:
 
 
 def _common_columns(X: Sparse) -> Array | None:
-    """Those worth holding dense in wide rows: frequent pieces of text, or numbers beside it."""
+    """Find the columns of wide rows that are worth holding dense, such as frequent pieces
+    of text.
+    """
     common = np.bincount(X.indices, minlength=X.shape[1]) > DENSE_ABOVE * X.shape[0]
     return common if X.shape[1] > _WIDE and common.any() else None
 

@@ -1,4 +1,4 @@
-"""Rows of the kernel matrix, computed when a block needs them and kept where they are dear."""
+"""Computes rows of the kernel matrix when a block needs them, and keeps those that are dear."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _VALUES_FOR_THREADS = 2**20  # fewer do not repay starting a thread
 
 
 class KernelRows:
-    """The kernel values between any training rows and a fixed set of them, the `columns`.
+    """Computes the kernel values between any training rows and a fixed set of them, the `columns`.
 
     Up to `nbytes` of single-precision rows are kept, and the least recently used make room.
     Threads may share it. A row's last bits depend on its place in the batch that computed it.

@@ -1,4 +1,4 @@
-"""Where LibSVM gets its kernel values: one table for all subproblems, or one for each."""
+"""Gives LibSVM whole tables of kernel values: one for all subproblems, or one for each."""
 
 from __future__ import annotations
 
@@ -37,14 +37,14 @@ RawTiles: TypeAlias = dict[tuple[int, int], Array]
 
 
 def runs(alone: Array) -> list[slice]:
-    """Each subproblem that is to be `alone`, and the runs of others between them."""
+    """Yield each subproblem that is to be `alone`, and the runs of others between them."""
     starts = [0, *(np.flatnonzero(alone[1:] | alone[:-1]) + 1).tolist(), len(alone)]
     return list(map(slice, starts, starts[1:]))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Budget:
-    """What one process may use."""
+    """Says how much memory and how many threads one process may use."""
 
     nbytes: float
     threads: int
@@ -59,14 +59,14 @@ class Source(ABC):
 
     @abstractmethod
     def solvers(self, sides: Array, settings: Settings) -> Solvers:
-        """Runs of these subproblems, each with a solver for them or for parts of their rows.
+        """Yield runs of these subproblems, each with a solver for them or for parts of their rows.
 
         A solver may be used until the next one is asked for. Close the generator, since it may
         hold memory that other threads wait for.
         """
 
     def values(self, coef: Sparse, rho: Array, rows: Array) -> Array:
-        """Subproblems x rows: the decision values of some of the training rows."""
+        """Compute the decision values of some of the training rows, as subproblems by rows."""
         coef, support = narrowed(coef)
         kernel_values = self._reader(support)
         values = np.empty((len(rho), len(rows)))
@@ -81,7 +81,7 @@ class Source(ABC):
 
 
 class SharedTable(Source):
-    """One table of all rows, which every subproblem reads."""
+    """Holds one table of kernel values for all rows, which every subproblem reads."""
 
     def __init__(
         self, rows: Rows, kernel: Kernel, budget: Budget, order: Array, raw_tiles: RawTiles | None
@@ -183,7 +183,9 @@ class TableBuilder:
         return table
 
     def _pieces(self, parts: list[Array]) -> Callable[[int], Rows]:
-        """Rows are gathered once if that takes little beside the table, and else for each tile."""
+        """Gather the rows once if that takes little memory beside the table, and else for
+        each tile.
+        """
 
         def gather(at: int) -> Rows:
             part = parts[at]
@@ -206,12 +208,12 @@ class TableBuilder:
 
 
 def by_side(sides: Array) -> Array:
-    """One subproblem's rows in the order in which LibSVM reads them."""
+    """Give one subproblem's rows in the order in which LibSVM reads them."""
     return np.append(np.flatnonzero(sides > 0), np.flatnonzero(sides < 0))
 
 
 def _even_parts(rows: Array, tile: int) -> list[Array]:
-    """Runs of about a tile's length, each of an even count; the last row may stand twice."""
+    """Cut the rows into runs of about a tile and of even length. The last row may stand twice."""
     pairs = np.append(rows, rows[-1:])[: (len(rows) + 1) // 2 * 2].reshape(-1, 2)
     parts = np.array_split(pairs, max(1, round(len(rows) / tile)))
     return [part.ravel() for part in parts if len(part)]

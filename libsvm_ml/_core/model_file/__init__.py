@@ -1,1 +1,1 @@
-"""The model file: LibSVM's layout, its text format, and our trailer."""
+"""Reads and writes the model file: LibSVM's layout, its text format, and our trailer."""

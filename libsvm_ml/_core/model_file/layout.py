@@ -1,4 +1,4 @@
-"""A classifier in LibSVM's own layout of support vectors, and back."""
+"""Converts a classifier to LibSVM's own layout of support vectors, and back."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from ..voting import pair_index
 
 
 def to_blocks(classifier: Classifier, for_file: bool = False) -> Blocks:
-    """A file needs no line for each training row, so there equal rows may share one."""
+    """Lay a classifier out as LibSVM does. In a file, equal training rows may share one line."""
     strategy, functions = classifier.strategy, classifier.functions
     classes, pieces, slots = strategy.classes, [], []
     for block in range(classes):
@@ -49,7 +49,7 @@ def to_blocks(classifier: Classifier, for_file: bool = False) -> Blocks:
 
 
 def _with_twins_joined(coef: Sparse, vector_of: Array) -> Sparse:
-    """The first slot of each vector takes the coefficients of its other slots."""
+    """Add the coefficients of each vector's later slots to its first slot."""
     _, first, place = np.unique(vector_of, return_index=True, return_inverse=True)
     entries = coef.data, (entry_rows(coef), first[place[coef.indices]])
     return sparse.csr_array(entries, shape=coef.shape)
@@ -58,7 +58,7 @@ def _with_twins_joined(coef: Sparse, vector_of: Array) -> Sparse:
 def from_blocks(
     blocks: Blocks, strategy: Strategy, base: int, rho: Array | None = None, **fields: Any
 ) -> Classifier:
-    """The reverse of `to_blocks`. `rho` is the strategy's `extra_rho`."""
+    """Rebuild a classifier from LibSVM's layout. `rho` is the strategy's `extra_rho`."""
     assert blocks.sizes is not None and blocks.labels is not None
     lines, block_of_line = entry_rows(blocks.coef), np.repeat(range(blocks.classes), blocks.sizes)
     block = block_of_line[lines]
@@ -102,7 +102,7 @@ def from_blocks(
 
 
 def stock_classifier(blocks: Blocks, name: str | None = None) -> Classifier:
-    """Of a model that says nothing else. Naming pairwise means a multilabel ranker."""
+    """Make the classifier of a stock model. If the pairwise strategy is named, it ranks labels."""
     assert blocks.labels is not None
     count = blocks.classes - 1 if strategy_class(name or "pairwise").has_virtual else blocks.classes
     if not count:

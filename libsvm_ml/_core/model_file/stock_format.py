@@ -1,4 +1,4 @@
-"""A classifier in LibSVM's own layout and file. Its C reader trusts a file; ours checks it."""
+"""Reads and writes LibSVM's own model file. Its C reader trusts a file, but ours checks it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Our model file: a stock LibSVM model, a blank line, and one line of JSON."""
+"""Reads and writes our model file: a stock LibSVM model, a blank line, and one line of JSON."""
 
 from __future__ import annotations
 
@@ -37,7 +37,10 @@ VERSION = 5
 
 @contextmanager
 def saving(path: FilePath, classifier: Classifier, extra: dict[str, Any]) -> Iterator[None]:
-    """The file takes its place when the block ends. `extra` is plain data for the trailer."""
+    """Write a model file, which takes its place when the `with` block ends.
+
+    `extra` is plain data for the trailer.
+    """
     checksum, trailer = _Checksum(), _trailer_of(classifier) | extra
     with replacing(path) as stream:
         for line in format_stock(to_blocks(classifier, for_file=True)):
@@ -53,7 +56,10 @@ def saving(path: FilePath, classifier: Classifier, extra: dict[str, Any]) -> Ite
 def load_file(
     path: FilePath, strategy: str | None = None
 ) -> tuple[Blocks, Classifier | None, dict[str, Any] | None]:
-    """Its blocks; their classifier, unless it is a regression or one-class model; any trailer."""
+    """Read a file's layout, classifier and trailer.
+
+    A regression or one-class model has no classifier.
+    """
     check_choice("strategy", strategy, (None, *STRATEGIES))
     checksum = _Checksum()
     with reading(path, is_model=True) as lines:
@@ -72,7 +78,10 @@ def load_file(
 
 @contextmanager
 def trusting_trailer() -> Iterator[None]:
-    """Its checksum was right, so only a forged one fails to be read."""
+    """Report a failure to read the trailer.
+
+    Its checksum was right, so only a forged one can fail.
+    """
     try:
         yield
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
@@ -105,7 +114,7 @@ def _described(blocks: Blocks, trailer: dict[str, Any]) -> Classifier:
 
 
 class _Checksum:
-    """CRC-32 of the lines, whatever their endings and outer white space."""
+    """Computes the CRC-32 of lines, whatever their endings and their outer white space."""
 
     def __init__(self) -> None:
         self.value = 0
@@ -124,7 +133,7 @@ class _Checksum:
 
 
 def _compact(value: Any) -> str:
-    """ASCII without white space, which every LibSVM reader passes over."""
+    """Write JSON as ASCII without white space, which every LibSVM reader passes over."""
     return json.dumps(value, separators=(",", ":"), allow_nan=False).replace(" ", "\\u0020")
 
 

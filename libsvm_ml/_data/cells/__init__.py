@@ -1,1 +1,1 @@
-"""What the cells of a table mean."""
+"""Decides what the cells of a table mean."""

@@ -1,4 +1,4 @@
-"""What can be said about one column's cells, for the rules that decide its kind."""
+"""Answers questions about one column's cells, for the rules that decide its kind."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Dates and times, as seconds since 1970. One with a time zone is taken in UTC."""
+"""Reads dates and times as seconds since 1970. One with a time zone is taken in UTC."""
 
 from __future__ import annotations
 
@@ -229,7 +229,9 @@ def _possible_orders(dates: set[_Numbers]) -> list[str]:
 
 
 def _orders_before_5(dates: set[_Numbers]) -> list[str]:
-    """Those models knew only the day or the month in the first place."""
+    """Give the date orders of a model before format 5, which knew only day first and month
+    first.
+    """
     has_day_first = any(int(first) > 12 for first, *_ in dates)
     has_day_second = any(int(first) <= 12 < int(second) for first, _, second, _ in dates)
     orders = {"dm": not has_day_second, "md": not has_day_first}

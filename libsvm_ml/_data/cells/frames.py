@@ -1,4 +1,4 @@
-"""Frames and Python's own values as Arrow tables."""
+"""Converts frames and Python's own values to Arrow tables."""
 
 from __future__ import annotations
 
@@ -22,7 +22,10 @@ from .spellings import GAPS, as_text, headers_as_asked, number_readings
 
 
 def column_of(cells: Sequence[Any]) -> pa.Array:
-    """Cells of several types become text, as in a CSV file."""
+    """Make an Arrow column of Python's values.
+
+    Cells of several types become text, as in a CSV file.
+    """
     cells = [None if is_missing(c) or type(c).__name__ == "NaTType" else c for c in cells]
     samples = {type(cell): cell for cell in cells if cell is not None}.values()
     if any(map(is_real, samples)) and all(c in GAPS for c in cells if isinstance(c, str)):
@@ -60,7 +63,7 @@ def distinct_names(names: Iterable[Any]) -> list[str]:
 
 
 def frame_table(frame: Any, asked: Collection[str] = (), only_asked: bool = False) -> pa.Table:
-    """Of a pandas, Polars or Arrow table. An index is no column, unless it is asked for."""
+    """Convert a pandas, Polars or Arrow table. An index is no column, unless it is asked for."""
     frame = frame.collect() if hasattr(type(frame), "collect") else frame
     names = headers_as_asked(distinct_names(column_names(frame) or ()), asked)
     only_asked = only_asked and set(names) >= set(asked)

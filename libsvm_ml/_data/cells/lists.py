@@ -1,4 +1,4 @@
-"""Cells with several names or numbers, as pandas, NumPy, JSON, PostgreSQL and others write them."""
+"""Reads cells with several names or numbers, as pandas, JSON, PostgreSQL and others write them."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def tag_rows(
     as_written: bool,
     gap_words: Collection[str] = GAPS,
 ) -> list[list[str] | None]:
-    """An empty cell has none. Any other gap, such as a null among lists, gives None."""
+    """List each row's tags. An empty cell has none, and any other gap gives None."""
     cells, codes = _cells(sheet, name)
     gaps = set(BLANKS if as_written else gap_words).difference(known)
     # As in "[bug];[ui]", where brackets are part of the names.
@@ -61,7 +61,7 @@ def tag_rows(
 
 
 def _cells(sheet: Sheet, name: str) -> tuple[Sequence[Any], Array]:
-    """Lists or texts, and each row's position among them."""
+    """Give the column's lists or texts, and each row's position among them."""
     if sheet.is_nested(name):
         column = sheet.table[name]
         holds_numbers = pa.types.is_floating(getattr(column.type, "value_type", pa.null()))
@@ -138,13 +138,16 @@ def holds_lists(counts: Mapping[str, int]) -> bool:
 
 
 def _parts_are_names(counts: Mapping[str, int], separator: str) -> bool:
-    """Names are few, and recur in many combinations. The clauses of sentences do not."""
+    """Tell whether the parts are names, which are few and recur.
+
+    The clauses of sentences do not.
+    """
     parts = Counter[str]()
     for cell, count in counts.items():
         for part in cell.split(separator):
             parts[part.strip()] += count
     commonest = sum(count for _, count in parts.most_common(_FEW_NAMES))
-    are_few = commonest >= 0.9 * parts.total()
+    are_few = commonest >= 0.9 * parts.total() and _can_lead(counts, separator, parts)
     words = sum(len(part.split()) * count for part, count in parts.items())
     if not are_few and words > _WORDS_IN_A_NAME * parts.total():
         return False
@@ -157,8 +160,20 @@ def _parts_are_names(counts: Mapping[str, int], separator: str) -> bool:
     return is_usual and len(parts) <= most_names
 
 
+def _can_lead(counts: Mapping[str, int], separator: str, parts: Counter[str]) -> bool:
+    """Tell whether most later parts also start some cell, as options do and clauses do not."""
+    firsts = Counter[str]()
+    for cell, count in counts.items():
+        firsts[cell.split(separator)[0].strip()] += count
+    later = parts - firsts
+    return 2 * sum(later[part] for part in firsts) >= later.total()
+
+
 def holds_vectors(sheet: Sheet, name: str) -> bool:
-    """By its first cells. Whole numbers in lists of several lengths are rather categories."""
+    """Tell from the first cells whether they are vectors.
+
+    Lists of whole numbers in several lengths are categories.
+    """
     filled = [*islice((cell for cell in _cells(sheet, name)[0] if not _is_gap(cell)), 50)]
     whole = [cell.replace("...", "") if isinstance(cell, str) else cell for cell in filled]
     try:
@@ -169,7 +184,7 @@ def holds_vectors(sheet: Sheet, name: str) -> bool:
 
 
 def vector_rows(sheet: Sheet, name: str, length: int) -> tuple[Array, Array]:
-    """A matrix of the column's vectors, and each row's position in it, or NaN for a gap."""
+    """Give a matrix of the column's vectors, and each row's position in it, or NaN for a gap."""
     cells, codes = _cells(sheet, name)
     vectors, positions = list[Array](), np.full(len(cells), np.nan)
     for at, cell in enumerate(cells):

@@ -1,4 +1,4 @@
-"""The numbers in a table's columns, and the decimal mark that settles those such as 1.200."""
+"""Reads the numbers in a table's columns, and finds the decimal mark that settles 1.200."""
 
 from __future__ import annotations
 
@@ -116,7 +116,7 @@ def _any_holds(column: pa.ChunkedArray, text: str) -> bool:
 
 
 def seconds_in(column: pa.ChunkedArray) -> Array:
-    """Of durations, or of timestamps since 1970 in UTC."""
+    """Convert durations to seconds, and timestamps to seconds since 1970 in UTC."""
     counts = column.cast(pa.int64()).cast(pa.float64(), safe=False).to_numpy()
     return np.asarray(counts / _PER_SECOND[column.type.unit])
 

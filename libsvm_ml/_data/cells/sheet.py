@@ -17,7 +17,7 @@ from .spellings import as_text
 
 
 class Distinct(NamedTuple):
-    """Whatever is done to text in Python is done once for each of these values."""
+    """Holds a column's distinct values, so that Python handles each text only once."""
 
     values: list[str]  # a null is ""
     codes: Array  # each row's position among them
@@ -29,12 +29,15 @@ class Distinct(NamedTuple):
         return +counts
 
     def by_row(self, results: Iterable[Any], dtype: type = float) -> Array:
-        """From one result for each value."""
+        """Spread one result for each distinct value over the rows."""
         return np.asarray(np.fromiter(results, dtype, len(self.values))[self.codes])
 
 
 class CellError(ValueError):
-    """`flags` are those that would settle it, the likeliest first."""
+    """Reports a cell that cannot be read.
+
+    `flags` would settle it, and the likeliest comes first.
+    """
 
     def __init__(self, message: str, *flags: str) -> None:
         super().__init__(message)
@@ -43,7 +46,7 @@ class CellError(ValueError):
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
-    """An Arrow table, and what its source says about its text."""
+    """Holds an Arrow table, and what its source says about its text."""
 
     table: pa.Table
     separator: str | None = None  # of a CSV file; "" for a workbook; None if text is meant as text
@@ -92,7 +95,9 @@ class Sheet:
         return cells.by_row((not value for value in cells.values), bool)
 
     def fault(self, name: str, rows: Array | str, cause: str, *flags: str) -> CellError:
-        """At the first of some rows, which are a mask or the rows with this text."""
+        """Make an error that names the first of some rows, which are a mask or those with
+        this text.
+        """
         mask = self.texts(name) == rows if isinstance(rows, str) else rows
         row = int(np.argmax(mask))
         cell = f"{self.texts(name)[row]!r:.60}"

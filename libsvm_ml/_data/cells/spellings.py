@@ -1,4 +1,4 @@
-"""How people spell gaps, yes and no, numbers and names. Each has its one parser here."""
+"""Knows how people spell gaps, yes and no, numbers and names. Each has its one parser here."""
 
 from __future__ import annotations
 

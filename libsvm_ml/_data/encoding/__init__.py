@@ -1,1 +1,1 @@
-"""How columns become the features that LibSVM gets."""
+"""Turns columns into the features that LibSVM gets."""

@@ -1,4 +1,4 @@
-"""Columns whose cell gives many features: several categories, a vector, a date, or text."""
+"""Defines the base of columns whose cell gives many features, such as a date or a text."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Compound(ABC):
-    """A kind of column. Each subclass is listed in `COMPOUNDS`, in `table.py`.
+    """A compound is a kind of column. Each subclass is listed in `COMPOUNDS`, in `table.py`.
 
     In a `Table` it has its `contents`, and a cell is a position among those. A model keeps it
     `fitted`. `accepts` and `read` import Arrow late, since loading a model does not need it.
@@ -60,11 +60,11 @@ class Compound(ABC):
 
     @abstractmethod
     def encode(self, found: Any, cells: Array) -> Matrix:
-        """The features of a table's column `found`."""
+        """Compute the features of a table's column `found`."""
 
     @abstractmethod
     def facts(self, cells: Array, count: int) -> dict[str, Any]:
-        """Of a column without its gaps, with its `count` commonest values."""
+        """Describe a column's filled cells, with its `count` commonest values."""
 
     def fitted_facts(self) -> dict[str, Any]:
         return {"features": self.width}
@@ -73,7 +73,7 @@ class Compound(ABC):
         return {"kind": self.kind, **{each.name: getattr(self, each.name) for each in fields(self)}}
 
     def _weight_of_each(self, cells: Array, weights: Array | None = None) -> Array:
-        """Of the contents."""
+        """Sum the weights of the rows that hold each of the column's contents."""
         there = ~np.isnan(cells)
         own = None if weights is None else weights[there]
         return np.bincount(cells[there].astype(int), own, len(self.contents))
@@ -81,7 +81,7 @@ class Compound(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Terms:
-    """How often each of a column's contents holds each word, piece or category."""
+    """Counts how often each of a column's contents holds each word, piece or category."""
 
     names: Sequence[str]
     counts: Sparse
@@ -99,7 +99,7 @@ class Terms:
         }
 
     def among(self, position: Mapping[str, int], cells: Array) -> Sparse:
-        """The counts of these cells, in the columns of another vocabulary."""
+        """Give the counts of these cells, in the columns of another vocabulary."""
         counts = self.counts[cells.astype(int)]
         columns = np.array([position.get(name, -1) for name in self.names], int)[counts.indices]
         known = columns >= 0

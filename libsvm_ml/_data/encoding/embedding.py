@@ -1,4 +1,4 @@
-"""Sentence encoders, from the `embed` extra. Nothing is loaded before a text is to be embedded."""
+"""Runs the sentence encoders of the `embed` extra, which load only when a text is embedded."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _TEXTS_FOR_A_BAR = 200
 
 
 def encoder_name(given: Any) -> str | None:
-    """A folder goes by its full path, so that its model works from any other."""
+    """Give the name under which a model stores an encoder. A folder goes by its full path."""
     if given is not None and not (isinstance(given, str | os.PathLike) and os.fspath(given)):
         raise ValueError("embed must be the name or folder of a sentence-transformers model")
     return None if given is None else str(Path(given).resolve() if Path(given).is_dir() else given)
@@ -41,7 +41,7 @@ class Encoder:
         self.most_tokens: int | None = self._model.max_seq_length
 
     def vectors(self, texts: Sequence[str]) -> list[Array]:
-        """No text is embedded again while anybody holds its vector."""
+        """Embed these texts. No text is embedded again while anybody holds its vector."""
         with self._lock:
             found = {text: self._known.get(text) for text in texts}
             new = [text for text, vector in found.items() if vector is None]
@@ -74,7 +74,7 @@ def encoder_named(name: str) -> Encoder:
 
 @lru_cache(maxsize=2)
 def _encoder(name: str, changed: tuple[int, ...]) -> Encoder:
-    """A folder is loaded again once its files have `changed`."""
+    """Load an encoder. A folder is loaded again once its files have `changed`."""
     return Encoder(name)
 
 
@@ -127,7 +127,7 @@ def _is_whole_here(name: str) -> bool:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """Their reports of retries and of loaded weights would bury ours."""
+    """Silence the libraries' reports of retries and of loaded weights, which would bury ours."""
     bars = from_extra("transformers.utils.logging", "embed")
     hides_bars = bars.is_progress_bar_enabled() and not is_watched()
     loggers = list(

@@ -1,4 +1,4 @@
-"""How the user's columns become the features that LibSVM gets."""
+"""Turns the user's columns into the features that LibSVM gets."""
 
 from __future__ import annotations
 
@@ -50,7 +50,8 @@ class Encoding:
     def fit(
         self, features: Table | Matrix, weights: Array | None, scale: str | None, keep_zeros: bool
     ) -> tuple[Encoding, Matrix]:
-        """This encoding as the rows by these weights give it, and its result for all rows.
+        """Fit the encoding to the rows with these weights, and give it with its result for
+        all rows.
 
         With `keep_zeros`, mostly empty rows are not shifted, so that they stay sparse.
         """
@@ -67,7 +68,9 @@ class Encoding:
         return fitted.weighted(fitted._balance(X, weights), X)
 
     def weighted(self, factors: Mapping[int, float], X: Matrix) -> tuple[Encoding, Matrix]:
-        """With further factors on some columns. X is a result of this encoding."""
+        """Apply further factors to some columns, in the encoding and in X, which is a
+        result of it.
+        """
         if not factors:
             return self, X
         both = {at: self.factors.get(at, 1.0) * factor for at, factor in factors.items()}
@@ -98,7 +101,7 @@ class Encoding:
         return any(each.kind == "text" for each in self.attributes)
 
     def sources(self, features: Array) -> Array:
-        """For features after scaling, those before scaling that they come from."""
+        """Map features after scaling to the features before scaling that they come from."""
         if self.scaler is None or (sources := self.scaler.sources) is None:
             return features
         text = features - len(sources) + self._text_start
@@ -107,7 +110,7 @@ class Encoding:
         )
 
     def columns_of(self, features: Array) -> Array:
-        """For features after scaling, the positions of the user's columns that they come from."""
+        """Map features after scaling to the positions of the user's columns that they come from."""
         if not self.attributes:
             return self.sources(features)
         return np.searchsorted(self._starts, self.sources(features), side="right") - 1
@@ -117,7 +120,7 @@ class Encoding:
         return self.attributes[position].name if is_named else position
 
     def text_named(self, column: str) -> tuple[int, Text]:
-        """With its position among the columns."""
+        """Find the text column of this name, and its position among the columns."""
         for at, attribute in enumerate(self.attributes):
             if isinstance(attribute, Text) and attribute.name == str(column):
                 return at, attribute
@@ -127,13 +130,13 @@ class Encoding:
         )
 
     def text_features(self, position: int) -> Array:
-        """Those of the text column at this position, after scaling."""
+        """Give the features, after scaling, of the text column at this position."""
         sources = None if self.scaler is None else self.scaler.sources
         added = 0 if sources is None else len(sources) - self._text_start
         return np.arange(self._starts[position], self._starts[position + 1]) + added
 
     def positions(self, by_column: Mapping[Any, float]) -> dict[int, float]:
-        """The same numbers by the columns' positions, from their names."""
+        """Turn numbers by column name into numbers by column position."""
         position = {each.name: at for at, each in enumerate(self.attributes)}
         if self.attributes:
             check_named(map(str, by_column), position, "among the features, so it has no weight")
@@ -148,7 +151,7 @@ class Encoding:
 
     @cached_property
     def _starts(self) -> Array:
-        """Of each column's features, before scaling."""
+        """Give the position of each column's first feature, before scaling."""
         return starts_of([each.width for each in self.attributes])
 
     @cached_property
@@ -166,7 +169,7 @@ class Encoding:
         return as_matrix(csr(X.data * by[used.indices], X.indices, X.indptr, X.shape[1]))
 
     def _balance(self, X: Matrix, weights: Array | None) -> dict[int, float]:
-        """Factors by which no block drowns another.
+        """Find factors by which no block of features drowns another.
 
         Each text, embedding and vector is a block, and all other columns together are one. The
         blocks that are no text get the mean spread of the texts or, without text, of the vectors.
@@ -191,13 +194,16 @@ class Encoding:
         return not are_positions(attribute.name for attribute in self.attributes)
 
     def shares_names(self, names: Collection[str]) -> bool:
-        """Whether such columns go by name. pandas' 0, 1, 2 are names only beside other numbers."""
+        """Tell whether columns are matched by name.
+
+        pandas' 0, 1, 2 are names only beside other numbers.
+        """
         if self.is_named and not are_positions(names):
             return True
         return any(map(str.isdigit, names)) and any(a.name.isdigit() for a in self.attributes)
 
     def feature_names(self) -> list[str]:
-        """Of the columns before scaling."""
+        """Name the features before scaling."""
         return [name for attribute in self.attributes for name in attribute.feature_names()]
 
     def plain(self) -> dict[str, Any]:
@@ -226,7 +232,7 @@ class Encoding:
         )
 
     def trailer(self) -> dict[str, Any]:
-        """The keys `schema` and `scaling` of a model file."""
+        """Give the keys `schema` and `scaling` of a model file."""
         schema, scaler = self.plain().values()
         for each in schema["attributes"]:
             each.pop("contents", None)
@@ -235,7 +241,10 @@ class Encoding:
 
     @classmethod
     def from_trailer(cls, trailer: dict[str, Any]) -> Encoding:
-        """Before version 4, a number or a category was a list, and the lenient ones stood apart."""
+        """Read a model file's encoding.
+
+        Before version 4, a number or a category was stored as a list.
+        """
         schema = dict(trailer["schema"])
         lenient, keys = schema.pop("lenient", ()), ("name", "values", "fill", "is_lenient")
         schema["attributes"] = [
@@ -247,7 +256,7 @@ class Encoding:
         return cls.from_plain(schema, trailer["scaling"])
 
     def range_file(self) -> str | None:
-        """What `svm-scale -r` needs to do the same to LibSVM text, if it can."""
+        """Write what `svm-scale -r` needs to scale LibSVM text in the same way, if it can."""
         is_plain = not (self.factors or self.is_named)
         is_plain &= all(each.kind == "numeric" for each in self.attributes)
         return self.scaler.range_file(self.base) if self.scaler and is_plain else None
@@ -291,7 +300,7 @@ def from_indexed(indexed: Sparse, like: Encoding | None = None) -> tuple[Sparse,
 
 
 def _shift_between(full: Scaler, used: Scaler, width: int) -> Sparse:
-    """Through COO, since SciPy's own difference would allocate the whole width."""
+    """Subtract through COO, since SciPy's own difference would allocate the whole width."""
     origin = sparse.csr_array((1, width))
     both = sparse.vstack([full.apply(origin), -used.apply(origin)], format="coo")
     return sparse.coo_array((both.data, (np.zeros_like(both.row), both.col)), origin.shape).tocsr()

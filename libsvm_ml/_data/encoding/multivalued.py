@@ -1,4 +1,4 @@
-"""A column with several categories in a cell."""
+"""Encodes a column with several categories in a cell."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Multivalued(Compound):
-    """A 0/1 feature for each category. Its contents are lists of them."""
+    """Encodes lists of categories, with a 0/1 feature for each category."""
 
     kind = "multivalued"
     separator: str = ";"

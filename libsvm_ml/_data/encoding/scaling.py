@@ -1,4 +1,4 @@
-"""Scalings of the features, fitted on training rows."""
+"""Fits scalings of the features on training rows."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ _QUARTILES_APART = 1.35  # in standard deviations of a normal distribution
 
 
 class Scaler(ABC):
-    """A frozen dataclass of arrays."""
+    """Scales features. Each subclass is a frozen dataclass of arrays."""
 
     kind: ClassVar[str]
 
@@ -45,19 +45,21 @@ class Scaler(ABC):
 
     @property
     def sources(self) -> Array | None:
-        """The feature that each scaled one comes from, unless they keep their places."""
+        """Give the feature that each scaled one comes from, unless they keep their places."""
         return None
 
     def keeping_zeros(self, X: Matrix) -> Scaler:
-        """The same but for a shift, if this would fill in the zeros of X."""
+        """Give the same scaler without its shift, if that shift would fill in the zeros of X."""
         return self
 
     def unscaled(self, slopes: Array) -> tuple[Array, Array]:
-        """Linear functions of the scaled features, as slopes and intercepts over the raw ones."""
+        """Turn linear functions of the scaled features into slopes and intercepts over the
+        raw ones.
+        """
         raise AttributeError(f"with scale={self.kind!r} the model is not linear in the features")
 
     def range_file(self, base: int) -> str | None:
-        """What `svm-scale -r` needs to do the same, if it can."""
+        """Write what `svm-scale -r` needs to do the same scaling, if it can."""
         return None
 
     def plain(self) -> dict[str, Any]:
@@ -66,7 +68,7 @@ class Scaler(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Affine(Scaler):
-    """x -> (x - offset) / spread. As in svm-scale, columns that are not listed become 0."""
+    """Maps x to (x - offset) / spread. As in svm-scale, columns that are not listed become 0."""
 
     kind = "affine"
     columns: Array
@@ -89,7 +91,7 @@ class Affine(Scaler):
         return raw, -raw[:, self.columns] @ self.offset
 
     def range_file(self, base: int) -> str:
-        """svm-scale maps each feature's [min, max] onto [0, 1]."""
+        """Write each feature's minimum and maximum, which svm-scale maps onto 0 and 1."""
         columns = self.columns + base, self.offset, self.offset + self.spread
         rows = zip(*(format_numbers(column.tolist()) for column in columns), strict=True)
         return "x\n0 1\n" + "".join(" ".join(row) + "\n" for row in rows)
@@ -102,7 +104,7 @@ class _Piecewise(Scaler):
 
     @abstractmethod
     def _of(self, values: Array, pieces: Array | slice) -> Array:
-        """A zero must stay zero."""
+        """Compute the pieces of these values. A zero must stay zero."""
 
     @property
     def sources(self) -> Array:
@@ -183,14 +185,14 @@ class Robust(Scaler):
 
 
 def _clipped(distance: Array, spread: Array | float) -> Array:
-    """z / sqrt(1 + (z / 3)^2), without overflow."""
+    """Compute z / sqrt(1 + (z / 3)^2) without overflow."""
     return np.asarray(distance / np.hypot(spread, distance / 3))
 
 
 def _by_feature(
     function: Callable[[Array, Any], Array], taken: Matrix, columns: Array, width: int
 ) -> Matrix:
-    """function(values, their positions in `columns`) of the `taken` columns, in their places."""
+    """Apply `function(values, positions in columns)` to the `taken` columns, in their places."""
     width = max(width, int(columns.max(initial=-1)) + 1)
     with np.errstate(over="ignore"):
         if sparse.issparse(taken):
@@ -245,7 +247,9 @@ def _fitted(columns: Array, offset: Array, spread: Array) -> Affine:
 
 
 def _distributions(X: Matrix, weights: Array | None, used: Array) -> Iterator[tuple[Array, Array]]:
-    """For each of these columns: its distinct values, and the share of the rows that has each."""
+    """Give the distinct values of each of these columns, and the share of the rows that has
+    each.
+    """
     weights = np.ones(X.shape[0]) if weights is None else weights
     by_column, total = take_columns(X, used)[0], weights.sum()
     by_column = sparse.csc_array(by_column) if sparse.issparse(X) else by_column
@@ -262,7 +266,7 @@ def _distributions(X: Matrix, weights: Array | None, used: Array) -> Iterator[tu
 
 
 def _quantiles(shares: Array, levels: Any) -> Array:
-    """Their positions among the distinct values."""
+    """Find the positions of the quantiles among the distinct values."""
     return np.asarray(np.searchsorted(np.cumsum(shares)[:-1], np.asarray(levels) - 1e-12))
 
 
@@ -283,7 +287,7 @@ def _fit_steps(X: Matrix, weights: Array | None) -> Steps:
 
 
 def _cuts(distinct: Array, shares: Array) -> Array:
-    """Each lies halfway between two values. A feature with few values has one between all."""
+    """Place the cuts halfway between values. A feature with few values gets a cut in every gap."""
     if _is_flag(distinct):
         return np.array([0.5])
     below = np.arange(len(distinct) - 1)
@@ -293,7 +297,10 @@ def _cuts(distinct: Array, shares: Array) -> Array:
 
 
 def _fit_ramps(X: Matrix, weights: Array | None) -> Ramps:
-    """A feature's ramps have unit variance together, but 0/1 features stay as they are."""
+    """Fit ramps that have unit variance together for each feature.
+
+    0/1 features stay as they are.
+    """
     used, ramps = used_columns(X), [np.zeros((4, 0))]
     for column, (distinct, shares) in zip(used, _distributions(X, weights, used), strict=True):
         knots = distinct
@@ -308,7 +315,7 @@ def _fit_ramps(X: Matrix, weights: Array | None) -> Ramps:
 
 
 def _fit_robust(X: Matrix, weights: Array | None) -> Robust:
-    """Each feature gets unit variance, but 0/1 features stay as they are."""
+    """Fit a scaling that gives each feature unit variance. 0/1 features stay as they are."""
     used, fits = used_columns(X), []
     for column, (distinct, shares) in zip(used, _distributions(X, weights, used), strict=True):
         low, median, high = distinct[_quantiles(shares, (0.25, 0.5, 0.75))]
@@ -324,7 +331,7 @@ def _fit_robust(X: Matrix, weights: Array | None) -> Robust:
 
 
 def fit_scaler(X: Matrix, name: str, weights: Array | None = None) -> Scaler:
-    """`weights` are those of the rows, and positive."""
+    """Fit the named scaling to the rows of X, whose `weights` are positive."""
     fits: dict[str, Callable[[Matrix, Array | None], Scaler]] = {
         "minmax": _fit_minmax,
         "maxabs": _fit_maxabs,
@@ -338,7 +345,7 @@ def fit_scaler(X: Matrix, name: str, weights: Array | None = None) -> Scaler:
 
 
 def restore_scaler(kind: str = "affine", **lists: Any) -> Scaler:
-    """The reverse of `Scaler.plain`."""
+    """Rebuild a scaler from the result of `Scaler.plain`."""
     kinds: dict[str, Any] = {each.kind: each for each in (Affine, Robust, Steps, Ramps, UnitLength)}
     types = {"columns": np.int64}
     scaler: Scaler = kinds[kind](**{k: np.array(v, types.get(k, float)) for k, v in lists.items()})

@@ -1,4 +1,4 @@
-"""The user's named columns, held once."""
+"""Holds the user's named columns."""
 
 from __future__ import annotations
 
@@ -49,7 +49,10 @@ class Attribute:
 
     @property
     def width(self) -> int:
-        """Nominal values are one-hot, except that two of them share a column."""
+        """Count the features.
+
+        Each category has one, except that two categories share a single feature.
+        """
         return 1 if self.values is None or len(self.values) == 2 else len(self.values)
 
     def feature_names(self) -> list[str]:
@@ -58,7 +61,7 @@ class Attribute:
         return [f"{self.name}={value}" for value in self.values[-self.width :]]
 
     def facts(self, cells: Array, count: int) -> dict[str, Any]:
-        """Of a column without its gaps, with its `count` commonest values."""
+        """Describe a column's filled cells, with its `count` commonest values."""
         distinct, counts = np.unique(cells, return_counts=True)
         order = np.argsort(-counts, kind="stable")[:count]
         names = format_numbers(distinct[order].tolist())
@@ -79,7 +82,7 @@ class Attribute:
 
     @property
     def yes_position(self) -> int | None:
-        """Where a yes/no attribute declares its yes (-1: nowhere); None for any other."""
+        """Find where a yes/no attribute declares its yes, or -1. Any other attribute gives None."""
         answers = [yes_or_no(value, takes_letters=True) for value in self.values or ()]
         numbers = [plain_number(value) for value in self.values or ()]
         flags = [n if a is None else a for a, n in zip(answers, numbers, strict=True)]
@@ -98,7 +101,7 @@ COMPOUNDS: dict[str, type[Compound]] = {
 
 
 def restore_attribute(kind: str | None = None, **state: Any) -> AnyAttribute:
-    """The reverse of their `plain`."""
+    """Rebuild an attribute from the result of its method `plain`."""
     if kind is None:
         values = state.pop("values")
         return Attribute(values=values and tuple(values), **state)
@@ -112,7 +115,10 @@ def restore_attribute(kind: str | None = None, **state: Any) -> AnyAttribute:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A column per attribute: a number, a position in its values or contents, or NaN for a gap."""
+    """Holds a column for each attribute.
+
+    A cell is a number, a position in the attribute's values or contents, or NaN for a gap.
+    """
 
     cells: Matrix
     attributes: tuple[AnyAttribute, ...]
@@ -141,7 +147,7 @@ class Table:
         return cls(state["cells"], attributes, state.get("inferred"))
 
     def fits_alike(self, weights: Array) -> bool:
-        """Whether the rows by these weights give the encoding that all rows give."""
+        """Tell whether the rows with these weights give the same encoding as all rows."""
         if self.missing or any(isinstance(each, Compound) for each in self.attributes):
             return False
         if self.inferred is None:
@@ -154,7 +160,7 @@ class Table:
         return int(np.isnan(stored(self.cells)).sum())
 
     def fitted(self, weights: Array | None = None) -> tuple[AnyAttribute, ...]:
-        """The attributes as a model keeps them: with the rows' means and modes, and yes last.
+        """Give the attributes as a model keeps them: with the rows' means and modes, and yes last.
 
         With weights, a category that was only inferred goes if none of its rows counts.
         """
@@ -191,7 +197,7 @@ class Table:
         return Attribute(attribute.name, values, float(_gap_position(values, counts)))
 
     def matching(self, wanted: Sequence[AnyAttribute], ignored: Collection[str] = ()) -> Table:
-        """Just the `wanted` attributes, which are matched by name."""
+        """Select the `wanted` attributes by name."""
         position = {name: at for at, name in enumerate(self.names)}
         for attribute in wanted:
             if attribute.name not in position:
@@ -226,7 +232,10 @@ class Table:
             )
 
     def respelled(self, wanted: Sequence[AnyAttribute], is_literal: bool) -> Table:
-        """With its categories as the `wanted` attributes spell them, which must be `matching`."""
+        """Spell the categories as the `wanted` attributes do.
+
+        The table must come from `matching`.
+        """
         cells, attributes = self.cells, list(self.attributes)
         for at, (own, other) in enumerate(zip(self.attributes, wanted, strict=True)):
             if isinstance(own, Multivalued) and isinstance(other, Multivalued) and not is_literal:
@@ -245,14 +254,14 @@ class Table:
         return replace(self, cells=cells, attributes=tuple(attributes))
 
     def gaps_in(self, at: int, cells: Array) -> Array:
-        """Among these cells of one column."""
+        """Mark the gaps among these cells of one column."""
         values = self.attributes[at].values or ()
         if "" in values:
             return np.asarray(np.isnan(cells) | (cells == values.index("")))
         return np.isnan(cells)
 
     def encode(self, wanted: Sequence[AnyAttribute]) -> Matrix:
-        """The numeric columns of the `wanted` attributes, which must be `matching`."""
+        """Compute the features of the `wanted` attributes. The table must come from `matching`."""
         cells, found = self.cells, self.attributes
         recoded = [at for at in range(len(wanted)) if not _same_column(found[at], wanted[at])]
         if self.missing:
@@ -280,7 +289,7 @@ class Table:
         return X
 
     def unseen(self, wanted: Sequence[AnyAttribute]) -> list[tuple[str, str]]:
-        """The attributes and values that occur here, but that `wanted` lacks."""
+        """List the attributes and values that occur here, but that `wanted` lacks."""
         known = {each.name: set(each.values) for each in wanted if each.values}
         known |= {
             each.name: set(each.categories) for each in wanted if isinstance(each, Multivalued)
@@ -323,7 +332,7 @@ def _with_stored(X: Matrix, values: Array) -> Any:
 
 
 def _same_column(found: AnyAttribute, wanted: AnyAttribute) -> bool:
-    """Whether the cells of `found` are already the column that `wanted` asks for."""
+    """Tell whether the cells of `found` are already the column that `wanted` asks for."""
     if isinstance(found, Compound) or isinstance(wanted, Compound):
         return False
     if {found.values, wanted.values} == {None, ("0", "1")}:

@@ -1,4 +1,4 @@
-"""A column of free text: its words, their pieces, and any sentence encoder's embedding."""
+"""Encodes a column of free text by its words, their pieces, and any sentence encoder."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _DECIMALS = 6  # all digits would nearly double the model file
 
 @dataclass(frozen=True, eq=False)
 class Text(Compound):
-    """Two blocks of TF-IDF, each of length 1 / sqrt(2): words, and pieces of words.
+    """Encodes text as two blocks of TF-IDF, each of length 1 / sqrt(2): words, and pieces of words.
 
     The pieces forgive typing errors and inflection, and serve scripts without spaces. An
     `encoder` adds a block with the spread of those two together.
@@ -129,7 +129,7 @@ class Text(Compound):
             yield word, "".join(compress(parts, (each != word for each in words)))
 
     def features_of_words(self) -> Sparse:
-        """Words x words and pieces: each word itself, and how often it has each piece."""
+        """Give a row for each word, which counts the word itself and each of its pieces."""
         cells = np.arange(len(self.words))
         pieces = replace(self, contents=list(self.words)).terms[1]
         return side_by_side(
@@ -138,7 +138,10 @@ class Text(Compound):
 
     @cached_property
     def terms(self) -> tuple[Terms, Terms]:
-        """Words and pieces. Neither spans a space, so each distinct token is cut up only once."""
+        """Count words and pieces.
+
+        Neither spans a space, so each distinct token is cut up only once.
+        """
         texts = (self._lowered(unicodedata.normalize("NFKC", text)) for text in self.contents)
         tokens = _counted(texts, analyzer=str.split)
         words = _counted(tokens.names, token_pattern=self._word)
@@ -153,7 +156,9 @@ class Text(Compound):
         return r"\w\w+" if self.cuts_at_marks else _word_with_marks()
 
     def _lowered(self, text: str) -> str:
-        """Python gives the Turkish capital I with a dot a second dot."""
+        """Lower the case, without the second dot that Python gives the Turkish capital I
+        with a dot.
+        """
         return text.lower() if self.cuts_at_marks else text.lower().replace("i\u0307", "i")
 
     def _encoder_facts(self) -> dict[str, Any]:
@@ -169,7 +174,9 @@ class Text(Compound):
 
     @cached_property
     def _held(self) -> dict[str, Array]:
-        """The encoder remembers these vectors for as long as this column lives."""
+        """Hold the embeddings, so that the encoder remembers them for as long as this
+        column lives.
+        """
         return {}
 
     @cached_property
@@ -180,7 +187,10 @@ class Text(Compound):
 
 @cache
 def _word_with_marks() -> str:
-    """Python's \\w lacks vowel signs, other marks, and the joiners of Indic and Persian."""
+    """Compile a pattern for words.
+
+    Python's own lacks vowel signs, other marks, and the joiners of Indic and Persian.
+    """
     marks = (chr(at) for at in range(0x300, 0x1F000) if unicodedata.category(chr(at))[0] == "M")
     return rf"\w[\w\u200c\u200d{''.join(marks)}]+"
 

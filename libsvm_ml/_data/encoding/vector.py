@@ -1,4 +1,4 @@
-"""A column whose cells are lists of numbers."""
+"""Encodes a column whose cells are lists of numbers."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Vector(Compound):
-    """A feature for each of its numbers. Its contents are the rows of a matrix."""
+    """Encodes a list of numbers, with a feature for each. Its contents are the rows of a matrix."""
 
     kind = "vector"
     mean: Sequence[float] = ()  # stands in for a gap

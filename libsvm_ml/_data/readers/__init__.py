@@ -1,1 +1,1 @@
-"""The readers of files, one for each format."""
+"""Holds one reader for each format of file."""

@@ -1,4 +1,4 @@
-"""Weka's ARFF, and which of its attributes are labels by Mulan's and MEKA's conventions."""
+"""Reads Weka's ARFF, and finds its labels by Mulan's and MEKA's conventions."""
 
 from __future__ import annotations
 
@@ -83,7 +83,9 @@ def parse_header(lines: Lines) -> Header:
 
 
 def parse_rows(lines: Lines, header: Header, ignored: Collection[str]) -> tuple[Origin, Array]:
-    """The cells of all attributes, the ignored ones as text, the weights; and each row's line."""
+    """Read the cells of all attributes, the ignored ones as text, the weights, and each
+    row's line.
+    """
     for name, (number, kind) in header.unusable.items():
         if name not in ignored:
             hint = f"leave it out with ignore=[{name!r}] or --ignore"
@@ -141,7 +143,10 @@ class _RowReader:
         return {value: float(at) for at, value in enumerate(attribute.values)}.__getitem__
 
     def plain(self, line: str) -> _Row | None:
-        """The fast way, for a row without quotes, comments or faults. None for any other."""
+        """Read a row without quotes, comments or faults in the fast way.
+
+        Any other row gives None.
+        """
         is_sparse = line.startswith("{") and line.endswith("}")
         line = line[1:-1] if is_sparse else line
         if not line or not line.isascii() or any(mark in line for mark in "'\"%?{}_"):
@@ -218,7 +223,7 @@ def _position(words: dict[str, int], word: str) -> float:
 
 
 def _java_number(text: str) -> float | None:
-    """As Weka reads it: NaN is a missing value, and a suffix may give the type."""
+    """Read a number as Weka does: NaN is a missing value, and a suffix may give the type."""
     if text in ("NaN", "+NaN", "-NaN"):
         return np.nan
     text = text[:-1] if text[-1:] in "fFdD" else text
@@ -228,7 +233,7 @@ def _java_number(text: str) -> float | None:
 
 
 def _tokens(line: str, number: int) -> list[str]:
-    """As in Weka, commas and white space both separate, and % starts a comment."""
+    """Split a line as Weka does: commas and white space both separate, and % starts a comment."""
     tokens = []
     for match in _TOKEN.finditer(line):
         kind = match.lastgroup
@@ -344,7 +349,10 @@ def _label_names(
 
 
 def _meka_count(relation: str) -> int | None:
-    """MEKA's options follow the first colon. Each of Weka's filters appends options of its own."""
+    """Read MEKA's count of labels, which follows the first colon.
+
+    Weka's filters append options of their own.
+    """
     name, _, options = relation.partition("-weka.filters.")[0].partition(":")
     if count := _MEKA_COUNT.search(options):
         return int(count[1])
@@ -354,7 +362,9 @@ def _meka_count(relation: str) -> int | None:
 
 
 def _class_attribute(attributes: list[Attribute]) -> str:
-    """Without other word: the attribute named class, or else the last, unless it may be a label."""
+    """Choose the attribute named class, or else the last one unless it may be one of
+    several labels.
+    """
     nominal = [attribute for attribute in attributes if attribute.values]
     for attribute in nominal:
         if attribute.name.lower() == "class":
@@ -381,7 +391,10 @@ def _listed(attribute: Attribute) -> str:
 
 
 def _present(cells: Any, yes: Array, labels: Labels, row_lines: Array) -> Array:
-    """A cell that a sparse row omits holds 0, which is the first declared value."""
+    """Tell where a label is present.
+
+    A cell that a sparse row omits has the first declared value.
+    """
     cells = sparse.csr_array(cells)
     rows, unknown = entry_rows(cells), np.zeros(cells.shape, dtype=bool)
     unknown[rows, cells.indices] = is_gap = np.isnan(cells.data)

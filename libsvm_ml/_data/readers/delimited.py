@@ -1,4 +1,4 @@
-"""CSV and TSV files. The first lines settle the layout, and Arrow reads the cells as text."""
+"""Reads CSV and TSV files. The first lines settle the layout, and Arrow reads the cells as text."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _JOINED_BY_CHANCE = 2  # line breaks in cells may leave so many lines that look 
 
 @dataclass(frozen=True)
 class _Rows:
-    """Whole rows of a file, as bytes."""
+    """Holds whole rows of a file, as bytes."""
 
     text: bytes
     names: list[str]
@@ -219,7 +219,9 @@ def _parse(rows: _Rows, with_quotes: bool) -> tuple[pa.Table | None, list[Any]]:
 
 
 def _read_as_plain_tsv(rows: _Rows) -> pa.Table | None:
-    """Most TSV files have no quoting, so a quote is a character wherever each line is a row."""
+    """Read a TSV file without quoting, as most are: a quote is a character wherever each
+    line is a row.
+    """
     if rows.separator != "\t" or not rows.has_quotes:
         return None
     table = _parse(rows, with_quotes=False)[0]

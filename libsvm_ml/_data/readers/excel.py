@@ -1,4 +1,4 @@
-"""Excel workbooks as sheets."""
+"""Reads Excel workbooks as sheets."""
 
 from __future__ import annotations
 

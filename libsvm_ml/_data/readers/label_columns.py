@@ -118,7 +118,10 @@ def _read_tags(
 
 
 def _holds_classes(sheet: Sheet, name: str, request: Request) -> bool:
-    """A yes/no column holds classes too, unless it is named in a list or its blanks mean no."""
+    """Tell whether a column holds classes.
+
+    Yes/no does, unless it is named in a list or its blanks mean no.
+    """
     if request.known_labels == (name,):
         return False
     flags = flags_in(sheet, name)
@@ -135,7 +138,7 @@ def _are_tick_boxes(sheet: Sheet, names: Sequence[str]) -> bool:
 
 
 def flag_labels(sheet: Sheet, names: Sequence[str], blank_is_no: bool) -> tuple[Array, Labels]:
-    """A 0/1 column for each label. One that the sheet lacks is unknown."""
+    """Read a 0/1 column for each label. A label whose column the sheet lacks is unknown."""
     check_label_count(len(names))
     Y, present = np.full((len(sheet), len(names)), np.nan, dtype=np.float32), set(sheet.names)
     for at, name in enumerate(names):
@@ -173,7 +176,10 @@ def flags_in(sheet: Sheet, name: str) -> Array:
 
 
 def class_labels(sheet: Sheet, name: str, request: Request) -> tuple[Array, Labels]:
-    """Where the user declared it categorical, each cell names a class as it stands."""
+    """Read a column of classes.
+
+    If the user declared it categorical, each cell names a class as it stands.
+    """
     known, is_declared = request.known_labels, request.declared.get(name) == "categorical"
     if sheet.is_nested(name) and not is_declared:
         raise ValueError(f"column {name!r} holds no classes; if it holds lists, name it with tags=")
@@ -210,7 +216,7 @@ def tag_labels(rows: list[list[str] | None], request: Request) -> tuple[Array, L
 
 
 def flag_rows(rows: list[list[str] | None]) -> list[Any] | None:
-    """The rows as numbers, if they are those of a label matrix."""
+    """Give the rows as numbers, if they are those of a label matrix."""
     if len({len(row) for row in rows if row is not None}) != 1:
         return None
     numbers = [None if row is None else list(map(plain_number, row)) for row in rows]
@@ -219,7 +225,9 @@ def flag_rows(rows: list[list[str] | None]) -> list[Any] | None:
 
 
 def _labels_of(all_texts: Iterable[str], request: Request) -> dict[str, Label]:
-    """Integers if all are plainly so. Beside known labels, in the spelling of those."""
+    """Turn cells into labels: integers if all are plainly so, and in the spelling of any
+    known labels.
+    """
     texts, known = sorted(set(all_texts)), request.known_labels
     if known and isinstance(known[0], str):
         spelled = spelling_among(list(map(str, known)), request.is_literal)

@@ -1,4 +1,4 @@
-"""Which columns the option `labels` names, also through Mulan's XML file."""
+"""Finds the columns that the option `labels` names, also through Mulan's XML file."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ HOW_TO_NAME_LABELS = "give labels= (--labels): Mulan's XML file, the names, or a
 
 
 def named_labels(given: Any, names: Sequence[str]) -> list[str]:
-    """Those among `names` that the option `labels` means."""
+    """Choose those among `names` that the option `labels` means."""
     if isinstance(given, Integral) and not isinstance(given, bool):
         if not 0 < abs(count := int(given)) <= len(names):
             raise ValueError(f"{given} is no label count for {len(names)} attributes")
@@ -32,7 +32,7 @@ def named_labels(given: Any, names: Sequence[str]) -> list[str]:
 
 
 def read_label_file(path: Any) -> list[str]:
-    """The names of all <label> elements, nested or not."""
+    """Read the names of all <label> elements, nested or not."""
     names: list[str] = []
 
     def start(tag: str, attributes: dict[str, str]) -> None:
@@ -58,7 +58,10 @@ def read_label_file(path: Any) -> list[str]:
 
 
 def label_file_beside(source: Any, columns: Collection[str] | None = None) -> Path | None:
-    """For scene-train.arff: scene-train.xml, or else scene.xml. It must name some of `columns`."""
+    """Find scene-train.xml, or else scene.xml, for scene-train.arff.
+
+    It must name some of `columns`.
+    """
     if not isinstance(source, str | os.PathLike) or source == "-":
         return None
     path = Path(source)

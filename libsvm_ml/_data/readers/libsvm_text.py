@@ -1,4 +1,4 @@
-"""LibSVM's text format, with one label, several or none in a row."""
+"""Reads and writes LibSVM's text format, with one label, several or none in a row."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _HEADER = re.compile(r"([0-9]{1,30})\s+([0-9]{1,30})\s+([0-9]{1,30})")
 
 @dataclass(frozen=True, eq=False)
 class TextRows:
-    """A file as written. Regression targets are "labels" too."""
+    """Holds a file's rows as they were written. The targets of a regression count as labels too."""
 
     targets: list[tuple[float, ...]]
     lines: list[int]

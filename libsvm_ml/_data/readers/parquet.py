@@ -1,4 +1,4 @@
-"""Parquet files and folders as sheets."""
+"""Reads Parquet files and folders as sheets."""
 
 from __future__ import annotations
 

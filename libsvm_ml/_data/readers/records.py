@@ -1,4 +1,4 @@
-"""JSON and fastText files as sheets."""
+"""Reads JSON and fastText files as sheets."""
 
 from __future__ import annotations
 

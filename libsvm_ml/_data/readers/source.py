@@ -1,4 +1,4 @@
-"""The file that is read, and which format it has."""
+"""Opens the file that is read, and finds its format."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ _NO_TABLE = re.compile(r"(?i)\s*(@relation\s|([-+.,\de\s]*\s)?(qid|\d+):[-+.\de]
 
 
 class DataFile:
-    """A source that is opened only if a reader asks for its contents."""
+    """Stands for a source, which is opened only if a reader asks for its contents."""
 
     def __init__(self, source: Any, encoding: str | None, open_files: ExitStack) -> None:
         self.source, self._encoding, self._open_files = source, encoding, open_files
@@ -112,17 +112,17 @@ class DataFile:
 
     @property
     def first_line(self) -> str:
-        """The first that is not blank."""
+        """Give the first line that is not blank."""
         return next(line for _, line in self._opening[0] if line.strip())
 
     @cached_property
     def lines(self) -> Lines:
-        """All of them, once."""
+        """Yield all lines. They can be read only once."""
         return chain(*self._opening)
 
     @cached_property
     def _opening(self) -> tuple[list[tuple[int, str]], Lines]:
-        """Its first lines, and the others. A pipe opens only once, so it is held in memory."""
+        """Give the first lines and the others. A pipe opens only once, so it is held in memory."""
         source, start = self.source, []
         if not hasattr(source, "read"):
             self._refuse_other_formats(next(self.blocks(8), b""))

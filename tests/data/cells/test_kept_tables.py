@@ -265,7 +265,7 @@ def test_every_row_to_predict_gets_a_prediction(cli):
     cli("predict", write("new.csv", "x,y\n1,2\n,\n\n3,4\n"), "model", "out.csv")
     header, *rows = read_text("out.csv").splitlines()
     assert (header, len(rows)) == ("predicted,predicted_,q", 3)
-    assert ".csv" in cli("predict", "new.csv", "model", "out.xlsx", fails=True)
+    assert ".csv" in cli("predict", "new.csv", "model", "out.xls", fails=True)
 
 
 @pytest.mark.parametrize(

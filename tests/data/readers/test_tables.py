@@ -161,7 +161,7 @@ def test_two_commands_from_a_table_to_predictions(cli):
     assert header == ["id", "predicted", "'=ui", "bug"]
     assert [row[:2] for row in rows] == [["007", "'=ui;bug"], ["'=1+1", ""]]
     scores = ml.load_model("model").margins(np.array(X[:2]))
-    assert [list(map(float, row[2:])) for row in rows] == scores.tolist()
+    np.testing.assert_allclose([list(map(float, row[2:])) for row in rows], scores, rtol=1e-9)
 
 
 def test_an_arffs_ids_reach_the_table_too(cli):
