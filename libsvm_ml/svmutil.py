@@ -26,7 +26,7 @@ from scipy import sparse
 
 from ._api.evaluation import chosen_outcome
 from ._api.model import Model, classifier_of, encoding_of, features_of, load_any, with_changes
-from ._api.training import trained
+from ._api.training import train_problem
 from ._core.classifier import Classifier
 from ._data.dataset import Dataset, Origin
 from ._data.encoding.encoding import from_indexed
@@ -57,7 +57,7 @@ from ._dropin.objects import (
     svm_problem,
 )
 from ._dropin.small_calls import predict_if_small, small_problem, train_if_small
-from ._tuning.measures import measured
+from ._tuning.measures import score_outcome
 from ._utils.arrays import Array, Sparse
 from ._utils.checks import check_integer, warn
 from ._utils.containers import as_list, column_names, is_collection
@@ -229,7 +229,7 @@ def _trained(
     problem, options = as_upstream(problem, Recipe(**keywords_of(flags_of(param))), flat)
     if param.cross_validation:
         return print_cross_validation(problem, options, param.nr_fold, flat, draws_anew=True)
-    model = with_changes(trained(problem, options), **changes)
+    model = with_changes(train_problem(problem, options), **changes)
     kernel_rows = indexed if encoding_of(model).is_kernel else None
     return TrainedModel(model, param=param, kernel_rows=kernel_rows)
 
@@ -262,7 +262,7 @@ def _rows(model: Model, x: Any) -> Sparse:
 def _set_measures(classifier: Classifier, y: Any, chosen: Array) -> tuple[float, float, float]:
     outcome = chosen_outcome(classifier, chosen, *_indicator(y))
     _, error, correlation = evaluations(outcome.truth.Y.ravel() * 1.0, outcome.chosen.ravel() * 1.0)
-    return 100 * measured(outcome, "subset_accuracy"), error, correlation
+    return 100 * score_outcome(outcome, "subset_accuracy"), error, correlation
 
 
 def _predict_flags(options: str) -> tuple[bool, bool]:

@@ -12,7 +12,7 @@ from .._data.dataset import origin_of
 from .._data.labels import is_single_label
 from .._data.problem import Recipe
 from .._data.row_values import as_groups, by_index
-from .._tuning.measures import CLASS_MEASURES, Conventions, Outcome, measure_named, measured
+from .._tuning.measures import CLASS_MEASURES, Conventions, Outcome, measure_named, score_outcome
 from .._utils.arrays import Array
 from .._utils.limits import Labels
 from .alignment import aligned_outcome
@@ -136,6 +136,6 @@ def _scorer(outcome: Outcome, metric: str) -> Callable[[Array], float]:
             return float(weights[counted] @ by_row[counted] / total) if total else np.nan
 
         return mean
-    return lambda weights: measured(
+    return lambda weights: score_outcome(
         replace(outcome, truth=replace(outcome.truth, weights=weights)), metric
     )

@@ -38,7 +38,7 @@ from .._utils.matrices import as_matrix
 from .._utils.progress import one_bar
 from .evaluation import outcome_on
 from .model import Model, classifier_of, feature_batches
-from .training import Tuning, tuned
+from .training import Tuning, tune_problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +139,7 @@ def _tuned_splits(
 ) -> list[tuple[Split, Tuning]]:
     with one_bar("cross-validating", recipe.progress) as progress:
         progress.expect((USUAL_FITS + 1) * len(splits))
-        return [(split, tuned(problem[split.train], recipe, goal)) for split in splits]
+        return [(split, tune_problem(problem[split.train], recipe, goal)) for split in splits]
 
 
 def _columns_of(model: Model, problem: Problem) -> list[int]:

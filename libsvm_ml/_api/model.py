@@ -19,7 +19,7 @@ from scipy import sparse
 
 from .._compat import reduced
 from .._core.classifier import Classifier
-from .._core.merger import Blocks
+from .._core.merger import StockLayout
 from .._core.model_file.trailer import load_file, saving, trusting_trailer
 from .._data.batches import batch_bytes, batches, part_of
 from .._data.description import as_prose
@@ -301,7 +301,7 @@ def load_model(path: FilePath, *, strategy: str | None = None) -> Model:
     return model
 
 
-def load_any(path: FilePath, strategy: str | None = None) -> tuple[Blocks, Model | None]:
+def load_any(path: FilePath, strategy: str | None = None) -> tuple[StockLayout, Model | None]:
     """Load a file of any SVM type.
 
     A regression or one-class model comes in LibSVM's layout only.

@@ -13,7 +13,7 @@ from .._tuning.cross_validation import outcome_of, rows_of, tested_on
 from .._tuning.folds import splits_for
 from .._tuning.goal import Goal
 from .._tuning.measures import Conventions
-from .training import searched
+from .training import search_options
 
 _FOLDS = 10  # five find two points fewer of planted mistakes
 
@@ -43,7 +43,7 @@ def find_suspects(
 def suspects_in(problem: Problem, options: Recipe, goal: Goal, folds: Any) -> list[dict[str, Any]]:
     folds = min(_FOLDS, problem.most_folds) if folds is None else folds
     splits = splits_for(problem, folds, options.seed)
-    params = searched(problem, options, goal)[0]
+    params = search_options(problem, options, goal)[0]
     # A tuned threshold serves a measure; a label is doubtful where it is less likely than not.
     params.pop("threshold", None)
     options = replace(replace(options, **params), probability=False)

@@ -74,10 +74,10 @@ def train(
         name: value for name, value in locals().items() if name not in ("X", "y", "sample_weight")
     }
     options = Recipe.from_keywords({**keywords.pop("unknown"), **keywords})
-    return trained(as_problem(X, y, sample_weight=sample_weight), options)
+    return train_problem(as_problem(X, y, sample_weight=sample_weight), options)
 
 
-def trained(problem: Problem, options: Recipe) -> Model:
+def train_problem(problem: Problem, options: Recipe) -> Model:
     data = problem.training_set(options)
     classifier = fit(data, options)
     if classifier.strategy.has_virtual and _predicts_nothing(classifier, data):
@@ -160,15 +160,15 @@ def tune(
     keywords = keywords.pop("options") | keywords
     problem = as_problem(X, y, sample_weight=sample_weight, groups=groups)
     goal = Goal.from_keywords(keywords)
-    return tuned(problem, Recipe.from_keywords(goal.fixed), goal)
+    return tune_problem(problem, Recipe.from_keywords(goal.fixed), goal)
 
 
-def tuned(problem: Problem, options: Recipe, goal: Goal) -> Tuning:
-    params, table, metric, score = searched(problem, options, goal)
-    return Tuning(trained(problem, replace(options, **params)), params, table, metric, score)
+def tune_problem(problem: Problem, options: Recipe, goal: Goal) -> Tuning:
+    params, table, metric, score = search_options(problem, options, goal)
+    return Tuning(train_problem(problem, replace(options, **params)), params, table, metric, score)
 
 
-def searched(
+def search_options(
     problem: Problem, options: Recipe, goal: Goal
 ) -> tuple[dict[str, Any], list[dict[str, Any]], str, float]:
     """Run the search, and give all fields of a `Tuning` except its model."""

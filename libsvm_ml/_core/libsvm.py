@@ -31,7 +31,7 @@ from .._utils.arrays import (
 from .._utils.names import KERNELS, SVM_TYPES
 from .._utils.threads import check_cancelled
 from .kernels.functions import Kernel, Precomputed, kernel_named
-from .merger import Blocks, Solved
+from .merger import Solved, StockLayout
 
 NODE = np.dtype(svm_node)
 if NODE.itemsize != 16:
@@ -264,7 +264,7 @@ def kernel_of(param: Any) -> Kernel:
     return kernel_named(KERNELS[param.kernel_type], param.gamma, param.degree, param.coef0)
 
 
-def to_struct(blocks: Blocks, param: Any = None) -> Any:
+def to_struct(blocks: StockLayout, param: Any = None) -> Any:
     """Make a pointer to an svm_model, which keeps the NumPy memory behind it alive."""
     model = svm_model()
     model.param = new_parameter(blocks.svm_type, blocks.kernel) if param is None else param
@@ -288,7 +288,7 @@ def to_struct(blocks: Blocks, param: Any = None) -> Any:
     return c.pointer(model)
 
 
-def from_struct(model: Any) -> Blocks:
+def from_struct(model: Any) -> StockLayout:
     """Copy out a model that upstream trained or loaded."""
     classes, lines = model.nr_class, model.l
     pairs = classes * (classes - 1) // 2
@@ -301,7 +301,7 @@ def from_struct(model: Any) -> Blocks:
     kernel = kernel_of(model.param)
     vectors = from_node_arrays(model.SV[:lines])
     coef = np.array([model.sv_coef[row][:lines] for row in range(classes - 1)])
-    return Blocks(
+    return StockLayout(
         svm_type=SVM_TYPES[model.param.svm_type],
         kernel=kernel,
         rho=np.array(model.rho[:pairs]),

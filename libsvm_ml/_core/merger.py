@@ -79,7 +79,7 @@ class DecisionFunctions:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Blocks:
+class StockLayout:
     """Holds a model in LibSVM's layout: each support vector is a line, and each class has a block.
 
     A line of block b has a coefficient for every other class c, in column c if c < b and in
@@ -108,7 +108,7 @@ class Blocks:
         return vars(self) | {"kernel": self.kernel.plain()}
 
     @classmethod
-    def from_plain(cls, state: dict[str, Any]) -> Blocks:
+    def from_plain(cls, state: dict[str, Any]) -> StockLayout:
         objects: dict[str, Any] = {"kernel": kernel_named(**state["kernel"])}
         return cls(**state | objects)
 

@@ -23,7 +23,7 @@ from .._core.strategies import strategy_class
 from .._data.problem import Problem, Recipe
 from .._tuning.cross_validation import cross_validated, outcome_of, tested_on
 from .._tuning.folds import splits_of
-from .._tuning.measures import Conventions, measured
+from .._tuning.measures import Conventions, score_outcome
 from .._utils.arrays import Array, Sparse, dense
 from .._utils.checks import check_number, warn
 from .._utils.containers import is_missing
@@ -111,7 +111,7 @@ def _accuracy_on_libsvm_folds(data: Problem, options: Recipe, folds: int) -> flo
     if len(np.unique(fold_of)) < 2:
         raise ValueError("every class has a single row, so there is nothing to cross-validate")
     pooled = outcome_of(tested_on(data, options, splits_of(fold_of)), data, Conventions())
-    return 100 * round(measured(pooled, "accuracy") * len(data)) / len(data)
+    return 100 * round(score_outcome(pooled, "accuracy") * len(data)) / len(data)
 
 
 def accuracy_line(correct: int, rows: int, kind: str = "classification") -> str:

@@ -35,7 +35,7 @@ from .._core.libsvm import (
     set_weights,
     to_struct,
 )
-from .._core.merger import Blocks
+from .._core.merger import StockLayout
 from .._core.model_file.layout import stock_classifier, to_blocks
 from .._core.model_file.stock_format import format_stock
 from .._data.problem import Recipe
@@ -195,7 +195,7 @@ class TrainedModel:
     def __init__(
         self,
         model: Model | None,
-        blocks: Blocks | None = None,
+        blocks: StockLayout | None = None,
         *,
         param: Any = None,
         kernel_rows: Sparse | None = None,
@@ -204,7 +204,7 @@ class TrainedModel:
         self._param, self._kernel_rows = param, kernel_rows
 
     @property
-    def _blocks(self) -> Blocks:
+    def _blocks(self) -> StockLayout:
         if self._stored_blocks is not None:
             return self._stored_blocks
         return to_blocks(classifier_of(self._model))
@@ -258,7 +258,7 @@ class UpstreamModel(TrainedModel):
         self._param = self._kernel_rows = None
 
     @cached_property
-    def _stored_blocks(self) -> Blocks:  # type: ignore[override]
+    def _stored_blocks(self) -> StockLayout:  # type: ignore[override]
         return from_struct(self._struct)
 
     @cached_property
@@ -290,7 +290,7 @@ def work_for_a_row(model: TrainedModel) -> float:
 def restore_trained_model(classifier: Any, blocks: Any, kernel_rows: Sparse | None) -> TrainedModel:
     return TrainedModel(
         classifier and restore_model(classifier),
-        blocks and Blocks.from_plain(blocks),
+        blocks and StockLayout.from_plain(blocks),
         kernel_rows=kernel_rows,
     )
 

@@ -11,7 +11,15 @@ from .._core.strategies import Strategy
 from .._data.problem import Problem, Recipe
 from .._utils.checks import check_choice, check_number, number_list
 from .._utils.containers import as_list, is_collection, is_real
-from .measures import CLASS_MEASURES, Conventions, Measure, Outcome, Truth, measure_named, measured
+from .measures import (
+    CLASS_MEASURES,
+    Conventions,
+    Measure,
+    Outcome,
+    Truth,
+    measure_named,
+    score_outcome,
+)
 
 # The options that may be lists of candidates, besides C and gamma.
 _LISTED = ("kernel", "nu", "degree", "class_weight")
@@ -123,7 +131,7 @@ class Goal:
 
     def gain(self, outcome: Outcome) -> float:
         """Give the score, with the sign that makes more better."""
-        return measured(outcome, self.metric) * (-1 if self.measure.is_loss else 1)
+        return score_outcome(outcome, self.metric) * (-1 if self.measure.is_loss else 1)
 
 
 def _part_candidates(keywords: dict[str, Any]) -> tuple[dict[str, Any], dict[str, list[Any]]]:

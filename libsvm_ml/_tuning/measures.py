@@ -202,7 +202,7 @@ def measure_named(name: Any) -> Measure | None:
     return MEASURES.get(name)
 
 
-def measured(outcome: Outcome, name: str) -> float:
+def score_outcome(outcome: Outcome, name: str) -> float:
     """Compute a measure, or NaN if it is undefined."""
     measure = measure_named(name)
     assert measure is not None
@@ -230,7 +230,7 @@ def report_of(outcome: Outcome, accuracy: bool) -> dict[str, Any]:
             names += [f"{name}_{cutoff}" for cutoff in outcome.conventions.k]
         else:
             names.append(name)
-    values = {name: measured(outcome, name) for name in names}
+    values = {name: score_outcome(outcome, name) for name in names}
     return {name: value for name, value in values.items() if not np.isnan(value)}
 
 

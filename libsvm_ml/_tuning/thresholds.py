@@ -11,7 +11,7 @@ from .._core.classifier import Classifier
 from .._core.options import LabelCounts
 from .._core.voting import Tally
 from .._utils.arrays import Array, Matrix
-from .measures import Outcome, Truth, measured, ratio
+from .measures import Outcome, Truth, ratio, score_outcome
 
 # Margins put the classes at -1 and +1. A high precision may need more.
 _OFFSETS, _HIGH_OFFSETS = np.linspace(-1, 1, 81).round(3), np.linspace(-1, 2.5, 141).round(3)
@@ -76,7 +76,9 @@ def precision_recall_curve(
             truth, np.pad(chosen, ((0, 0), (0, truth.Y.shape[1] - chosen.shape[1]))), None
         )
         if chosen.any():
-            points.append((measured(outcome, "micro_recall"), measured(outcome, "micro_precision")))
+            points.append(
+                (score_outcome(outcome, "micro_recall"), score_outcome(outcome, "micro_precision"))
+            )
     return np.array(points).reshape(-1, 2)
 
 

@@ -18,7 +18,7 @@ from .._data.problem import Problem, Recipe
 from .._utils.arrays import Array
 from .cross_validation import outcome_of, rows_of
 from .goal import Goal
-from .measures import CLASS_MEASURES, Conventions, Outcome, Truth, measured
+from .measures import CLASS_MEASURES, Conventions, Outcome, Truth, score_outcome
 from .thresholds import label_offsets, precise_offset, shared_offset
 
 _PARTS = 20
@@ -117,7 +117,7 @@ def _trial(options: Recipe, results: list[HeldOut], problem: Problem, goal: Goal
         options=replace(options, threshold=threshold) if is_free else options,
         rows=len(problem),
         folds=len(results),
-        score=measured(pooled, goal.metric),
+        score=score_outcome(pooled, goal.metric),
         gain=goal.gain(pooled),
         precision=goal.min_precision and precision(pooled, errors=_LEAST),
         shortfall=max(0, goal.min_precision - precision(pooled)) if goal.min_precision else 0,
@@ -149,7 +149,7 @@ def baseline_for(trial: Trial, problem: Problem, splits: list[Split], goal: Goal
         for chosen, values in guesses
     ]
     best = max(outcomes, key=goal.gain)
-    score, gains = measured(best, goal.metric), _gains_by_part(best, rows, goal)
+    score, gains = score_outcome(best, goal.metric), _gains_by_part(best, rows, goal)
     return replace(trial, score=score, gain=goal.gain(best), gains=gains)
 
 
@@ -176,7 +176,7 @@ def _best_threshold(
         outcome = replace(at(threshold), make_scores=None)
         if goal.measure.of_sets or goal.metric in CLASS_MEASURES:
             return goal.gain(outcome)
-        return measured(outcome, "micro_f1")  # a threshold does next to nothing to a ranking
+        return score_outcome(outcome, "micro_f1")  # a threshold does next to nothing to a ranking
 
     if goal.min_precision is None:
         return shared_offset(gain)

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._api.training import Tuning, is_chosen, stage_of
 from .._data.description import aligned_text
-from .._tuning.measures import CLASS_MEASURES, Outcome, Truth, measured
+from .._tuning.measures import CLASS_MEASURES, Outcome, Truth, score_outcome
 from .._utils.arrays import Array, format_numbers
 from .._utils.limits import Label, Labels
 from .table_output import inert
@@ -99,7 +99,7 @@ def print_baseline(truth: Truth, labels: Labels, metric: str) -> None:
     always = np.broadcast_to(np.arange(len(labels)) == commonest, truth.Y.shape)
     outcome = Outcome(truth, always, lambda: always * 1.0, may_tie=True)
     scores = (
-        f"{name} {measured(outcome, name):.4f}" for name in dict.fromkeys([metric, "accuracy"])
+        f"{name} {score_outcome(outcome, name):.4f}" for name in dict.fromkeys([metric, "accuracy"])
     )
     print(f"always answering the majority, {label_text(labels[commonest])}: {', '.join(scores)}")
 

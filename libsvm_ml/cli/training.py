@@ -12,7 +12,7 @@ from typing import Any
 from .._api.cross_validation import nested_report
 from .._api.model import Model, classifier_of
 from .._api.reading import as_dataset, read_file
-from .._api.training import trained, tuned
+from .._api.training import train_problem, tune_problem
 from .._core.job import numbers_of
 from .._data.dataset import Origin, origin_of, warn_of_guesses
 from .._data.description import kinds_line
@@ -71,7 +71,7 @@ def run_train(arguments: Namespace) -> None:
     problem, options, flat, _ = _problem(arguments, Recipe(**_keywords(arguments)))
     with cluster(arguments.scheduler):
         if folds is None:
-            model = trained(problem, options)
+            model = train_problem(problem, options)
             model.save(path)
             with reports_beside(path):
                 _report_reading(problem, arguments)
@@ -118,7 +118,7 @@ def run_tune(arguments: Namespace) -> None:
         if outer:
             conventions = Conventions(zero_division=goal.zero_division)
             nested = nested_report(problem, options, goal, outer, conventions)
-        result = tuned(problem, options, goal)
+        result = tune_problem(problem, options, goal)
     # Files first: whoever reads what is printed may leave at any line.
     result.model.save(path)
     if arguments.plot:

@@ -29,7 +29,7 @@ from .._data.labels import distinct_labels
 from .._data.problem import Problem, as_problem, labels_of
 from .._data.request import Request, declared_kinds
 from .._data.row_values import as_weights, by_index
-from .._tuning.measures import measured
+from .._tuning.measures import score_outcome
 from .._utils.arrays import Array
 from .._utils.checks import check_choice, warn
 from .._utils.containers import as_list, has_names, is_collection, is_frame, is_real, plain_values
@@ -84,7 +84,7 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
             return float(accuracy_score(y, predicted, sample_weight=weights))
         outcome = chosen_outcome(self._classifier, predicted > 0, *labels_of(X, y))
         weighted = replace(outcome, truth=replace(outcome.truth, weights=weights))
-        return measured(weighted, "subset_accuracy")
+        return score_outcome(weighted, "subset_accuracy")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

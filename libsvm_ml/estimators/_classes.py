@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from .._api.training import Tuning, is_chosen, trained, tuned
+from .._api.training import Tuning, is_chosen, train_problem, tune_problem
 from .._data.problem import Recipe
 from .._tuning.goal import Goal
 from .._tuning.measures import measure_named
@@ -31,7 +31,7 @@ class _Trained(BaseSVC):
         keywords["balances_by_weight"] = False
         if problem.strategy(Recipe(**keywords).strategy).has_virtual:
             keywords["min_labels"] = self._own("min_labels") or 0
-        return self._fitted(trained(problem, Recipe(**keywords)), problem)
+        return self._fitted(train_problem(problem, Recipe(**keywords)), problem)
 
 
 class MultilabelSVC(_Trained):
@@ -187,7 +187,7 @@ class TunedSVC(BaseSVC):
         }
         always = {"folds": given.pop("cv", None), "progress": self.progress, "scale": self.scale}
         goal = Goal.from_keywords(always | given)
-        result = tuned(problem, Recipe.from_keywords(goal.fixed), goal)
+        result = tune_problem(problem, Recipe.from_keywords(goal.fixed), goal)
         self.best_params_ = {
             name: value for name, value in result.params.items() if name != "progress"
         }

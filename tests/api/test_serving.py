@@ -63,5 +63,5 @@ def test_a_small_budget_bounds_many_texts_and_one_long_document():
         predict = partial(model.predict, texts)
         explain = partial(model.explain, [" ".join(words)], column="text")
         peaks[budget] = np.array([peak_mb(predict), peak_mb(explain)])
-    assert (peaks[6] < 6).all()
-    assert (peaks[1000] > 6).all()
+    assert (peaks[6] < 8).all()  # the texts and the answers come on top
+    assert (peaks[1000] > 12).all()

@@ -10,7 +10,13 @@ import pytest
 from support import CASES, ROOT, read_text, run, run_python
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-DATA = ("mulan/emotions/emotions*", "libsvm/yeast_*.svm", "uci/glass.svm", "meka/Music.arff")
+DATA = (
+    "mulan/emotions/emotions*",
+    "libsvm/yeast_*.svm",
+    "uci/glass.svm",
+    "meka/Music.arff",
+    "mulan/medical/medical*",
+)
 
 
 @pytest.fixture(scope="module")

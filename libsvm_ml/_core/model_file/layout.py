@@ -9,12 +9,12 @@ from scipy import sparse
 
 from ..._utils.arrays import Array, Sparse, csr, entry_rows, keep_entries, to_indexed
 from ..classifier import Classifier
-from ..merger import Blocks, DecisionFunctions
+from ..merger import DecisionFunctions, StockLayout
 from ..strategies import Strategy, strategy_class, strategy_named
 from ..voting import pair_index
 
 
-def to_blocks(classifier: Classifier, for_file: bool = False) -> Blocks:
+def to_blocks(classifier: Classifier, for_file: bool = False) -> StockLayout:
     """Lay a classifier out as LibSVM does. In a file, equal training rows may share one line."""
     strategy, functions = classifier.strategy, classifier.functions
     classes, pieces, slots = strategy.classes, [], []
@@ -31,7 +31,7 @@ def to_blocks(classifier: Classifier, for_file: bool = False) -> Blocks:
         pieces.append(lines[slots[-1]])
     line_slots = np.concatenate(slots)
     sigmoids = None if functions.sigmoids is None else strategy.expansion @ functions.sigmoids
-    return Blocks(
+    return StockLayout(
         svm_type=classifier.svm_type,
         kernel=classifier.kernel,
         rho=strategy.expansion @ functions.rho,
@@ -56,7 +56,7 @@ def _with_twins_joined(coef: Sparse, vector_of: Array) -> Sparse:
 
 
 def from_blocks(
-    blocks: Blocks, strategy: Strategy, base: int, rho: Array | None = None, **fields: Any
+    blocks: StockLayout, strategy: Strategy, base: int, rho: Array | None = None, **fields: Any
 ) -> Classifier:
     """Rebuild a classifier from LibSVM's layout. `rho` is the strategy's `extra_rho`."""
     assert blocks.sizes is not None and blocks.labels is not None
@@ -101,7 +101,7 @@ def from_blocks(
     )
 
 
-def stock_classifier(blocks: Blocks, name: str | None = None) -> Classifier:
+def stock_classifier(blocks: StockLayout, name: str | None = None) -> Classifier:
     """Make the classifier of a stock model. If the pairwise strategy is named, it ranks labels."""
     assert blocks.labels is not None
     count = blocks.classes - 1 if strategy_class(name or "pairwise").has_virtual else blocks.classes

@@ -16,7 +16,7 @@ from ..._utils.limits import MAX_INDEX, MAX_LABELS, MAX_LINE_LENGTH, MAX_VALUE
 from ..._utils.names import CLASSIFIER_TYPES, KERNELS, SVM_TYPES
 from ..._utils.vector_text import VectorReader, format_vectors, parse_numbers
 from ..kernels.functions import kernel_named
-from ..merger import Blocks
+from ..merger import StockLayout
 
 _KERNEL_WORDS = ("linear", "polynomial", *KERNELS[2:])
 _PROBABILITY_FIELDS = ("probA", "probB", "prob_density_marks")
@@ -26,7 +26,7 @@ _NOT_FINITE = re.compile(r"(?<!\S)([-+]?)(nan|inf|infinity)(?!\S)", re.IGNORECAS
 _CHUNK = 2**18  # coefficients handled at once
 
 
-def format_stock(blocks: Blocks) -> Iterator[str]:
+def format_stock(blocks: StockLayout) -> Iterator[str]:
     kernel = blocks.kernel
     numbers = blocks.rho, blocks.coef.data, *(getattr(blocks, name) for name in _PROBABILITY_FIELDS)
     if not all(each is None or np.isfinite(each).all() for each in numbers):
@@ -57,7 +57,7 @@ def format_stock(blocks: Blocks) -> Iterator[str]:
         yield from map(" ".join, cells.tolist())
 
 
-def parse_stock(lines: Lines, java_rho: bool) -> Blocks:
+def parse_stock(lines: Lines, java_rho: bool) -> StockLayout:
     """Read up to the last support vector. `java_rho` admits NaN and Infinity for empty pairs."""
     header = _Header(lines)
     svm_type = header.word("svm_type", SVM_TYPES)
@@ -89,7 +89,7 @@ def parse_stock(lines: Lines, java_rho: bool) -> Blocks:
     coef, vectors, vector_of = _support_vectors(lines, total, classes - 1)
     kernel = kernel_named(name, **settings)
     kernel.check_saved(vectors)
-    return Blocks(
+    return StockLayout(
         svm_type=svm_type,
         kernel=kernel,
         rho=rho,

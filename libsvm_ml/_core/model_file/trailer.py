@@ -25,7 +25,7 @@ from ..._utils.files import (
 )
 from ..._utils.names import CLASSIFIER_TYPES, STRATEGIES
 from ..classifier import Classifier
-from ..merger import Blocks
+from ..merger import StockLayout
 from ..strategies import strategy_class, strategy_named
 from .layout import from_blocks, stock_classifier, to_blocks
 from .stock_format import format_stock, parse_stock
@@ -55,7 +55,7 @@ def saving(path: FilePath, classifier: Classifier, extra: dict[str, Any]) -> Ite
 
 def load_file(
     path: FilePath, strategy: str | None = None
-) -> tuple[Blocks, Classifier | None, dict[str, Any] | None]:
+) -> tuple[StockLayout, Classifier | None, dict[str, Any] | None]:
     """Read a file's layout, classifier and trailer.
 
     A regression or one-class model has no classifier.
@@ -100,7 +100,7 @@ def _trailer_of(classifier: Classifier) -> dict[str, Any]:
     return trailer
 
 
-def _described(blocks: Blocks, trailer: dict[str, Any]) -> Classifier:
+def _described(blocks: StockLayout, trailer: dict[str, Any]) -> Classifier:
     labels = tuple(trailer["labels"])
     virtual_labels = 1 if strategy_class(trailer["strategy"]).has_virtual else 0
     if len(labels) + virtual_labels != blocks.classes:

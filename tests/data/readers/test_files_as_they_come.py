@@ -71,7 +71,7 @@ def random_rows(rng, count=120):
     return pd.DataFrame(
         {
             "x": rng.normal(size=count).round(3),
-            "shop": rng.choice(["north", "south", "a b/c"], count),
+            "shop": rng.choice(["north", "south", "far west"], count),
             "day": rng.choice(pd.date_range("2021-01-01", periods=25).date, count),
             "size": rng.integers(1, 4, count),
             "y": rng.choice(["01", "02"], count),
