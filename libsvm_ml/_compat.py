@@ -64,9 +64,7 @@ def _classifier(record: Any) -> Any:
 
 
 def _revive(target: Any, fields: dict[str, Any]) -> None:
-    """Restore a public class from the first release's pickles, which call this as
-    `__setstate__`.
-    """
+    """Restore a public class from a pickle of the first release, as its `__setstate__`."""
     kind, state = type(target).__name__, {name: _plain(value) for name, value in fields.items()}
     if kind == "Model":
         state = {"classifier": _classifier(fields["_classifier"])}

@@ -127,7 +127,7 @@ def peers(names):
         return f"{seconds / our_time:.1f}x ({seconds:.2f} s, {peak:.0f} MB)"
 
     def rows():
-        for name in names or (*SMALL, "bibtex", "tmc2007"):
+        for name in names or (*SMALL, "bibtex"):
             small = name in SMALL
             (fit, predict, share), peak = apart(ours, name, "binary-relevance")
             ours_text = f"{fit:.2f} + {predict:.3f} s, {peak:.0f} MB, {share:.0%} in LibSVM"

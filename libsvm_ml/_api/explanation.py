@@ -96,9 +96,7 @@ class Explainer:
         return list(map(_ranked, effects))
 
     def importances(self, label: Label | None, column: str | None) -> dict[Any, float]:
-        """Give each column's share of the mean squared change in the margins of the support
-        vectors.
-        """
+        """Give each column's share of the mean squared change in the support vectors' margins."""
         strategy, rng = self._classifier.strategy, np.random.default_rng(0)
         if label is None:  # where there is a virtual label, its subproblems say all
             which = np.arange(strategy.duels if strategy.has_virtual else 0, len(strategy))
@@ -194,9 +192,7 @@ class Explainer:
         return moves
 
     def _margin_coef(self, labels: Sequence[int]) -> Array:
-        """Give the coefficients of each label against the rest or, lacking that, of its
-        mean duel.
-        """
+        """Give each label's coefficients against the rest, or else those of its mean duel."""
         strategy, rows = self._classifier.strategy, []
         for label in labels:
             if len(strategy) - strategy.duels < strategy.labels:
@@ -212,9 +208,7 @@ class Explainer:
 
     @cached_property
     def _background(self) -> Sparse:
-        """Make rows in which each column takes the support vectors' values at evenly spaced
-        ranks.
-        """
+        """Make rows whose columns take the support vectors' values at evenly spaced ranks."""
         vectors, count = self._vectors, self._vectors.shape[0]
         if not vectors.nnz:
             return sparse.csr_array((1, vectors.shape[1]))
@@ -239,9 +233,7 @@ class Explainer:
         return ascending(sparse.coo_array(entries, shape=(size, vectors.shape[1])))
 
     def _by_column(self, differences: Sparse) -> tuple[Sparse, Array, Array]:
-        """Split the differences into one change for each row and column, and give those
-        rows and columns.
-        """
+        """Split the differences into one change for each row and column, and name those."""
         differences = ascending(differences)
         rows, columns = entry_rows(differences), self._encoding.columns_of(differences.indices)
         starts = np.flatnonzero(np.diff(rows, prepend=-1) | np.diff(columns, prepend=-1))

@@ -72,9 +72,7 @@ class Model:
         return None if ratios is None else dict(zip(self.labels, ratios, strict=True))
 
     def decision_values(self, X: Any) -> Array:
-        """Give each row's values for the pairs (0,1), (0,2), ..., (1,2), ...; positive
-        favours the first.
-        """
+        """Give the values of the pairs (0,1), (0,2), ..., where positive favours the first."""
         return in_batches(self, X, self._classifier.pair_values)
 
     def votes(self, X: Any) -> Array:
@@ -107,8 +105,7 @@ class Model:
         decoder: str = "vote",
         names: bool = False,
     ) -> Any:
-        """Predict a boolean matrix of rows by labels or, with a single-label model, a label
-        for each row.
+        """Predict a boolean matrix of rows by labels or, for classes, one label for each row.
 
         `top_k` asks for exactly that many of the best labels, and `min_labels` for at least so
         many, in place of the model's own number. More than one label always comes as a matrix.

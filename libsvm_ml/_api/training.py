@@ -210,7 +210,5 @@ def is_chosen(row: dict[str, Any], result: Tuning) -> bool:
 
 
 def stage_of(row: dict[str, Any]) -> tuple[int, int]:
-    """Describe the rows and folds of a trial, since scores compare only where these are the
-    same.
-    """
+    """Describe a trial's rows and folds, since scores compare only where these agree."""
     return row["rows"], row["folds"]

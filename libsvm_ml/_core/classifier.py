@@ -86,9 +86,7 @@ class Classifier:
         )
 
     def with_threshold(self, threshold: Any) -> Classifier:
-        """Copy the classifier with each label's value against the virtual label, or other
-        class, lowered.
-        """
+        """Copy the classifier with its thresholds raised by these amounts."""
         by = self.strategy.thresholds(checked_threshold(threshold), self.labels, self.rare)
         if not by.any():
             return self
@@ -176,9 +174,7 @@ class Classifier:
         return [self.choice(X, counts) if chosen is None else chosen, probabilities]
 
     def ranking(self, X: Matrix, probabilities: Array | None = None) -> tuple[Array, Array]:
-        """Rank each row's columns from best to worst, and give each label's confidence from
-        0 to 1.
-        """
+        """Rank each row's columns, the best first, and give each a confidence from 0 to 1."""
         if probabilities is not None and not self.strategy.has_virtual:
             return ranking(probabilities), probabilities
         scores, confidences = self.decode(X, self.strategy.scores, self.strategy.confidences)

@@ -100,9 +100,7 @@ class Job:
     label_weights: Array | None  # and the rest's; None balances each subproblem's sides
 
     def cost(self, C: float) -> float:
-        """Give the C of a row with one unit of weight, rounded to remove the noise of the
-        product.
-        """
+        """Give the C of one unit of weight, rounded to remove the noise of the product."""
         return C if self.weight_unit == 1 else float(f"{C * self.weight_unit:.13g}")
 
     @property

@@ -145,9 +145,7 @@ def train_binary(
 
 
 def count_capped_solves(param: Any) -> list[bytes]:
-    """Silence upstream's training on this thread, and list each solve that hits the
-    iteration limit.
-    """
+    """Silence upstream on this thread, and list each solve that hits the iteration limit."""
     param.print_func, _heard.capped = _PRINT_HOOK, []
     capped: list[bytes] = _heard.capped
     return capped

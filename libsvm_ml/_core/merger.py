@@ -59,18 +59,14 @@ class DecisionFunctions:
         return np.asarray(np.diff(self.coef.indptr) == 0)
 
     def by_vector(self, part: slice) -> Sparse:
-        """Give the coefficients as subproblems by `vectors`, with an entry for each slot of
-        a vector.
-        """
+        """Give the coefficients as subproblems by `vectors`, with an entry for each slot."""
         starts = self.coef.indptr[part.start : part.stop + 1]
         entries = slice(starts[0], starts[-1])
         columns = self.vector_of[self.coef.indices[entries]]
         return csr(self.coef.data[entries], columns, starts - starts[0], self.vectors.shape[0])
 
     def lowered(self, by: Array) -> DecisionFunctions:
-        """Copy the functions so that the trained ones give lower values, but the same
-        probabilities.
-        """
+        """Copy the functions with lower values, but with the same probabilities."""
         shift = np.where(self.constant, 0, by)
         sigmoids = self.sigmoids
         if sigmoids is not None:

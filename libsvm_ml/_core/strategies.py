@@ -115,8 +115,7 @@ class Strategy(ABC):
         return None
 
     def side_weights(self, weights: Array, which: Array, sides: Array, signs: Array) -> Array:
-        """Give the weight of both sides of each subproblem, from those of the labels and of
-        the rest.
+        """Give the weights of each subproblem's sides, from those of the labels and the rest.
 
         `sides` has each row's own weight, with the sign of its side.
         """
@@ -168,18 +167,14 @@ class Strategy(ABC):
 
     @cached_property
     def expansion(self) -> Sparse:
-        """Express the model's pairs as sums of decision functions, in a matrix of pairs by
-        subproblems.
-        """
+        """Express the pairs as sums of decision functions, in a matrix of pairs by subproblems."""
         pairs = pair_index(self.first, self.second, self.classes)
         entries = np.ones(len(self)), (pairs, np.arange(len(self)))
         return sparse.csr_array(entries, shape=(self.pairs, len(self)))
 
     @property
     def has_one_block(self) -> bool:
-        """Tell whether every trained pair has the last class, whose block can then hold all
-        vectors.
-        """
+        """Tell whether all trained pairs have the last class, whose block then has all vectors."""
         return False
 
     def block_of(self, subproblems: Array, coefficients: Array) -> Array:
@@ -231,9 +226,7 @@ class Strategy(ABC):
         return dealt_out(self.strengths(tally), self.scores(tally), self.choice(tally, counts))
 
     def confidences(self, tally: Tally) -> Array:
-        """Give each label's share of won duels or, without duels, its value squashed
-        between 0 and 1.
-        """
+        """Give each label's share of won duels, or else its value squashed between 0 and 1."""
         return np.asarray((1 + np.tanh(tally.values)) / 2)
 
     def choice(self, tally: Tally, counts: LabelCounts = OWN_COUNT) -> Array:

@@ -153,9 +153,7 @@ class _Batch:
         return fit_sigmoid(np.nan_to_num(values[0], posinf=0, neginf=0), positive, weights)
 
     def _inner_test(self, at: int, costs: Array, folds: int) -> tuple[Array, Array, Array]:
-        """Give the cross-validated values at each cost, which rows are positive, and their
-        weights.
-        """
+        """Give the cross-validated values at each cost, the positive rows, and the weights."""
         counts, units = self._counts[at], self._units[at]
         rows = np.flatnonzero(counts)
         positive = counts[rows] > 0

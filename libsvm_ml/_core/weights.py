@@ -59,9 +59,7 @@ _MULTIPLES_PER_ROW, _MULTIPLES = 16, 20_000
 
 
 def common_unit(weights: Array) -> float | None:
-    """Find the largest number of which all weights are whole multiples, unless those are
-    too large.
-    """
+    """Find the largest unit of which all weights are small whole multiples, if any."""
     distinct, most = np.unique(weights), max(_MULTIPLES_PER_ROW * len(weights), _MULTIPLES)
     parts = np.arange(1, int(most * distinct[0] / weights.sum() + 1e-9) + 1)
     multiples = parts[:, None] * distinct / distinct[0]

@@ -157,17 +157,13 @@ class Workspace:
         return self._sizes[key]
 
     def _efforts(self, job: Job) -> Array:
-        """Estimate each subproblem's work as rows times support vectors, which grow with
-        the smaller side.
-        """
+        """Estimate each subproblem's work from its rows and the size of its smaller side."""
         sides = self._sizes_of(job)
         support = 1.6 * sides.min(axis=0) + 0.2 * sides.sum(axis=0)
         return np.asarray(sides.sum(axis=0) * support + _FIXED_COST)
 
     def _chains(self, jobs: list[Job]) -> list[slice]:
-        """Group the jobs that one task takes in turn, so that each fold starts from the one
-        before.
-        """
+        """Group the jobs that one task takes in turn, so that each fold starts from the last."""
         alike = all(job.labels == jobs[0].labels for job in jobs)
         is_large = len(self.data) >= _ROWS_TO_CHAIN
         pays = is_large and alike and len(jobs[0].strategy) >= _SUBPROBLEMS_TO_CHAIN
@@ -190,9 +186,7 @@ class Workspace:
 
 
 def _pieces(work: Array, wanted: int, most: int) -> list[Array]:
-    """Group the subproblems into tasks: large ones first and alone, small ones last and
-    together.
-    """
+    """Group subproblems into tasks: large ones first and alone, small ones last and together."""
     order = np.argsort(-work, kind="stable")
     done = np.cumsum(work[order])
     pieces, start = [], 0

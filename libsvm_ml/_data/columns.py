@@ -111,9 +111,7 @@ def _numerals_if_needed(sheet: Sheet, name: str, request: Request) -> Numerals |
 
 
 def _ids_to_keep(ids: list[Column], columns: int, request: Request) -> list[str]:
-    """Choose the columns to keep where all look like ids: strings without an id's name come
-    first.
-    """
+    """Choose what to keep if all columns look like ids, preferring those not named so."""
     if request.sets_ids_aside and len(ids) < columns:
         return []
     strings = [each.name for each in ids if not (each.are_numbers or has_id_name(each.name))]

@@ -75,9 +75,7 @@ def aligned_text(rows: list[list[str]]) -> str:
 
 
 def kinds_line(encoding: Encoding, table: Table, labels: int) -> str:
-    """Sum a description up in a line that names every column that is no plain number or
-    category.
-    """
+    """Sum a description up in one line, which names every column of an unusual kind."""
     by_kind: dict[str, list[str]] = {}
     for each in [*encoding_facts(encoding), *ignored_facts(encoding, encoding.layout.ignored)]:
         by_kind.setdefault(each["kind"], []).append(each["name"])

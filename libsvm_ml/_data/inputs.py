@@ -39,9 +39,7 @@ def training_features(X: Any, request: Request) -> tuple[Table | Matrix, Origin]
 
 
 def features_for(X: Any, encoding: Encoding) -> Table | Matrix:
-    """Bring rows to predict into the form that `encoding` takes, even from a Dataset read
-    without `like`.
-    """
+    """Bring rows to predict into the form that `encoding` takes."""
     if isinstance(X, Table):
         return X
     X = as_table_rows(X, encoding)

@@ -134,9 +134,7 @@ def is_single_label(Y: Array, known: Array | None = None) -> bool:
 
 
 def looks_like_matrix(rows: Sequence[Any]) -> bool:
-    """Tell whether lists are a matrix and not collections of labels: they hold equally many
-    flags.
-    """
+    """Tell whether lists are the rows of a matrix, which hold equally many flags."""
     if not all(is_collection(row) and not isinstance(row, set | frozenset | range) for row in rows):
         return False
     if len({len(row) for row in rows}) != 1 or len(rows[0]) < 2:

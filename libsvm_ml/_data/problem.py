@@ -100,9 +100,7 @@ class Problem:
 
     @cached_property
     def signs(self) -> Array:
-        """Give a matrix of labels by rows: +1 where a label is present, -1 if absent, and 0
-        if unknown.
-        """
+        """Give labels by rows: +1 where a label is present, -1 if absent, and 0 if unknown."""
         signs: Array = np.ascontiguousarray(self.Y.T).view(np.int8) * 2 - 1
         if self.known is None:
             return signs

@@ -99,9 +99,7 @@ class Request:
         )
 
     def ignored(self, names: Collection[str]) -> tuple[str, ...]:
-        """List the columns to ignore: those asked for, which must exist, and those of the
-        training data.
-        """
+        """List the columns that the user or the training data says to ignore."""
         check_named(self.ignore, names, "to ignore")
         return tuple(dict.fromkeys([*self.ignore, *self.layout.ignored]))
 

@@ -47,9 +47,7 @@ def whole_labels(y: Sequence[Any]) -> list[Any]:
 
 
 def as_upstream(problem: Problem, options: Recipe, flat: bool) -> tuple[Problem, Recipe]:
-    """Apply upstream's conventions: a weight for an absent label only warns, and flat
-    labels take its very steps.
-    """
+    """Follow upstream, where a weight for an absent label only warns, and take its very steps."""
     strategy = problem.strategy(options.strategy)
     if isinstance(options.class_weight, Mapping):
         known = {*numbers_of(problem.labels)[: strategy.classes], *problem.labels}
@@ -155,9 +153,7 @@ def train_upstream(
     seed: int | None = None,
     n_jobs: int | None = None,
 ) -> Any:
-    """Let upstream train a regression or one-class model, after the checks that LibSVM
-    leaves out.
-    """
+    """Let upstream train a regression or one-class model, after the checks that it lacks."""
     try:
         targets = np.asarray(y, dtype=np.float64)
     except (TypeError, ValueError):
@@ -204,9 +200,7 @@ def predict_upstream(
 
 
 def _off_main_thread(function: Callable[[], Any], n_jobs: int | None) -> Any:
-    """Run upstream on one core unless asked: OpenMP stalls on a busy machine, and sums in a
-    varying order.
-    """
+    """Run upstream on one core unless asked, since OpenMP can stall and varies its sums."""
 
     def run(_: None) -> Any:
         if n_jobs is not None or "OMP_NUM_THREADS" not in os.environ:

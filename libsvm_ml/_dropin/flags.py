@@ -95,9 +95,7 @@ FLAGS = {
 
 
 def add_flags(group: Any, flags: dict[str, Flag]) -> None:
-    """Add svm-train's flags to an argparse parser or group, whose words must pass through
-    `joined`.
-    """
+    """Add svm-train's flags to an argparse parser, whose words must pass through `joined`."""
     for names, (name, _, convert, metavar, text, choices) in flags.items():
         group.add_argument(
             *names.split(), dest=name, type=convert, metavar=metavar, help=text, choices=choices
@@ -119,9 +117,7 @@ def parse_flags(words: Sequence[str]) -> argparse.Namespace:
 
 @lru_cache(maxsize=256)
 def _parsed(words: tuple[str, ...]) -> argparse.Namespace:
-    """Parse and remember the options, since parsing takes as long as training on a small
-    problem.
-    """
+    """Parse and remember the options, since parsing takes as long as a small fit."""
     return _parser().parse_args(joined(words))
 
 

@@ -84,8 +84,7 @@ def fold_numbers(
 
 
 def _group_folds(Y: Array, members: Array, count: int, seed: int) -> Array:
-    """Give each group a fold, so that the folds' sizes and their shares of each label are
-    near equal.
+    """Give each group a fold, so that the folds are alike in size and in their labels.
 
     The cost is the sum of squares of the folds' sizes, and of their rows of each label beyond its
     share, in units of chance. The largest groups are placed first, and then groups move or swap

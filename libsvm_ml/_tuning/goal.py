@@ -65,9 +65,7 @@ class Goal:
         object.__setattr__(self, "gamma", _gammas(self.gamma))
 
     def variants(self, options: Recipe) -> list[Recipe]:
-        """List every combination of the candidates, except those that differ in an unused
-        degree.
-        """
+        """List all combinations of the candidates, without repeats for an unused degree."""
         variants: list[Recipe] = []
         for values in product(*self.candidates.values()):
             variant = replace(options, **dict(zip(self.candidates, values, strict=True)))

@@ -365,9 +365,7 @@ def ndcg_at(outcome: Outcome, cutoff: int) -> Any:
 
 @measure_of("probabilities", is_loss=True)
 def brier(outcome: Outcome) -> Any:
-    """Compute Brier's score as scikit-learn does, which sums over a row's classes unless
-    there are two.
-    """
+    """Compute Brier's score. As in scikit-learn, it sums over three or more classes."""
     squares = (outcome.truth.Y - np.asarray(outcome.probabilities)) ** 2
     if outcome.are_classes and squares.shape[1] > 2:
         return squares.sum(axis=1)

@@ -176,9 +176,7 @@ class _Search:
         return self._climb(best_of(seen).options, STEPS)
 
     def _usual_rivals(self, leader: Recipe, centres: list[Recipe]) -> list[Recipe]:
-        """List the scalings that `robust` must clearly beat on a matrix, since svm-scale
-        cannot do it.
-        """
+        """List the scalings that `robust` must clearly beat, since svm-scale cannot do it."""
         is_doubted = leader.scale == "robust" and not (
             self._problem.is_table or self._goal.thorough
         )
@@ -295,9 +293,7 @@ class _Search:
         return [(replace(options, column_weights=weights), [split]) for weights, split in pairs]
 
     def _workspace_for(self, options: Recipe) -> Workspace:
-        """Make a workspace whose encoding is fitted on the stage's rows, so that one kernel
-        serves all folds.
-        """
+        """Make a workspace with one encoding for the stage, so that all folds share a kernel."""
         data, last = self._stage.problem.training_set(options), self._workspace
         if last is None or last.data.X is not data.X or last.data.groups is not data.groups:
             self._stack.close()

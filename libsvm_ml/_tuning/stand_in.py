@@ -63,9 +63,7 @@ class StandIn:
         return sorted((self._climbed(start, grid, STEPS) for start in best_few), key=self.error)
 
     def weightings(self, options: Recipe, grid: Grid) -> list[Recipe]:
-        """Yield these options, and then those of each round of column weights that clearly
-        helps.
-        """
+        """Yield these options, and then each round of column weights that clearly helps."""
         rounds = [options]
         while len(rounds) <= _ROUNDS:
             weighted = self._climbed(self.reweighted(rounds[-1]), grid, STEPS[:4])
@@ -122,9 +120,7 @@ class StandIn:
         )
 
     def _factor(self, options: Any) -> Array | None:
-        """Factor the kernel matrix with its ridge by Cholesky, or give None if single
-        precision fails.
-        """
+        """Factor the kernel matrix with its ridge, or give None if single precision fails."""
         encoding, X = self._problem.encoded(options)
         if encoding is not self._encoding:
             space = kernel_named("rbf").space(X[self._rows], encoding.base)

@@ -38,9 +38,7 @@ def precise_offset(
 
 
 def label_offsets(tally: Tally, truth: Truth, shared: float) -> Array:
-    """Find the offset with the best F1 for each label, drawn towards `shared` if the label
-    is rare.
-    """
+    """Find each label's offset with the best F1, drawn towards `shared` if the label is rare."""
     positives = truth.count(truth.Y, 0)
     f1 = np.empty((len(_OFFSETS), len(positives)))
     for at, offset in enumerate(_OFFSETS):
@@ -54,9 +52,7 @@ def label_offsets(tally: Tally, truth: Truth, shared: float) -> Array:
 def precision_recall_curve(
     classifier: Classifier, batches: Iterable[Matrix], truth: Truth, counts: LabelCounts
 ) -> Array:
-    """List points of recall and precision as the threshold moves or, without one, a cut on
-    the scores.
-    """
+    """List points of recall and precision as the threshold, or a cut on the scores, moves."""
     strategy = classifier.strategy
     readings = (lambda t: t.lead), (lambda t: t.values), (lambda t: strategy.margins(t, counts))
     parts = [classifier.decode(features, *readings) for features in batches]

@@ -70,9 +70,7 @@ def best_of(trials: Iterable[Trial]) -> Trial:
 
 
 def trial_of(options: Recipe, results: list[HeldOut], problem: Problem, goal: Goal) -> Trial:
-    """Score held-out votes at the best threshold and, in a thorough search, the best
-    `min_labels`.
-    """
+    """Score held-out votes at the best threshold and, if thorough, the best `min_labels`."""
     chooses = results[0].job.strategy.has_virtual and goal.chooses_min_labels
     counts = (0, 1) if chooses else (options.min_labels,)
     best = best_of(_trial(replace(options, min_labels=n), results, problem, goal) for n in counts)

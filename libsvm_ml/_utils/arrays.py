@@ -164,9 +164,7 @@ def format_numbers(values: Iterable[float]) -> list[str]:
 
 
 def first_twins(X: Matrix, rows: Array) -> Array:
-    """Find, for each of these rows, the position of the first one among them that is equal
-    to it.
-    """
+    """Find the position of the first equal row among these, for each of them."""
 
     starts = X.indptr.tolist() if sparse.issparse(X) else None
 

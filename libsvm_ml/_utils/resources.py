@@ -81,16 +81,12 @@ def core_count() -> int:
 
 @lru_cache(maxsize=1)
 def _available_during(second: int) -> int:
-    """Remember the available memory for a moment, since a loop of small fits would feel the
-    asking.
-    """
+    """Remember the available memory briefly, since asking would slow a loop of small fits."""
     return available_memory()
 
 
 def available_memory(root: Path = Path("/")) -> int:
-    """Count the bytes that can be allocated without swapping, or hitting a limit on this
-    process.
-    """
+    """Count the bytes that can be allocated without swapping or hitting a process limit."""
     import psutil
 
     free: int = min([psutil.virtual_memory().available, *_cgroup_room(root), *_ulimit_room()])

@@ -56,9 +56,7 @@ class Shapes:
 
 
 def _triples(kinds: Array) -> bytes:
-    """Pack the kinds of each three neighbouring characters into one byte, which six kinds
-    just allow.
-    """
+    """Pack the kinds of each three neighbouring characters into one byte."""
     return bytes(((kinds[:-2] * 6 + kinds[1:-1]) * 6 + kinds[2:]).tobytes())
 
 
@@ -165,9 +163,7 @@ def _encoded(text: str) -> bytes:
 
 
 def _parse(text: str, shapes: Shapes) -> Array | None:
-    """Parse with SciPy's Matrix Market reader, which is many times faster than float() but
-    skips rubbish.
-    """
+    """Parse with SciPy's Matrix Market reader, which is very fast but skips rubbish."""
     data = _encoded(text)
     count = shapes.count_numbers(data)
     if count is None:

@@ -85,9 +85,7 @@ def run_train(arguments: Namespace) -> None:
 
 
 def search_asked(arguments: Namespace, goal: Goal) -> tuple[Problem, Recipe, Goal, Origin]:
-    """Read the data and the search that the flags ask for, with the cells of the columns
-    that are no features.
-    """
+    """Read the data, the search that the flags ask for, and the cells that are no features."""
     problem, options, _, origin = _problem(arguments, Recipe(**goal.fixed))
     if options.class_weight:
         goal = replace(goal, fixed=goal.fixed | {"class_weight": options.class_weight})
@@ -175,9 +173,7 @@ def _report(model: Model, path: str, arguments: Namespace) -> None:
 
 
 def _problem(arguments: Namespace, options: Recipe) -> tuple[Problem, Recipe, bool, Origin]:
-    """Read the problem and its ids, and tell whether svm-train could do the job, which is
-    then done its way.
-    """
+    """Read the problem and its ids, and tell whether svm-train's conventions apply."""
     contents = read_file(arguments.data, request(arguments))
     flat = False
     if isinstance(contents, TextRows):

@@ -70,9 +70,7 @@ class SupportAttributes:
         return self._in_form(self._linear()[0])
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Name the columns of `coef_` and `support_vectors_`, where a column of categories
-        has several.
-        """
+        """Name the columns of `coef_` and `support_vectors_`, of which a category has several."""
         encoding = self._encoding
         if input_features is not None:
             self._check_input_features(list(input_features))

@@ -107,9 +107,7 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
             self.classes_ = columns_named(self.model_.labels)
 
     def _class_values(self, X: Any) -> Array:
-        """Compute SVC's values for the classes, in which a tie of votes goes to the larger
-        sum of values.
-        """
+        """Compute SVC's values, in which a tie of votes goes to the larger sum of values."""
         classifier = self._classifier
         strategy = classifier.strategy
         if strategy.is_one_against_one:
@@ -139,9 +137,7 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
     def _prepared(
         self, X: Any, y: Any, sample_weight: Any, groups: Any = None
     ) -> tuple[Problem, dict[str, Any]]:
-        """Give the problem and the keywords for training, and set what `y` says about the
-        estimator.
-        """
+        """Give the problem and the keywords to train, and set the attributes that `y` decides."""
         keywords = self._keywords()
         self.multilabel_ = self.takes_label_sets and has_label_sets(y)
         X = self._validated(X, reset=True)

@@ -17,8 +17,7 @@ _LARGEST_GROWTH = 1e5
 
 
 class Dual:
-    """Holds some rows of a subproblem with their current coefficients, which are LibSVM's y
-    * alpha.
+    """Holds some rows of a subproblem with their coefficients, which are LibSVM's y * alpha.
 
     A row's pull is its side minus its decision value without rho. The solution is optimal when no
     row that may rise has a stronger pull than any row that may fall.

@@ -44,9 +44,7 @@ class Kernel(ABC):
         return self.finish(self.raw(a, b, self.gamma))
 
     def raw(self, a: Rows, b: Rows, largest_gamma: float) -> Array:
-        """Compute the costly part of the kernel, which every gamma up to `largest_gamma`
-        can share.
-        """
+        """Compute the kernel's costly part, which all gammas up to `largest_gamma` share."""
         return products(a, b)
 
     def finish(self, raw: Array) -> Array:
@@ -74,9 +72,7 @@ class Kernel(ABC):
         return True
 
     def spread(self, X: Matrix, base: int, weights: Array | None) -> float:
-        """Measure the size of what gamma multiplies or, without a gamma, of the kernel's
-        distances.
-        """
+        """Measure what gamma multiplies or, without a gamma, the kernel's distances."""
         return float(2 * column_moments(narrowed(X)[0], weights)[1].sum())
 
     def vectors(self, X: Matrix, base: int) -> Matrix:
@@ -289,9 +285,7 @@ class Polynomial(_OfProducts):
         return self.coef0 >= 0
 
     def _power(self, base: Array) -> Array:
-        """Raise `base` to a power in place, by repeated squaring, which is many times
-        faster than `**`.
-        """
+        """Raise `base` to a power in place by repeated squaring, which is far faster than `**`."""
         result, degree = np.ones_like(base), self.degree
         with np.errstate(over="ignore", invalid="ignore"):
             while degree:

@@ -151,8 +151,7 @@ class Exponents:
 
 
 class Coordinates:
-    """Brings other rows into the form in which they are compared with the rows of X, the
-    `reference`.
+    """Prepares other rows for comparison with the rows of X, which are the `reference`.
 
     Only the columns that X uses are kept, dense or sparse by their density. If the rows are
     `movable`, columns that lie away from the origin go there, so that distances keep their digits.
@@ -191,9 +190,7 @@ class Coordinates:
 
 
 def _common_columns(X: Sparse) -> Array | None:
-    """Find the columns of wide rows that are worth holding dense, such as frequent pieces
-    of text.
-    """
+    """Find the columns of wide rows that are worth holding dense, since they are frequent."""
     common = np.bincount(X.indices, minlength=X.shape[1]) > DENSE_ABOVE * X.shape[0]
     return common if X.shape[1] > _WIDE and common.any() else None
 

@@ -183,9 +183,7 @@ class TableBuilder:
         return table
 
     def _pieces(self, parts: list[Array]) -> Callable[[int], Rows]:
-        """Gather the rows once if that takes little memory beside the table, and else for
-        each tile.
-        """
+        """Gather the rows once if that takes little memory, and else anew for each tile."""
 
         def gather(at: int) -> Rows:
             part = parts[at]

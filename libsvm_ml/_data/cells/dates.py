@@ -229,9 +229,7 @@ def _possible_orders(dates: set[_Numbers]) -> list[str]:
 
 
 def _orders_before_5(dates: set[_Numbers]) -> list[str]:
-    """Give the date orders of a model before format 5, which knew only day first and month
-    first.
-    """
+    """Give the date orders of a model before format 5, which never put the year first."""
     has_day_first = any(int(first) > 12 for first, *_ in dates)
     has_day_second = any(int(first) <= 12 < int(second) for first, _, second, _ in dates)
     orders = {"dm": not has_day_second, "md": not has_day_first}

@@ -95,9 +95,7 @@ class Sheet:
         return cells.by_row((not value for value in cells.values), bool)
 
     def fault(self, name: str, rows: Array | str, cause: str, *flags: str) -> CellError:
-        """Make an error that names the first of some rows, which are a mask or those with
-        this text.
-        """
+        """Make an error for the first row that is in the mask, or that has this text."""
         mask = self.texts(name) == rows if isinstance(rows, str) else rows
         row = int(np.argmax(mask))
         cell = f"{self.texts(name)[row]!r:.60}"

@@ -27,8 +27,7 @@ _FULL_SPANS = {"weekday": 6 * _DAY, "year": 51 * 7 * _DAY, "hour": 23 * 3600}
 
 @dataclass(frozen=True, eq=False)
 class Date(Compound):
-    """Encodes a time as a number, and its place in the week, the year and the day as points
-    on circles.
+    """Encodes a time as a number, and its place in the week, year and day on circles.
 
     It has no contents: a cell is the seconds since 1970. All features of a gap are 0.
     """

@@ -50,8 +50,7 @@ class Encoding:
     def fit(
         self, features: Table | Matrix, weights: Array | None, scale: str | None, keep_zeros: bool
     ) -> tuple[Encoding, Matrix]:
-        """Fit the encoding to the rows with these weights, and give it with its result for
-        all rows.
+        """Fit an encoding to the weighted rows, and give it with its result for all rows.
 
         With `keep_zeros`, mostly empty rows are not shifted, so that they stay sparse.
         """
@@ -68,9 +67,7 @@ class Encoding:
         return fitted.weighted(fitted._balance(X, weights), X)
 
     def weighted(self, factors: Mapping[int, float], X: Matrix) -> tuple[Encoding, Matrix]:
-        """Apply further factors to some columns, in the encoding and in X, which is a
-        result of it.
-        """
+        """Apply further factors to some columns, in the encoding and in its result X."""
         if not factors:
             return self, X
         both = {at: self.factors.get(at, 1.0) * factor for at, factor in factors.items()}

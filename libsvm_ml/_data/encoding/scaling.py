@@ -53,9 +53,7 @@ class Scaler(ABC):
         return self
 
     def unscaled(self, slopes: Array) -> tuple[Array, Array]:
-        """Turn linear functions of the scaled features into slopes and intercepts over the
-        raw ones.
-        """
+        """Turn linear functions of scaled features into slopes and intercepts of raw ones."""
         raise AttributeError(f"with scale={self.kind!r} the model is not linear in the features")
 
     def range_file(self, base: int) -> str | None:
@@ -247,9 +245,7 @@ def _fitted(columns: Array, offset: Array, spread: Array) -> Affine:
 
 
 def _distributions(X: Matrix, weights: Array | None, used: Array) -> Iterator[tuple[Array, Array]]:
-    """Give the distinct values of each of these columns, and the share of the rows that has
-    each.
-    """
+    """Give each column's distinct values, and the share of the rows that has each."""
     weights = np.ones(X.shape[0]) if weights is None else weights
     by_column, total = take_columns(X, used)[0], weights.sum()
     by_column = sparse.csc_array(by_column) if sparse.issparse(X) else by_column

@@ -156,9 +156,7 @@ class Text(Compound):
         return r"\w\w+" if self.cuts_at_marks else _word_with_marks()
 
     def _lowered(self, text: str) -> str:
-        """Lower the case, without the second dot that Python gives the Turkish capital I
-        with a dot.
-        """
+        """Lower the case, without the second dot that Python gives the Turkish dotted I."""
         return text.lower() if self.cuts_at_marks else text.lower().replace("i\u0307", "i")
 
     def _encoder_facts(self) -> dict[str, Any]:
@@ -174,9 +172,7 @@ class Text(Compound):
 
     @cached_property
     def _held(self) -> dict[str, Array]:
-        """Hold the embeddings, so that the encoder remembers them for as long as this
-        column lives.
-        """
+        """Hold the embeddings, so that the encoder remembers them while this column lives."""
         return {}
 
     @cached_property

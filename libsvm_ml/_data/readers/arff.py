@@ -83,9 +83,7 @@ def parse_header(lines: Lines) -> Header:
 
 
 def parse_rows(lines: Lines, header: Header, ignored: Collection[str]) -> tuple[Origin, Array]:
-    """Read the cells of all attributes, the ignored ones as text, the weights, and each
-    row's line.
-    """
+    """Read the cells, the ignored attributes as text, the weights, and each row's line."""
     for name, (number, kind) in header.unusable.items():
         if name not in ignored:
             hint = f"leave it out with ignore=[{name!r}] or --ignore"
@@ -362,9 +360,7 @@ def _meka_count(relation: str) -> int | None:
 
 
 def _class_attribute(attributes: list[Attribute]) -> str:
-    """Choose the attribute named class, or else the last one unless it may be one of
-    several labels.
-    """
+    """Choose the attribute named class, or else the last unless it may be one of many labels."""
     nominal = [attribute for attribute in attributes if attribute.values]
     for attribute in nominal:
         if attribute.name.lower() == "class":

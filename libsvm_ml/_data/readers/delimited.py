@@ -219,9 +219,7 @@ def _parse(rows: _Rows, with_quotes: bool) -> tuple[pa.Table | None, list[Any]]:
 
 
 def _read_as_plain_tsv(rows: _Rows) -> pa.Table | None:
-    """Read a TSV file without quoting, as most are: a quote is a character wherever each
-    line is a row.
-    """
+    """Read a TSV file as having no quoting, as most have, if each line is then a row."""
     if rows.separator != "\t" or not rows.has_quotes:
         return None
     table = _parse(rows, with_quotes=False)[0]

@@ -225,9 +225,7 @@ def flag_rows(rows: list[list[str] | None]) -> list[Any] | None:
 
 
 def _labels_of(all_texts: Iterable[str], request: Request) -> dict[str, Label]:
-    """Turn cells into labels: integers if all are plainly so, and in the spelling of any
-    known labels.
-    """
+    """Turn cells into labels, as integers if all are, and spelled as the known labels."""
     texts, known = sorted(set(all_texts)), request.known_labels
     if known and isinstance(known[0], str):
         spelled = spelling_among(list(map(str, known)), request.is_literal)
