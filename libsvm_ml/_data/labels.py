@@ -122,7 +122,11 @@ def rearranged(Y: Array, labels: Labels, first: Labels) -> tuple[Array, Labels]:
 
 
 def label_lists(Y: Array, labels: Labels) -> list[list[Label]]:
-    return [[labels[column] for column in row.nonzero()[0].tolist()] for row in Y]
+    lists: list[list[Label]] = [[] for _ in range(len(Y))]
+    rows, columns = Y.nonzero()
+    for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
+        lists[row].append(labels[column])
+    return lists
 
 
 def is_single_label(Y: Array, known: Array | None = None) -> bool:

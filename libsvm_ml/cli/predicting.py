@@ -11,6 +11,7 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, redirect_stdout
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -106,6 +107,7 @@ class _Answers(NamedTuple):
     features: Any
     predicted: list[list[Label]]
     probabilities: Array | None
+    margins: Array | None
     copied: dict[str, Array]  # the cells of the input that go into a table
 
 
@@ -148,7 +150,6 @@ def _answers(
     arguments: Namespace, model: Model, wanted: Request, score: _Score
 ) -> Iterator[_Answers]:
     classifier = classifier_of(model)
-    counts = classifier.counts(**label_counts(arguments))
     with closing(Progress("predicting", False if arguments.quiet else None)) as progress:
         if wanted.batch_bytes and Path(arguments.data).is_file():
             progress.expect(Path(arguments.data).stat().st_size / wanted.batch_bytes)
@@ -165,21 +166,29 @@ def _answers(
             for features in feature_batches(model, X):
                 part = slice(start, start + features.shape[0])
                 start = part.stop
-                probabilities = None
-                if arguments.probability:
-                    chosen, probabilities = classifier.choice_and_probabilities(features, counts)
-                else:
-                    chosen = classifier.predict(features, counts, arguments.decoder)
-                is_matrix = chosen.ndim == 2
-                predicted = (
-                    label_lists(chosen, model.labels) if is_matrix else chosen[:, None].tolist()
-                )
+                predicted, probabilities, margins = _predicted(arguments, classifier, features)
                 score.add(None if truth is None else truth[part], predicted)
                 cells = {name: column[part] for name, column in copied.items()}
-                yield _Answers(features, predicted, probabilities, cells)
+                yield _Answers(features, predicted, probabilities, margins, cells)
                 progress.advance(
                     features.shape[0] / (len(X) if isinstance(X, Dataset) else X.shape[0])
                 )
+
+
+def _predicted(
+    arguments: Namespace, classifier: Classifier, features: Any
+) -> tuple[list[list[Label]], Array | None, Array | None]:
+    """Give each row's labels, and the probabilities or margins that come from the same pass."""
+    counts, strategy = classifier.counts(**label_counts(arguments)), classifier.strategy
+    if arguments.probability:
+        chosen, probabilities = classifier.choice_and_probabilities(features, counts)
+        return label_lists(chosen, classifier.labels), probabilities, None
+    if arguments.decoder == "dag":
+        return classifier.predict(features, counts, "dag")[:, None].tolist(), None, None
+    chosen, margins = classifier.decode(
+        features, partial(strategy.choice, counts=counts), partial(strategy.margins, counts=counts)
+    )
+    return label_lists(chosen, classifier.labels), None, margins
 
 
 def _truth(contents: Dataset | TextRows, model: Model) -> Sequence[Any] | None:
@@ -202,6 +211,8 @@ def _table(arguments: Namespace, model: Model, answers: _Answers) -> Batch:
         values = classifier.pair_values(answers.features)
     elif answers.probabilities is not None:
         values = answers.probabilities
+    elif answers.margins is not None:
+        values = answers.margins
     else:
         values = classifier.margins(answers.features, counts)
     predicted: list[Any]
@@ -221,7 +232,7 @@ def _table(arguments: Namespace, model: Model, answers: _Answers) -> Batch:
 
 def _lines(arguments: Namespace, model: Model, batches: Iterable[_Answers]) -> Iterator[str]:
     classifier, labels = classifier_of(model), model.labels
-    for number, (features, predicted, probabilities, _) in enumerate(batches):
+    for number, (features, predicted, probabilities, *_) in enumerate(batches):
         if arguments.ranking:
             yield from ranking_lines(
                 labels, predicted, *classifier.ranking(features, probabilities)
