@@ -254,7 +254,7 @@ class _BlockSolver:
         """Choose the rows of a round. Stored kernel rows are read whole, so there it has all."""
         free, gap = np.flatnonzero(dual.is_free), dual.gap()
         wanted = _NEAR_ROWS if gap > _CLOSING_GAP else _NEAR_ROWS_AT_THE_END
-        wanted = max(wanted, len(free), 2 * self._block_rows)
+        wanted = max(wanted, len(free) // 3, 2 * self._block_rows)
         if self._store or 2 * (len(free) + wanted) > len(dual):
             return np.arange(len(dual))
         return _around_the_free(dual, len(free) + wanted, self._rng if gap > _EARLY_GAP else None)
