@@ -16,6 +16,8 @@ REVIEWS = V1.with_name("41715c1") / "reviews.csv"
 LATER_REVIEWS = REVIEWS.with_name("later.csv")  # with spellings that the training rows lack
 VISITS = V1.with_name("e678ef6") / "visits.csv"
 LATER_VISITS = VISITS.with_name("later.csv")  # with dates after those of the training rows
+SALES = V1.with_name("ce17617") / "sales.csv"
+LATER_SALES = SALES.with_name("later.csv")  # with numbers beyond those of the training rows
 AS_THEN = {"gamma": "auto", "scale": None, "tol": 1e-9}  # the changelog's step
 ROWS = np.array([[0.3, 1.1, -0.4], [-1.5, 0.2, 1.0], [0.9, 2.0, 0.1], [-2.0, -1.0, 0.0]])
 
@@ -49,8 +51,8 @@ def of_reviews(model):
     return of_model(model, later) | {"Y": np.ma.filled(later.Y, False), "read": later.labels}
 
 
-def of_visits(model):
-    later = ml.read_dataset(LATER_VISITS, like=model)
+def of_later_rows(model, path):
+    later = ml.read_dataset(path, like=model)
     features = sparse.csr_array(model.transform(later)).toarray()
     return of_model(model, later) | {"features": features, "params": repr(model.params)}
 
@@ -87,7 +89,8 @@ ASK = {
     "tickets": lambda model: of_model(model, ml.read_dataset(TICKETS, like=model)),
     "orders": lambda model: of_model(model, ml.read_dataset(ORDERS, like=model)),
     "reviews": of_reviews,
-    "visits": of_visits,
+    "visits": lambda model: of_later_rows(model, LATER_VISITS),
+    "sales": lambda model: of_later_rows(model, LATER_SALES),
     "heldout": of_held_out,
     "counts": lambda model: of_model(model, [{"tea": 2}, {"milk": 1, "other": 4}]),
     "twolabels": of_two_labels,
