@@ -10,7 +10,7 @@ import importlib.util
 
 import joblib
 import numpy as np
-from public_data import fashion_mnist, is_tiny, load, noisy_table, print_table, run_parts
+from public_data import dense, fashion_mnist, is_tiny, load, noisy_table, print_table, run_parts
 from timing import apart, timed
 
 import libsvm_ml as ml
@@ -22,18 +22,20 @@ CASES = {
     "diamonds": ("diamonds", 50_000, {"C": 16, "gamma": 0.05}),
     "wages": ("wages", 50_000, {"C": 0.25, "gamma": 0.13}),
     "flights": ("flights", 50_000, {"C": 4, "gamma": 0.033}),
+    "delays": ("delays", 40_000, {"C": 1, "gamma": 0.05}),
     "movies": ("movies", 50_000, {"C": 1, "gamma": 0.03} | RELEVANCE),
     "fashion": ("fashion", 60_000, {"C": 10, "gamma": 0.01} | RELEVANCE),
     "tmc2007": ("tmc2007", None, {"C": 4, "gamma": 0.05} | RELEVANCE),
     "small-budget": ("tmc2007-two", None, {"C": 4, "gamma": 0.05, "memory_mb": 300}),
     "calibrated": ("fashion", 20_000, {"C": 10, "gamma": 0.01}),
     "classes": ("fashion-classes", 60_000, {"C": 10, "gamma": 0.01}),
+    "letter": ("letter", None, {"n_jobs": 1}),
     "c64": ("diamonds", 20_000, {"C": 64, "gamma": 0.05}),
     "c1000": ("diamonds", 20_000, {"C": 1000, "gamma": 0.05}),
     "probability": ("diamonds", 50_000, {"C": 16, "gamma": 0.05, "probability": True}),
     "tune": ("diamonds", 50_000, None),
 }
-BESIDE_INTELEX = ("diamonds", "wages", "flights", "movies", "fashion")
+BESIDE_INTELEX = ("diamonds", "wages", "flights", "delays", "movies", "fashion")
 TEST_ROWS = 3900
 
 
@@ -48,6 +50,9 @@ def rows_of(source, rows):
         train, test = load("tmc2007")
         labels = slice(2 if source == "tmc2007-two" else None)
         return train.X, train.Y[:, labels], test.X, test.Y[:, labels]
+    if source == "letter":
+        train, test = load("letter")
+        return dense(train.X), train.Y.argmax(axis=1), dense(test.X), test.Y.argmax(axis=1)
     X, y = noisy_table(source)
     held = 20 if is_tiny() else TEST_ROWS
     return X[:-held][:rows], y[:-held][:rows], X[-held:], y[-held:]

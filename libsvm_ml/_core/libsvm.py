@@ -52,7 +52,7 @@ _copy = c.PYFUNCTYPE(c.c_void_p, c.c_void_p, c.c_void_p, c.c_size_t)(
     c.cast(c.memmove, c.c_void_p).value or 0
 )
 HAS_OPENMP = hasattr(libsvm, "omp_set_num_threads")
-_ITERATION_CAP = 10**7  # or 100 for each row, if that is more
+_ITERATION_CAP = 10**7
 _LARGE_CACHE_ROWS = 6000
 _heard = threading.local()
 
@@ -140,8 +140,12 @@ def train_binary(
     solutions = csr(coef[:done].copy(), support, starts_of(found), width)
     if has_copies:
         solutions.sum_duplicates()
-    capped = int((iterations >= np.maximum(_ITERATION_CAP, 100 * sizes)).sum())
-    return Solved(solutions, rho, iterations, capped)
+    return Solved(solutions, rho, iterations, int((iterations >= iteration_cap(sizes)).sum()))
+
+
+def iteration_cap(rows: Array | int) -> Array:
+    """Give the number of iterations after which LibSVM gives up."""
+    return np.asarray(np.maximum(_ITERATION_CAP, 100 * rows))
 
 
 def count_capped_solves(param: Any) -> list[bytes]:

@@ -54,9 +54,8 @@ def warn_of_faults(faults: Counter[str], options: Options) -> None:
         warn("nu-SVC ignores label weights")
     if faults["capped"]:
         warn(
-            f"LibSVM reached its iteration cap, or made no progress, in {faults['capped']} "
-            "subproblem(s), which are not solved in full; scale the features (scale='robust', "
-            "--scale robust) or lower C"
+            f"LibSVM reached its iteration cap in {faults['capped']} subproblem(s), which are not "
+            "solved in full; scale the features (scale='robust', --scale robust) or lower C"
         )
     if faults["heavy"]:
         warn(

@@ -18,9 +18,18 @@ from .._utils.pools import Map, active_pool
 from .._utils.progress import Progress, tracking
 from .._utils.resources import Resources
 from .job import Job, TrainingSet
-from .kernels.blocks import LARGE_ROWS, Blockwise
+from .kernels.blocks import Blockwise, fewest_rows_for_blocks
 from .kernels.functions import Kernel, Rows
-from .kernels.tables import TABLE_SHARE, Budget, OwnTables, RawTiles, SharedTable, Source
+from .kernels.tables import (
+    CHEAP_TABLE_ROWS,
+    READINGS_TO_PAY,
+    TABLE_SHARE,
+    Budget,
+    RawTiles,
+    SharedTable,
+    Source,
+    WholeSolves,
+)
 from .options import Options
 
 _TASKS_PER_WORKER = 8
@@ -30,8 +39,7 @@ _SUBPROBLEMS_TO_CHAIN, _ROWS_TO_CHAIN = 6, 3000
 _MOST_CELLS = 2**22  # subproblems x rows in one task
 
 _LARGEST_FLOAT32 = 1e37  # LibSVM's cache is single precision
-_CHEAP_BYTES = 2**28  # a table this small always pays
-_READINGS_TO_PAY = 3  # times over, by small subproblems; from there on a larger table pays too
+_CHEAP_BYTES = 2**28  # with many features, a table this small beats blocks
 
 # function(source, groups, jobs, subproblems, costs, faults) gives a result for each job.
 Work: TypeAlias = Callable[[Source, Any, list[Job], Array, Sequence[float], Counter[str]], Any]
@@ -88,7 +96,10 @@ class Workspace:
         wanted = math.ceil(self.workers * _TASKS_PER_WORKER / len(chains))
         pieces = _pieces(efforts, wanted, max(1, _MOST_CELLS // len(self.data)))
         parts = list(product(pieces, chains))
-        tasks = [(at, work, jobs[chain], piece, costs) for at, (piece, chain) in enumerate(parts)]
+        solves = len(jobs) * len(costs) * jobs[0].solves_each  # of each subproblem
+        tasks = [
+            (at, work, jobs[chain], piece, costs, solves) for at, (piece, chain) in enumerate(parts)
+        ]
         fits = len(jobs) * len(costs) * (jobs[0].split.fits if jobs[0].split else 1)
         show = self._progress_over(fits, np.array([efforts[piece].sum() for piece, _ in parts]))
         with closing(self.map(Workspace._do, tasks, show)) as finished:
@@ -99,14 +110,14 @@ class Workspace:
                 yield from ((at, piece, each) for at, each in enumerate(results, chain.start))
         show()
 
-    def _do(self, task: tuple[int, Work, list[Job], Array, Sequence[float]]) -> Any:
-        number, work, jobs, subproblems, costs = task
-        source, faults = self._source_for(jobs[0]), Counter[str]()
+    def _do(self, task: tuple[int, Work, list[Job], Array, Sequence[float], int]) -> Any:
+        number, work, jobs, subproblems, costs, in_all = task
+        source, faults = self._source_for(jobs[0], in_all), Counter[str]()
         solves = len(subproblems) * len(jobs) * len(costs) * jobs[0].solves_each
         with tracking(self._shares_done, number, solves):
             return work(source, self.data.groups, jobs, subproblems, costs, faults), faults
 
-    def _source_for(self, job: Job) -> Source:
+    def _source_for(self, job: Job, solves: int) -> Source:
         kernel, key = job.kernel, (job.kernel, job.options.nu is None)
         with self._lock:
             if key not in self._source:
@@ -114,29 +125,36 @@ class Workspace:
                 if kernel.name not in self._rows:
                     rows = kernel.training_rows(self.data.X, self.data.base)
                     self._rows = {kernel.name: (rows, {})}
-                self._source[key] = self._new_source(job, *self._rows[kernel.name])
+                self._source[key] = self._new_source(job, solves, *self._rows[kernel.name])
             return self._source[key]
 
-    def _new_source(self, job: Job, rows: Rows, raw_tiles: RawTiles) -> Source:
-        """Choose between one table of all rows, blocks, and a table for each subproblem."""
+    def _new_source(self, job: Job, solves: int, rows: Rows, raw_tiles: RawTiles) -> Source:
+        """Choose between one table of all rows, blocks, and whole solves that share nothing."""
         kernel, sizes = job.kernel, self._sizes_of(job).sum(axis=0)
         if not kernel.bound(rows) < _LARGEST_FLOAT32:
             raise ValueError("kernel values would overflow in LibSVM; scale the features")
         budget = self._budget.less(min(rows.bytes_beyond(self.data.X), self._budget.nbytes / 2))
         table_bytes = 8.0 * len(rows) ** 2
         fits = table_bytes <= TABLE_SHARE * budget.nbytes
-        small = sizes[sizes < LARGE_ROWS]
-        is_read_often = (
-            len(small) == len(sizes) or small @ small >= _READINGS_TO_PAY * len(rows) ** 2
-        )
-        if fits and (table_bytes <= _CHEAP_BYTES or is_read_often):
+        is_weighted = self.data.weights is not None
+        if fits and table_bytes <= _CHEAP_BYTES and rows.are_dear and not is_weighted:
             return self._shared_table(job, rows, budget, raw_tiles)
+        large_from = fewest_rows_for_blocks(rows, kernel, budget, is_weighted)
         # nu-SVC has another rule of optimality, and only a convex problem has one optimum.
-        if job.options.nu is None and kernel.is_convex(rows):
-            return Blockwise(rows, kernel, budget, sizes)
-        if fits:
+        if sizes.max(initial=0) >= large_from and not (
+            job.options.nu is None and kernel.is_convex(rows)
+        ):
+            large_from = math.inf
+        small = sizes[sizes < large_from]
+        readings = solves * (small @ small) / len(rows) ** 2
+        is_read_often = readings >= READINGS_TO_PAY
+        if len(small) == len(sizes):
+            is_read_often |= rows.are_dear or len(rows) <= CHEAP_TABLE_ROWS
+        if fits and is_read_often:
             return self._shared_table(job, rows, budget, raw_tiles)
-        return OwnTables(rows, kernel, budget, int(sizes.max(initial=0)))
+        if len(small) == len(sizes):
+            return WholeSolves(rows, kernel, budget, sizes, solves)
+        return Blockwise(rows, kernel, budget, sizes, solves, large_from)
 
     def _shared_table(self, job: Job, rows: Rows, budget: Budget, raw_tiles: RawTiles) -> Source:
         order = np.arange(len(rows))

@@ -1,4 +1,4 @@
-"""Computes rows of the kernel matrix when a block needs them, and keeps those that are dear."""
+"""Computes rows of the kernel matrix when a block needs them, and keeps them for the next."""
 
 from __future__ import annotations
 
@@ -14,53 +14,58 @@ from .functions import Kernel, Rows
 
 _BATCH = 256  # rows that are computed or read together
 _TILE, _WIDE_TILE = 512, 2048  # columns; few features make a tile that stays in the cache
-_DENSE_SHARE = (
-    0.2  # of the store, which a dense copy of sparse columns may take, since it is faster
-)
+_DENSE_SHARE = 0.2  # of the store, which a faster, dense copy of sparse columns may take
 _VALUES_FOR_THREADS = 2**20  # fewer do not repay starting a thread
+
+
+def memory_for(rows: int, nbytes: float, dtype: type) -> Array:
+    """Reserve room for the kernel rows of so many rows. Only the part in use takes memory."""
+    values = int(nbytes / np.dtype(dtype).itemsize)
+    return returnable((min(values, 2 * rows * (rows + 8 * _BATCH)),), dtype)
 
 
 class KernelRows:
     """Computes the kernel values between any training rows and a fixed set of them, the `columns`.
 
-    Up to `nbytes` of single-precision rows are kept, and the least recently used make room.
+    Rows are kept in `memory`, which is a flat array, and the least recently used make room.
     Threads may share it. A row's last bits depend on its place in the batch that computed it.
     """
 
     def __init__(
-        self, rows: Rows, kernel: Kernel, columns: Array | None = None, nbytes: float = 0
+        self, rows: Rows, kernel: Kernel, columns: Array | None = None, memory: Array | None = None
     ) -> None:
-        self._rows, self._kernel, self._columns = rows, kernel, columns
+        self._rows, self._kernel = rows, kernel
+        self.columns = np.arange(len(rows)) if columns is None else columns
         own = rows if columns is None else rows[columns]
         self._width = len(own)
         self._parts = slices(len(own), _WIDE_TILE if rows.are_dear else _TILE)
         self._tiles = [own[part] for part in self._parts]
-        if rows.is_best_first and 4 * self._width * rows.rows.shape[1] < _DENSE_SHARE * nbytes:
+        memory = np.empty(0) if memory is None else memory
+        room = len(memory)
+        if rows.is_best_first and self._width * rows.rows.shape[1] < _DENSE_SHARE * room:
             self._tiles = [tile.as_dense() for tile in self._tiles]
-            nbytes *= 1 - _DENSE_SHARE
-        self._capacity = 0
-        if nbytes:
-            # Threads that ask for a row at the same time each fill a slot.
-            self._capacity = int(np.clip(nbytes / 4 / self._width, 1, self._width + 8 * _BATCH))
-        self._kept = returnable((self._capacity, self._width), np.float32)
+            room -= self._width * rows.rows.shape[1]
+        # Threads that ask for a row at the same time each fill a slot.
+        self._capacity = min(room // self._width, self._width + 8 * _BATCH)
+        self._kept = memory[: self._capacity * self._width].reshape(self._capacity, self._width)
         self._slot_of_row = np.full(len(rows) if self._capacity else 0, -1)
         self._row_in_slot = np.full(self._capacity, -1)
         self._readers = np.zeros(self._capacity, dtype=int)
-        self._last_use = np.zeros(self._capacity, dtype=int)
+        self._last_use = np.arange(-self._capacity, 0)  # so that the memory fills from its start
         self._clock = 0
         self._lock = threading.Lock()
 
-    def square(self, rows: Array, out: Array, threads: int) -> None:
-        """Write the values among these rows, which must be among the columns, into `out`."""
-        places = rows if self._columns is None else np.searchsorted(self._columns, rows)
-        if not self._capacity:
-            others = self._rows[rows]
-            for batch in slices(len(rows), _BATCH):
-                out[batch] = self._kernel.between(others[batch], others)
-            return
+    def square(self, rows: Array, threads: int) -> Array:
+        """Give the values among these rows, which must be among the columns."""
+        if not (self._capacity and self._rows.are_dear):
+            own = self._rows[rows]
+            return self._kernel.between(own, own)
+        places = np.searchsorted(self.columns, rows)
+        square = np.empty((len(rows), len(rows)), self._kept.dtype)
         for batch in slices(len(rows), _BATCH):
             with self._reading(rows[batch], threads) as (values, slots):
-                out[batch] = values.take(slots[:, None] * self._width + places)
+                square[batch] = values.take(slots[:, None] * self._width + places)
+        return square
 
     def times(self, rows: Array, coef: Array, threads: int) -> Array:
         """Multiply the kernel rows of `rows` by their `coef`, and add them up."""
@@ -72,18 +77,10 @@ class KernelRows:
         total = np.zeros(self._width)
         for batch in slices(len(rows), _BATCH):
             with self._reading(rows[batch], threads) as (values, slots):
-                weights = coef[batch].astype(np.float32)
+                weights = coef[batch].astype(values.dtype)
                 # A sparse row reads the slots in place, where indexing would copy them.
                 total += (csr(weights, slots, np.array([0, len(slots)]), len(values)) @ values)[0]
         return total
-
-    def lacks(self, rows: Array) -> Array:
-        return np.asarray(self._slot_of_row[rows] < 0)
-
-    def fetch(self, rows: Array, threads: int) -> None:
-        """Compute and keep these rows now, since they will probably be asked for."""
-        with self._reading(rows, threads):
-            pass
 
     def _computed_times(self, rows: Array, coef: Array, threads: int) -> Array:
         total = np.zeros(self._width)
@@ -103,7 +100,7 @@ class KernelRows:
         """Give a matrix that holds these kernel rows for now, and their places in it."""
         slots, is_new = self._reserve(rows)
         if slots is None:
-            values = np.empty((len(rows), self._width), np.float32)
+            values = np.empty((len(rows), self._width), self._kept.dtype)
             self._compute(rows, values, np.arange(len(rows)), threads)
             yield values, np.arange(len(rows))
             return
@@ -123,13 +120,14 @@ class KernelRows:
         with self._lock:
             slots = self._slot_of_row[rows]
             is_new = slots < 0
-            if is_new.any():
+            count = int(is_new.sum())
+            if count:
                 is_idle = self._readers == 0
                 is_idle[slots[~is_new]] = False
                 idle = np.flatnonzero(is_idle)
-                if len(idle) < is_new.sum():
+                if len(idle) < count:
                     return None, is_new
-                freed = idle[np.argsort(self._last_use[idle], kind="stable")[: is_new.sum()]]
+                freed = idle[np.argpartition(self._last_use[idle], count - 1)[:count]]
                 former = self._row_in_slot[freed]
                 self._slot_of_row[former[former >= 0]] = -1
                 self._row_in_slot[freed] = -1

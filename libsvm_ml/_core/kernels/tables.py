@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from typing import Any, TypeAlias
@@ -15,7 +15,7 @@ import numpy as np
 
 from ..._utils.arrays import Array, Sparse, narrowed, slices, starts_of, stored
 from ..._utils.threads import check_cancelled, thread_each
-from ..libsvm import HAS_OPENMP, KernelTable, Nodes, Settings, train_binary
+from ..libsvm import KernelTable, Nodes, Settings, train_binary
 from ..merger import Solved
 from .functions import Kernel, Rows
 
@@ -26,8 +26,10 @@ Solvers: TypeAlias = Generator[tuple[slice, Solver], None, None]
 _AMPLE_CACHE = 600 * 2**20
 TABLE_SHARE = 0.8  # of a budget; the rest is for LibSVM's cache
 _TABLE_NANOSECONDS = 3e6  # what a small table costs; LibSVM takes 15 + 2 an entry for one value
-# On a busy machine, OpenMP's threads would stall in each other's spin-waits on shorter columns.
-_OPENMP_FROM_ROWS = 5000
+# LibSVM computes only the kernel rows of support vectors. So with few features, a table of more
+# rows than these pays only if it is read so many times over, or if so many rows are such vectors.
+CHEAP_TABLE_ROWS, READINGS_TO_PAY, _SUPPORT_TO_PAY = 4000, 3, 0.25
+_SAMPLE_SHARE = 0.125  # of the rows; solving them takes about a thirtieth of the time
 
 _TILE = 256  # rows; a tile stays in the processor's cache between passes
 _FEW_BYTES = 2048  # in a row
@@ -98,44 +100,73 @@ class SharedTable(Source):
         return partial(self._table.read, support)
 
 
-class OwnTables(Source):
-    """Solves each subproblem whole, on a table of its own rows.
+class WholeSolves(Source):
+    """Solves each subproblem whole, on a table of its own rows or with LibSVM's own kernel.
 
-    Subproblems too small to repay a table, or too large for the budget, use LibSVM's own kernels.
-    Where the `largest` needs more than one thread's share of the budget, fewer run at once, and
+    `sizes` has the rows of each subproblem, and each is to be solved `solves` times. Where there
+    are few, or a table needs more than one thread's share of the budget, fewer run at once, and
     each gets more cores.
     """
 
-    def __init__(self, rows: Rows, kernel: Kernel, budget: Budget, largest: int) -> None:
+    def __init__(
+        self, rows: Rows, kernel: Kernel, budget: Budget, sizes: Array, solves: int
+    ) -> None:
         super().__init__(rows, kernel, budget)
         self._builder = TableBuilder(rows, kernel)
         self._nodes: Nodes | None = None
         self._lock = threading.Lock()
-        self._fewest_rows = 0.0
+        self._is_read_seldom = (
+            kernel.has_features and not rows.are_dear and solves < READINGS_TO_PAY
+        )
+        self._fewest_rows = 0.0  # that repay a table
         if kernel.has_features:
             entries = np.count_nonzero(stored(rows.rows)) / len(rows)
             self._fewest_rows = math.sqrt(_TABLE_NANOSECONDS / (15 + 2 * entries))
-        at_once = min(budget.threads, int(budget.nbytes / _bytes_for(max(1, largest))))
-        if not at_once:
-            at_once = 1 if HAS_OPENMP and largest > _OPENMP_FROM_ROWS else budget.threads
+        at_once = min(budget.threads, max(1, len(sizes) * solves))
+        fitting = int(budget.nbytes / _bytes_for(sizes.max(initial=1)))
+        at_once = min(at_once, fitting or at_once)
         self._turns = threading.Semaphore(at_once)
         self._share = Budget(nbytes=budget.nbytes / at_once, threads=budget.threads // at_once)
 
     def solvers(self, sides: Array, settings: Settings) -> Solvers:
-        counts = np.count_nonzero(sides, axis=1)
-        has_table = (counts >= self._fewest_rows) & (_bytes_for(counts) <= self._share.nbytes)
-        for run in runs(has_table):
+        sizes = np.count_nonzero(sides, axis=1)
+        may_have_table = (sizes >= self._fewest_rows) & (_bytes_for(sizes) <= self._share.nbytes)
+        support_shares: list[float] = []
+        for run in runs(may_have_table):
             with self._turns:
-                if not has_table[run.start]:
-                    yield run, self._native_solver(settings, int(counts[run].max()))
-                    continue
-                table = self._builder.build(by_side(sides[run.start]), self._share.threads)
-                cache = min(_AMPLE_CACHE, self._share.nbytes - table.nbytes)
-                with closing(table):  # before the next one is built
-                    yield (
-                        run,
-                        partial(train_binary, table, settings=replace(settings, cache_bytes=cache)),
-                    )
+                if not may_have_table[run.start]:
+                    yield run, self._native_solver(settings, int(sizes[run].max()))
+                elif self._is_read_seldom:
+                    yield run, partial(self._solve_by_support, support_shares, settings)
+                else:
+                    with self._table_solver(sides[run.start], settings) as solver:
+                        yield run, solver
+
+    def _solve_by_support(
+        self, shares: list[float], settings: Settings, counts: Array, costs: Array
+    ) -> Solved:
+        """Build a table only if many rows will be support vectors.
+
+        The share of them in the last solve tells that, and at first the share in a sample.
+        """
+        rows = int(np.count_nonzero(counts))
+        if not shares:
+            sample = counts * (np.random.default_rng(0).random(counts.shape) < _SAMPLE_SHARE)
+            trial = self._native_solver(settings, 0)(sample, costs)
+            shares.append(trial.coef.nnz / max(1, np.count_nonzero(sample)))
+        if shares[-1] < _SUPPORT_TO_PAY:
+            solved = self._native_solver(settings, rows)(counts, costs)
+        else:
+            with self._table_solver(counts[0], settings) as solver:
+                solved = solver(counts, costs)
+        shares.append(solved.coef.nnz / max(1, rows))
+        return solved
+
+    @contextmanager
+    def _table_solver(self, sides: Array, settings: Settings) -> Iterator[Solver]:
+        with closing(self._builder.build(by_side(sides), self._share.threads)) as table:
+            cache = min(_AMPLE_CACHE, self._share.nbytes - table.nbytes)
+            yield partial(train_binary, table, settings=replace(settings, cache_bytes=cache))
 
     def _native_solver(self, settings: Settings, rows: int) -> Solver:
         if not self.kernel.has_features:
@@ -146,7 +177,8 @@ class OwnTables(Source):
         with self._lock:
             nodes = self._nodes = self._nodes or Nodes(self.rows.rows, self.kernel)
         cache = self._share.nbytes * max(1 - nodes.nbytes / self.budget.nbytes, 1 / 8)
-        threads = self._share.threads if rows > _OPENMP_FROM_ROWS else 1
+        # On a busy machine, OpenMP's threads would stall in their spin-waits on short columns.
+        threads = self._share.threads if rows > CHEAP_TABLE_ROWS else 1
         settings = replace(settings, cache_bytes=cache, threads=threads)
         return partial(train_binary, nodes, settings=settings)
 

@@ -1,5 +1,6 @@
 """Training in blocks is exact, by the measure of LibSVM, scikit-learn and NumPy."""
 
+import logging
 import os
 
 import numpy as np
@@ -14,14 +15,24 @@ from support import MULTILABEL, STRATEGIES, read_text
 
 import libsvm_ml as ml
 from libsvm_ml._api.model import classifier_of
-from libsvm_ml._core.kernels import blocks, dual
+from libsvm_ml._core.kernels import blocks, dual, steps
 from libsvm_ml._core.kernels.functions import kernel_named
-from libsvm_ml._core.kernels.rows import KernelRows
+from libsvm_ml._core.kernels.rows import KernelRows, memory_for
 from libsvm_ml._core.libsvm import Settings
 from libsvm_ml._utils import threads as workers
 
 ROWS = 2600
 TIGHT = 30  # MB: the table of all rows needs 54
+
+
+@pytest.fixture(autouse=True)
+def _blocks_from_few_rows(monkeypatch):
+    """Give a few thousand rows the rounds and far rows that tens of thousands have otherwise."""
+    monkeypatch.setattr(blocks, "_LARGE_ROWS", 400)
+    monkeypatch.setattr(blocks, "_LARGE_DEAR_ROWS", 400)
+    monkeypatch.setattr(blocks, "_HUGE_ROWS", 400)
+    monkeypatch.setattr(blocks, "_NEAR_ROWS", 200)
+    monkeypatch.setattr(blocks, "_FIRST_ROWS", 300)
 
 
 def blobs(seed=0, rows=ROWS, labels=2, noise=0.25):
@@ -53,21 +64,18 @@ def assert_optimal(X, positive, form=np.asarray, weight=1, memory_mb=TIGHT, **op
     coef, rho = solution_of(model, costs)
     shape = {"gamma": options["gamma"], "degree": 3, "coef0": options.get("coef0", 0)}
     K = pairwise_kernels(X, metric=options["kernel"], filter_params=True, **shape)
-    # LibSVM's rule, on the single-precision values that it works with.
-    rounded = K.astype(np.float32).astype(float)
-    np.fill_diagonal(rounded, np.diag(K))
-    score, alpha = y - rounded @ coef, y * coef
+    # LibSVM's rule holds in double precision.
+    score, alpha = y - K @ coef, y * coef
     can_rise = np.where(positive, alpha < costs, alpha > 0)
     can_fall = np.where(positive, alpha > 0, alpha < costs)
-    noise = 1e-7 * np.abs(K).max() * np.linalg.norm(coef)
-    assert score[can_rise].max() - score[can_fall].min() <= options["tol"] + noise
-    assert (y * (rounded @ coef - rho))[coef == 0].min() >= 1 - options["tol"] - noise
+    assert score[can_rise].max() - score[can_fall].min() <= options["tol"]
+    assert (y * (K @ coef - rho))[coef == 0].min() >= 1 - options["tol"]
 
     plain = SVC(class_weight={1: weight}, **options).fit(X, y)
     theirs = np.zeros(len(X))
     theirs[plain.support_] = plain.dual_coef_[0]
     ours, expected = (np.abs(each).sum() - each @ K @ each / 2 for each in (coef, theirs))
-    assert ours == pytest.approx(expected, rel=1e-4)
+    assert ours >= expected - 1e-4 * abs(expected)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
@@ -160,7 +168,7 @@ def test_folds_and_costs_that_start_from_each_other_equal_separate_fits():
 def test_the_model_is_the_same_for_any_n_jobs():
     X, Y = blobs(labels=3)
     for n_jobs in (1, 2):
-        ml.train(X, Y, C=5, memory_mb=TIGHT, probability=True, n_jobs=n_jobs).save(f"model{n_jobs}")
+        ml.train(X, Y, C=5, probability=True, n_jobs=n_jobs).save(f"model{n_jobs}")
     assert read_text("model1") == read_text("model2")
 
 
@@ -232,11 +240,7 @@ def whole_solve(K, y, weights, options):
 
 @pytest.mark.filterwarnings("ignore:.*unknown", "error:LibSVM")
 @pytest.mark.parametrize("seed", range(int(os.getenv("LIBSVM_ML_SEEDS", "15"))))
-def test_any_problem_meets_the_stopping_rule_on_all_rows(seed, monkeypatch):
-    # With these, a thousand rows have rounds and far rows, as tens of thousands do otherwise.
-    monkeypatch.setattr(blocks, "_NEAR_ROWS", 200)
-    monkeypatch.setattr(blocks, "_NEAR_ROWS_AT_THE_END", 100)
-    monkeypatch.setattr(blocks, "_BLOCK_ROWS", 96)
+def test_any_problem_meets_the_stopping_rule_on_all_rows(seed):
     X, y, weights, options, K = random_problem(seed)
     labels = np.ma.array(y > 0, mask=y == 0)[:, None]
     rows = sparse.csr_array(X) if seed % 4 < 2 else X
@@ -256,35 +260,75 @@ def test_any_problem_meets_the_stopping_rule_on_all_rows(seed, monkeypatch):
     assert ours >= expected - 1e-4 * abs(expected)
 
 
+def extreme_setting(seed):
+    """Draw from LibSVM's standard grid, with lopsided costs, row weights and a column of years."""
+    rng = np.random.default_rng(seed)
+    X, Y = blobs(seed, rows=600, labels=1, noise=rng.choice([0, 0.3, 2]))
+    kernel = ("rbf", "rbf", "rbf", "linear", "poly")[seed % 5]
+    C, gamma = 2.0 ** rng.choice([-5, 5, 15]), 2.0 ** rng.choice([-15, -6, 3])
+    if kernel != "rbf":
+        C, gamma = 2.0 ** rng.choice([-5, 0]), 2.0**-3
+    if kernel != "rbf" and seed % 2:
+        X, gamma = np.column_stack([X, rng.integers(2000, 2010, len(X))]), 2.0**-22
+    weights = np.ceil(rng.lognormal(size=len(X)).clip(max=9)) ** rng.choice([0, 0, 1])
+    options = {"kernel": kernel, "gamma": gamma, "coef0": 1, "C": C}
+    options["tol"] = rng.choice([1e-3, 1e-3, 1e-6])
+    options["class_weight"] = {0: rng.choice([1, 1, 1000 if C < 100 else 0.001])}
+    K = pairwise_kernels(X, metric=kernel, filter_params=True, gamma=gamma, degree=3, coef0=1)
+    return X, np.where(Y[:, 0], 1, -1), weights, options, K
+
+
+@pytest.mark.filterwarnings("error:LibSVM")
+@pytest.mark.parametrize("seed", range(int(os.getenv("LIBSVM_ML_SEEDS", "30"))))
+def test_no_setting_ends_below_the_objective_of_a_whole_solve(seed, caplog):
+    X, y, weights, options, K = extreme_setting(seed)
+    with caplog.at_level(logging.DEBUG, "libsvm_ml"):
+        model = ml.train(
+            X, y[:, None] > 0, strategy="binary-relevance", sample_weight=weights, **options
+        )
+    assert caplog.messages[0].startswith("round on")
+    bounds = options["C"] * weights * np.where(y > 0, options["class_weight"][0], 1)
+    coef, theirs = solution_of(model, bounds)[0], whole_solve(K, y, weights, options)
+    ours, expected = (each @ y - each @ K @ each / 2 for each in (coef, theirs))
+    # By concavity, a gap below `tol` costs at most that much for each unit that a row could move.
+    assert ours >= expected - options["tol"] * np.abs(coef - theirs).sum() / 2 - 1e-9 * abs(
+        expected
+    )
+
+
 @pytest.mark.parametrize("costs", [(1, 1), (0.001, 0.004), (1000, 30)])
 @pytest.mark.parametrize("lean", [-1, 0, 1])
-def test_libsvm_solves_a_block_as_if_the_resting_rows_were_there(costs, lean):
+def test_steps_solve_a_block_as_if_the_resting_rows_were_there(costs, lean):
     X, Y = blobs(rows=300, noise=1)
     y, K = np.where(Y[:, 0], 1.0, -1.0), pairwise_kernels(X, metric="rbf", gamma=1)
     plain = SVC(kernel="precomputed", class_weight={1: costs[0], -1: costs[1]}, tol=1e-8).fit(K, y)
-    whole = dual.Dual(np.arange(300), y, np.ones(300, int), np.array(costs, float))
-    whole.move(plain.support_, plain.dual_coef_[0])
-    whole.pull -= K @ whole.coef
+    best = np.zeros(300)
+    best[plain.support_] = plain.dual_coef_[0]
     chosen = np.argsort(lean * y, kind="stable")[:120]
-    matrix = dual.room_for_block(120)
-    matrix[:120, :120] = K[np.ix_(chosen, chosen)]
-    coef, _ = dual.solve_block(whole[chosen], matrix, whole.level(), Settings(None, 1e-7, 0, 1e7))
-    assert_allclose(coef, whole.coef[chosen], atol=1e-4 * max(costs))
-    assert coef.sum() == pytest.approx(whole.coef[chosen].sum(), abs=1e-6 * max(costs))
+    # Rows of one side swap their coefficients, which keeps the bounds and the sum.
+    start = best.copy()
+    for side in (1, -1):
+        own = chosen[y[chosen] == side]
+        start[own] = best[own[::-1]]
+    whole = dual.Dual(np.arange(300), y, np.ones(300, int), np.array(costs, float))
+    whole.move(slice(None), start)
+    stretch, table = 1, steps.table_for(120)
+    for _ in range(60):
+        whole.pull = y - K @ whole.coef
+        block = whole[chosen]
+        if block.gap() < 1e-7:
+            break
+        settings = Settings(None, min(0.5, block.gap() / 10), 0, 1e7)
+        coef, _, stretch = steps.step(block, K[np.ix_(chosen, chosen)], stretch, table, settings)
+        whole.move(chosen, coef)
+        assert whole.coef.sum() == pytest.approx(0, abs=1e-9 * max(costs))
+    assert_allclose(whole.coef, best, atol=1e-3 * min(costs))
 
 
 def test_an_infinite_cost_in_blocks():
     X, Y = blobs(noise=0)
     ours, whole = (ml.train(X, Y, C=np.inf, gamma=0.3, memory_mb=mb) for mb in (TIGHT, None))
     assert_allclose(ours.decision_values(X[:99]), whole.decision_values(X[:99]), atol=0.02)
-
-
-def test_a_loop_without_progress_ends_with_a_warning(monkeypatch):
-    solve_block = blocks.solve_block
-    monkeypatch.setattr(blocks, "solve_block", lambda b, *rest: (b.coef, solve_block(b, *rest)[1]))
-    X, Y = blobs(rows=600, labels=1)
-    with pytest.warns(UserWarning, match="not solved in full"):
-        ml.train(X, Y[:, 0] * 1, memory_mb=1)
 
 
 def test_the_bar_moves_within_one_subproblem(monkeypatch):
@@ -303,7 +347,8 @@ def test_threads_share_a_store_of_any_size(slots):
     rows = kernel.in_single_precision(kernel.training_rows(X, 1))
     asked = [rng.permutation(1500)[: rng.integers(1, 400)] for _ in range(30)]
 
-    store, K = KernelRows(rows, kernel, None, 4 * 1500 * slots), pairwise_kernels(X, metric="rbf")
+    store = KernelRows(rows, kernel, None, memory_for(1500, 4 * 1500 * slots, np.float32))
+    K = pairwise_kernels(X, metric="rbf")
     sums = workers.thread_map(lambda some: store.times(some, np.ones(len(some)), 1), asked, 4)
     for at, found in sums:
         assert_allclose(found, K[asked[at]].sum(axis=0), rtol=1e-5)

@@ -30,35 +30,43 @@ def growth_mb(setup, work):
     return float(run_python(GROWTH.format(setup=setup, work=work)))
 
 
-@pytest.mark.parametrize(
-    ("setup", "options"),
-    [
-        pytest.param("X = rng.normal(size=(12_000, 9)); y = X[:, :4] > 1.3", "C=9", id="sets"),
-        pytest.param(NOISE.format(rows=2200, classes=2), "", id="shared table"),
-        pytest.param(NOISE.format(rows=4000, classes=4), "", id="own tables"),
-        pytest.param(NOISE.format(rows=5000, classes=20), "", id="many classes"),
-        pytest.param(NOISE.format(rows=5000, classes=2), "", id="native kernel"),
-        pytest.param(
-            NOISE.format(rows=4000, classes=4) + "; X = X @ X.T / 1e3",
-            "kernel='precomputed'",
-            id="given",
-        ),
-        pytest.param(
-            "X = rng.normal(size=(1500, 3000)); y = X[:, 1] > 0; X[::2, 0] += 1e7",
-            "",
-            id="far column",
-        ),
-        pytest.param(
-            "X = rng.normal(size=(1500, 3000)); y = X[:, 1] > 0; X[::2] += 1e7",
-            "",
-            id="far cluster",
-        ),
-    ],
-)
-def test_each_source_stays_within_the_budget(setup, options):
+WIDE = "X = rng.normal(size=(1500, 3000)); y = X[:, 1] > 0; "
+# It notes the source that the workspace takes, and whether LibSVM gets a table or the rows.
+PATH = """
+from libsvm_ml._core.kernels import steps, tables
+taken = set()
+def watch(module):
+    train = module.train_binary
+    def watched(source, *rest, **keywords):
+        taken.add(module.__name__.rpartition(".")[2] + " " + type(source).__name__)
+        return train(source, *rest, **keywords)
+    module.train_binary = watched
+watch(steps), watch(tables)
+"""
+BLOCKS, TABLE, OWN_KERNEL = "steps KernelTable", "tables KernelTable", "tables Nodes"
+CASES = {
+    "blocks": ("X = rng.normal(size=(15_000, 9)); y = X[:, :2] > 1.3", "C=9", BLOCKS),
+    "shared table": (NOISE.format(rows=2200, classes=2), "", TABLE),
+    "own tables": (NOISE.format(rows=4000, classes=4), "", TABLE),
+    "many classes": (NOISE.format(rows=5000, classes=20), "", TABLE),
+    "own kernel": (NOISE.format(rows=4000, classes=2), "", OWN_KERNEL),
+    "store": ("X = rng.normal(size=(5000, 80)); y = X[:, 1] > 0", "", BLOCKS),
+    "given": (
+        NOISE.format(rows=4000, classes=2) + "; X = X @ X.T / 1e3",
+        "kernel='precomputed'",
+        BLOCKS,
+    ),
+    "far column": (WIDE + "X[::2, 0] += 1e7", "", TABLE),
+    "far cluster": (WIDE + "X[::2] += 1e7", "", TABLE),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_each_source_stays_within_the_budget(case):
+    setup, options, path = CASES[case]
+    work = f"ml.train(X, y, memory_mb=50, n_jobs=2, {options}); assert {path!r} in taken, taken"
     # Beyond it come the model's vectors and, for each thread, a few tiles and BLAS's buffer.
-    work = f"ml.train(X, y, memory_mb=50, n_jobs=2, {options})"
-    assert growth_mb(setup, work) < 50 + 30 + 35 * ("3000" in setup)
+    assert growth_mb(setup + PATH, work) < 50 + 30 + 35 * ("3000" in setup)
 
 
 def test_a_given_kernel_that_cannot_fit_names_its_need():
@@ -88,7 +96,7 @@ except ValueError as error: print(error)
 
 
 def test_the_default_budget_respects_ulimit():
-    setup = NOISE.format(rows=9000, classes=2) + "\nimport resource\n"
+    setup = NOISE.format(rows=9000, classes=4) + "\nimport resource\n"
     setup += "resource.setrlimit(resource.RLIMIT_AS, (int(status('VmSize:') + 500) << 20,) * 2)"
     setup += "\nimport time; time.sleep(1)  # what is available is asked once a second"
     assert growth_mb(setup, "ml.train(X, y, n_jobs=2)") < 500
