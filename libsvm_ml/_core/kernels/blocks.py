@@ -34,7 +34,7 @@ _LARGE_ROWS, _LARGE_DEAR_ROWS = 14_000, 2000
 _HUGE_ROWS = 50_000
 
 # Memory
-_BLOCK_ROWS, _FEWEST_BLOCK_ROWS = 384, 128
+_BLOCK_ROWS, _FEWEST_BLOCK_ROWS = 320, 128
 _BLOCK_BYTES = 72  # for each pair of its rows: the values, LibSVM's table and its cache
 _STORE_SHARE = 0.85  # of the budget, for kernel rows
 _BROAD_SHARE = 0.3  # of all rows; a smaller subproblem would use too little of a stored row
@@ -45,6 +45,7 @@ _NEAR_ROWS = 3000  # beside the free ones, that a later round keeps up to date
 _ROUND_GAIN = 4  # the factor by which a round lowers the gap among its rows
 _SWEEPS = 8  # over its rows, after which a round ends anyway
 _LEAST_GAIN, _MOST_GAIN = 4, 50  # the factor by which a step lowers the gap within its block
+_EFFICIENT_BATCH = 48  # kernel rows; fewer take nearly as long to compute
 _PATIENCE = 5  # rounds without progress
 
 
@@ -254,6 +255,8 @@ class _BlockSolver:
             block = dual[in_order]
             tol = max(min(gap / gain, 0.5), self._settings.tol / 4)
             settings = replace(self._settings, tol=tol, cache_bytes=self._table.nbytes)
+            if self._values.store:
+                self._fetch(block.rows, dual, values)
             K = values.square(block.rows, self._threads)
             coef, iterations, stretch = step(block, K, stretch, self._table, settings)
             moved, change = dual.move(in_order, coef)
@@ -263,6 +266,16 @@ class _BlockSolver:
             gain = np.clip(gain * 1.5 if iterations < size else gain / 1.5, _LEAST_GAIN, _MOST_GAIN)
             if self._values.store and gap > 1:
                 self._show(self._shown + (0.5 - self._shown) * size / max(size, len(dual)))
+
+    def _fetch(self, rows: Array, dual: Dual, store: KernelRows) -> None:
+        """Fill up a small batch of missing kernel rows with the rows nearest to the margin."""
+        missing = rows[store.lacks(rows)]
+        if 0 < len(missing) < _EFFICIENT_BATCH:
+            others = np.flatnonzero(store.lacks(dual.rows))
+            margins = dual.sides[others] * (dual.level() - dual.pull[others])
+            count = min(_EFFICIENT_BATCH, len(others))
+            nearest = dual.rows[others[np.argpartition(margins, count - 1)[:count]]]
+            store.fetch(np.union1d(missing, nearest), self._threads)
 
     def _near_rows(self, dual: Dual) -> Array:
         """Choose the free rows and the most urgent others, or all rows if few would be left out.

@@ -12,7 +12,7 @@ from ..._utils.arrays import Array, csr, dense, returnable, slices
 from ..._utils.threads import check_cancelled, thread_each
 from .functions import Kernel, Rows
 
-_BATCH = 256  # rows that are computed or read together
+_BATCH, _STRIP = 512, 64  # rows that are computed, and gathered, together
 _TILE, _WIDE_TILE = 512, 2048  # columns; few features make a tile that stays in the cache
 _DENSE_SHARE = 0.2  # of the store, which a faster, dense copy of sparse columns may take
 _VALUES_FOR_THREADS = 2**20  # fewer do not repay starting a thread
@@ -21,7 +21,7 @@ _VALUES_FOR_THREADS = 2**20  # fewer do not repay starting a thread
 def memory_for(rows: int, nbytes: float, dtype: type) -> Array:
     """Reserve room for the kernel rows of so many rows. Only the part in use takes memory."""
     values = int(nbytes / np.dtype(dtype).itemsize)
-    return returnable((min(values, 2 * rows * (rows + 8 * _BATCH)),), dtype)
+    return returnable((min(values, 2 * rows * (rows + 4 * _BATCH)),), dtype)
 
 
 class KernelRows:
@@ -46,7 +46,7 @@ class KernelRows:
             self._tiles = [tile.as_dense() for tile in self._tiles]
             room -= self._width * rows.rows.shape[1]
         # Threads that ask for a row at the same time each fill a slot.
-        self._capacity = min(room // self._width, self._width + 8 * _BATCH)
+        self._capacity = min(room // self._width, self._width + 4 * _BATCH)
         self._kept = memory[: self._capacity * self._width].reshape(self._capacity, self._width)
         self._slot_of_row = np.full(len(rows) if self._capacity else 0, -1)
         self._row_in_slot = np.full(self._capacity, -1)
@@ -62,9 +62,12 @@ class KernelRows:
             return self._kernel.between(own, own)
         places = np.searchsorted(self.columns, rows)
         square = np.empty((len(rows), len(rows)), self._kept.dtype)
-        for batch in slices(len(rows), _BATCH):
-            with self._reading(rows[batch], threads) as (values, slots):
-                square[batch] = values.take(slots[:, None] * self._width + places)
+        with self._reading(rows, threads) as (values, slots):
+            # The matrix is symmetric, so each value is fetched from memory only once.
+            for strip in slices(len(rows), _STRIP):
+                cells = slots[strip, None] * self._width + places[strip.start :]
+                square[strip, strip.start :] = values.take(cells)
+                square[strip.stop :, strip] = square[strip, strip.stop :].T
         return square
 
     def times(self, rows: Array, coef: Array, threads: int) -> Array:
@@ -82,9 +85,17 @@ class KernelRows:
                 total += (csr(weights, slots, np.array([0, len(slots)]), len(values)) @ values)[0]
         return total
 
+    def lacks(self, rows: Array) -> Array:
+        return np.asarray(self._slot_of_row[rows] < 0)
+
+    def fetch(self, rows: Array, threads: int) -> None:
+        """Compute and keep these rows now, since they will probably be asked for."""
+        with self._reading(rows, threads):
+            pass
+
     def _computed_times(self, rows: Array, coef: Array, threads: int) -> Array:
         total = np.zeros(self._width)
-        batches = [(self._rows[rows[batch]], coef[batch]) for batch in slices(len(rows), _BATCH)]
+        batches = [(self._rows[rows[at]], coef[at]) for at in slices(len(rows), _BATCH // 2)]
 
         def add_tile(at: int) -> None:
             for vectors, weights in batches:
