@@ -86,6 +86,9 @@ class KernelRows:
         return total
 
     def lacks(self, rows: Array) -> Array:
+        """Mark the rows that could be kept, but are not."""
+        if not self._capacity:
+            return np.zeros(len(rows), dtype=bool)
         return np.asarray(self._slot_of_row[rows] < 0)
 
     def fetch(self, rows: Array, threads: int) -> None:

@@ -27,8 +27,9 @@ _AMPLE_CACHE = 600 * 2**20
 TABLE_SHARE = 0.8  # of a budget; the rest is for LibSVM's cache
 _TABLE_NANOSECONDS = 3e6  # what a small table costs; LibSVM takes 15 + 2 an entry for one value
 # LibSVM computes only the kernel rows of support vectors. So with few features, a table of more
-# rows than these pays only if it is read so many times over, or if so many rows are such vectors.
-CHEAP_TABLE_ROWS, READINGS_TO_PAY, _SUPPORT_TO_PAY = 4000, 3, 0.25
+# rows than these pays only if it is read so many times over, or if many rows are such vectors.
+CHEAP_TABLE_ROWS, READINGS_TO_PAY = 4000, 3
+_SUPPORT_TO_PAY, _SUPPORT_TO_PAY_A_LARGE_TABLE = 0.25, 0.65  # as shares of the rows
 _SAMPLE_SHARE = 0.125  # of the rows; solving them takes about a thirtieth of the time
 
 _TILE = 256  # rows; a tile stays in the processor's cache between passes
@@ -154,7 +155,8 @@ class WholeSolves(Source):
             sample = counts * (np.random.default_rng(0).random(counts.shape) < _SAMPLE_SHARE)
             trial = self._native_solver(settings, 0)(sample, costs)
             shares.append(trial.coef.nnz / max(1, np.count_nonzero(sample)))
-        if shares[-1] < _SUPPORT_TO_PAY:
+        needed = _SUPPORT_TO_PAY if rows <= CHEAP_TABLE_ROWS else _SUPPORT_TO_PAY_A_LARGE_TABLE
+        if shares[-1] < needed:
             solved = self._native_solver(settings, rows)(counts, costs)
         else:
             with self._table_solver(counts[0], settings) as solver:

@@ -69,7 +69,7 @@ def assert_as_svc(X, y, sample_weight=None, **options):
     [
         ((3000, 8), {}, {"shared table"}),
         ((4500, 8, 2, 4), {}, {"own kernel"}),
-        ((4500, 8, 2, 1), {}, {"own kernel", "own table"}),  # the first for a sample
+        ((4500, 8, 2, 0.5), {}, {"own kernel", "own table"}),  # the first for a sample
         ((3000, 8), {"memory_mb": 30}, {"own kernel"}),
         ((4500, 8, 8, 1), {"probability": True, "memory_mb": 60}, {"own table"}),
         ((2500, 80), {}, {"shared table"}),
