@@ -68,7 +68,8 @@ def _restore(kind: str, version: int, state: dict[str, _Any]) -> object:
     if kind == "TrainedModel":
         from ._dropin.objects import restore_trained_model
 
-        return restore_trained_model(**state)
+        stock = state["stock" if "stock" in state else "blocks"]  # its name up to version 4
+        return restore_trained_model(state["classifier"], stock, state["kernel_rows"])
     from ._api.cross_validation import OutOfFold
     from ._api.model import restore_model
     from ._api.training import Tuning

@@ -12,7 +12,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-PICKLE_VERSION = 4
+PICKLE_VERSION = 5
 
 
 def reduced(kind: str, **state: Any) -> tuple[Any, ...]:
@@ -75,8 +75,8 @@ def _revive(target: Any, fields: dict[str, Any]) -> None:
     vars(target).update(vars(_restored(kind, state)))
 
 
-def _trained_model(classifier: Any, blocks: Any, _: None, kernel_rows: Any) -> Any:
-    state = {"classifier": classifier and _classifier(classifier), "blocks": _plain(blocks)}
+def _trained_model(classifier: Any, stock: Any, _: None, kernel_rows: Any) -> Any:
+    state = {"classifier": classifier and _classifier(classifier), "stock": _plain(stock)}
     return _restored("TrainedModel", {**state, "kernel_rows": kernel_rows})
 
 

@@ -47,9 +47,11 @@ from ._dropin.objects import (
     as_parameter,
     as_trained,
     flags_of,
+    has_named_labels,
     is_flat,
     keywords_of,
     model_in,
+    plain_labels,
     read_problem,
     read_rows,
     save_trained,
@@ -115,14 +117,14 @@ def svm_train(arg1: Any, arg2: Any = None, arg3: Any = None) -> Any:
     if not is_problem and (arg2 is None or not (is_collection(arg1) or hasattr(arg1, "shape"))):
         raise TypeError("Wrong types for the arguments")
     param = as_parameter(arg2 if is_problem else arg3)
-    problem = arg1 if is_problem else small_problem(arg1, arg2, param)
+    y = None if is_problem else plain_labels(arg1)
+    problem = arg1 if is_problem else small_problem(y, arg2, param)
     result = None if problem is None else train_if_small(problem, param)
     if result is not None:
         return result
     if is_problem:
         y, indexed, width = read_problem(arg1)
     else:
-        y = arg1
         indexed, width = read_rows(arg2, param.kernel_type == kernel_names.PRECOMPUTED)
     if param.svm_type > svm_forms.NU_SVC:
         if hasattr(param, "strategy"):
@@ -166,6 +168,7 @@ def svm_predict(y: Any, x: Any, m: Any, options: str = "") -> tuple[Any, Any, An
     """
     model = as_trained(m)
     probabilities, quiet = _predict_flags(options)
+    y = plain_labels(y, reads_digits=not has_named_labels(model))
     result = None if probabilities else predict_if_small(y, x, model, options)
     if result is not None:
         return tuple(result)
@@ -212,8 +215,8 @@ def svm_predict_votevector(model: Any, x: Any) -> list[float]:
 
 def svm_load_model(model_file_name: FilePath) -> Any:
     """Load a model of any type. A file that cannot be read raises an error."""
-    blocks, model = load_any(model_file_name)
-    return TrainedModel(model, blocks)
+    stock, model = load_any(model_file_name)
+    return TrainedModel(model, stock)
 
 
 def svm_save_model(model_file_name: FilePath, model: Any) -> None:

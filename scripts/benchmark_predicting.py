@@ -44,22 +44,37 @@ def predict_file(*paths):
     return timed(main, ["predict", "-q", *paths])[1]
 
 
+def write_rows(path, make, count):
+    """Write so many rows. A Parquet file gets one row group, which is hardest to read in parts."""
+    if path.endswith(".parquet"):
+        make(count)[0].to_parquet(path, row_group_size=count)
+        return
+    frame = make(min(count, 250_000))[0]
+    header, body = "", frame.to_json(orient="records", lines=True)
+    if path.endswith(".csv"):
+        header, body = frame.to_csv(index=False).split("\n", 1)
+        header += "\n"
+    Path(path).write_text(header + body * (count // len(frame)), encoding="utf-8")
+
+
 def files(names):
     cases = {
-        "rows": (orders, 500_000),
-        "many-rows": (orders, 5_000_000),
-        "few-texts": (questions, 50_000),
-        "texts": (questions, 200_000),
+        "rows": (orders, 500_000, "csv"),
+        "many-rows": (orders, 5_000_000, "csv"),
+        "parquet": (orders, 500_000, "parquet"),
+        "large-parquet": (orders, 3_000_000, "parquet"),
+        "jsonl": (orders, 250_000, "jsonl"),
+        "large-jsonl": (orders, 1_500_000, "jsonl"),
+        "few-texts": (questions, 50_000, "csv"),
+        "texts": (questions, 200_000, "csv"),
     }
 
     def row(name, scratch):
-        make, count = cases[name]
+        make, count, form = cases[name]
         count = 100 if is_tiny() else count
-        data, model, output = (f"{scratch}/{each}" for each in ("in.csv", "model", "out.csv"))
+        data, model, output = (f"{scratch}/{each}" for each in (f"in.{form}", "model", "out.csv"))
         ml.train(*make(min(count, 1000))).save(model)
-        block = make(min(count, 500_000))[0]
-        header, body = block.to_csv(index=False).split("\n", 1)
-        Path(data).write_text(header + "\n" + body * (count // len(block)), encoding="utf-8")
+        write_rows(data, make, count)
         seconds, peak = apart(predict_file, data, model, output)
         size = Path(data).stat().st_size / 2**20
         each = f"{seconds / count * 1e6:.1f} µs"

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from .._data.dataset import Dataset, origin_of
-from .._data.labels import as_indicator, distinct_labels, is_single_label, known_part, rearranged
+from .._data.labels import as_indicator, distinct_labels, known_part, rearranged
 from .._data.problem import labels_of
 from .._data.row_values import as_weights
 from .._tuning.measures import Conventions, Outcome, Truth
@@ -43,7 +43,6 @@ def aligned_outcome(
     matrices = {name: _in_columns(name, *part, labels, rows) for name, part in parts.items()}
     actual = Truth(*known_part(matrices["truth"]), as_weights(None, origin_of(truth), rows))
     scores, probabilities = matrices.get("scores"), matrices.get("probabilities")
-    add_up = probabilities is not None and np.allclose(probabilities.sum(axis=1), 1, atol=1e-3)
     outcome = Outcome(
         actual,
         matrices.get("predicted"),
@@ -51,7 +50,7 @@ def aligned_outcome(
         conventions,
         may_tie=True,
         probabilities=probabilities,
-        are_classes=add_up and is_single_label(actual.Y, actual.known),
+        are_classes=actual.has_classes,
     )
     return outcome, labels
 

@@ -12,11 +12,12 @@ import numpy as np
 
 from .._compat import reduced
 from .._core.job import Split
+from .._core.kernels.functions import kernel_named
 from .._core.options import LabelCounts
 from .._core.strategies import Strategy
 from .._core.voting import Tally
-from .._data.copies import copies_in
 from .._data.dataset import Dataset, origin_of
+from .._data.encoding.encoding import Encoding
 from .._data.labels import as_indicator, known_part
 from .._data.problem import Problem, Recipe, as_problem, labels_of
 from .._data.row_values import as_groups, by_index
@@ -34,7 +35,6 @@ from .._tuning.search import USUAL_FITS
 from .._utils.arrays import Array
 from .._utils.checks import check_choice
 from .._utils.limits import Labels
-from .._utils.matrices import as_matrix
 from .._utils.progress import one_bar
 from .evaluation import outcome_on
 from .model import Model, classifier_of, feature_batches
@@ -68,7 +68,7 @@ def assign_folds(y: Any, folds: int = 5, *, groups: Any = None, seed: int = 0) -
     """
     Y = known_part(labels_of(y, None)[0] if isinstance(y, Dataset) else as_indicator(y)[0])[0]
     groups = as_groups(by_index(groups, y), origin_of(y), len(Y))
-    copies = copies_in(as_matrix(y.X), Y.T) if isinstance(y, Dataset) else None
+    copies = as_problem(y).units if isinstance(y, Dataset) and groups is None else None
     return fold_numbers(Y, folds, Recipe(seed=seed).seed, groups, copies)
 
 
@@ -125,21 +125,35 @@ def nested_report(
 ) -> dict[str, Any]:
     """Tune each split's training rows, and measure that model on its test rows."""
     outcomes, params = [], []
-    for split, tuning in _tuned_splits(problem, recipe, goal, splits):
+    for split, (tuning, test_rows) in zip(
+        splits, _tuned(problem, recipe, goal, splits), strict=True
+    ):
         model, truth = tuning.model, Truth.of(problem)[split.test]
         counts = classifier_of(model).counts()
-        outcome = outcome_on(model, problem.features[split.test], truth, counts, conventions)
+        outcome = outcome_on(model, test_rows, truth, counts, conventions)
+        outcome = replace(outcome, are_classes=problem.has_classes)
         outcomes.append(_in_columns(outcome, _columns_of(model, problem)))
         params.append(tuning.params)
     return summary_of(outcomes, problem.single_label, per_fold) | {"params": params}
 
 
-def _tuned_splits(
+def _tuned(
     problem: Problem, recipe: Recipe, goal: Goal, splits: list[Split]
-) -> list[tuple[Split, Tuning]]:
+) -> list[tuple[Tuning, Any]]:
+    """Tune each split's training rows, and give each result with the features of its test rows."""
+    # Without serial numbers, the columns of a given kernel stand for the training rows.
+    is_square = not kernel_named(recipe.kernel).has_features and problem.encoding.base == 1
+    results = []
     with one_bar("cross-validating", recipe.progress) as progress:
         progress.expect((USUAL_FITS + 1) * len(splits))
-        return [(split, tune_problem(problem[split.train], recipe, goal)) for split in splits]
+        for split in splits:
+            whole = problem
+            if is_square:
+                columns = problem.encoded()[1][:, split.train]
+                whole = replace(problem, features=columns, encoding=Encoding(len(split.train)))
+            tuning = tune_problem(whole[split.train], recipe, goal)
+            results.append((tuning, whole.features[split.test]))
+    return results
 
 
 def _columns_of(model: Model, problem: Problem) -> list[int]:
@@ -185,8 +199,8 @@ def cross_predict(
     if goal is None:
         answers, params = _fixed_answers(problem, recipe, splits), None
     else:
-        tunings = _tuned_splits(problem, recipe, goal, splits)
-        answers, params = _tuned_answers(problem, tunings), [each.params for _, each in tunings]
+        tunings = _tuned(problem, recipe, goal, splits)
+        answers, params = _tuned_answers(problem, tunings), [each.params for each, _ in tunings]
 
     def in_order(name: str, untested: Any) -> Any:
         if answers.get(name) is None:
@@ -226,12 +240,12 @@ def _fixed_answers(problem: Problem, recipe: Recipe, splits: list[Split]) -> dic
     return {**answers, "probabilities": probabilities_of(tested)}
 
 
-def _tuned_answers(problem: Problem, tunings: list[tuple[Split, Tuning]]) -> dict[str, Any]:
+def _tuned_answers(problem: Problem, tunings: list[tuple[Tuning, Any]]) -> dict[str, Any]:
     parts = defaultdict(list)
-    for split, tuning in tunings:
+    for tuning, test_rows in tunings:
         classifier, columns = classifier_of(tuning.model), _columns_of(tuning.model, problem)
         readings = _readings(classifier.strategy, classifier.counts())
-        for features in feature_batches(tuning.model, problem.features[split.test]):
+        for features in feature_batches(tuning.model, test_rows):
             answers = dict(
                 zip(readings, classifier.decode(features, *readings.values()), strict=True)
             )

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._core.classifier import Classifier
+from .._core.classifier import Classifier, Evaluated
 from .._core.options import LabelCounts
 from .._data.dataset import origin_of
 from .._data.labels import is_single_label, known_part, rearranged
@@ -56,13 +55,14 @@ def outcome_on(
     """Predict the rows. Labels that the model never saw are never predicted, and rank last."""
     classifier = classifier_of(model)
     strategy = classifier.strategy
-    readings = partial(strategy.choice, counts=counts), partial(strategy.margins, counts=counts)
     has_probabilities = classifier.functions.sigmoids is not None and not strategy.only_ranks
-    parts = []
-    for features in feature_batches(model, X):
-        parts.append(classifier.decode(features, *readings))
-        if has_probabilities:
-            parts[-1].append(classifier.probabilities(features))
+
+    def read(rows: Evaluated) -> list[Array]:
+        answers = [strategy.choice(rows.tally, counts), strategy.margins(rows.tally, counts)]
+        return [*answers, rows.probabilities] if has_probabilities else answers
+
+    size = classifier.probability_size() if has_probabilities else 0
+    parts = [classifier.in_one_pass(each, read, size) for each in feature_batches(model, X)]
     predicted, margins, *probabilities = map(np.concatenate, zip(*parts, strict=True))
     check_lengths(margins, truth.Y)
     unseen = ((0, 0), (0, truth.Y.shape[1] - strategy.labels))
@@ -72,7 +72,7 @@ def outcome_on(
         lambda: np.pad(margins, unseen, constant_values=-np.inf),
         conventions,
         probabilities=np.pad(probabilities[0], unseen) if probabilities else None,
-        are_classes=strategy.single_label,
+        are_classes=truth.has_classes,
     )
 
 

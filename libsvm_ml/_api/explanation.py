@@ -140,15 +140,15 @@ class Explainer:
         text, features = self._encoding.attributes[at], self._encoding.text_features(at)
         assert isinstance(text, Text)
         features = features[: len(text.words) + len(text.pieces)]
-        block = ascending(take_columns(self._vectors[rows], features)[0])
-        of_row, words = block[:, : len(text.words)].nonzero()
+        own_rows = ascending(take_columns(self._vectors[rows], features)[0])
+        of_row, words = own_rows[:, : len(text.words)].nonzero()
         if not len(words):
             return {}
         is_used = of_row <= of_row[:budget][-1]
         of_row, words = of_row[is_used], words[is_used]
         parts = text.features_of_words()[words]
         in_row = sparse.csr_array((np.ones(len(words)), (of_row, np.arange(len(words))))) @ parts
-        each = sparse.csr_array(block[: in_row.shape[0]].multiply(in_row.power(-1)))
+        each = sparse.csr_array(own_rows[: in_row.shape[0]].multiply(in_row.power(-1)))
         taken = parts.data * each[of_row[entry_rows(parts)], parts.indices]
         changes = csr(-taken, features[parts.indices], parts.indptr, features[-1] + 1)
         falls = -self._moves(self._vectors[rows], of_row, changes, coef, keeps_length=True)

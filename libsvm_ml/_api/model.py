@@ -290,10 +290,10 @@ def load_model(path: FilePath, *, strategy: str | None = None) -> Model:
 
     A file without our trailer is a stock single-label model, unless `strategy` says otherwise.
     """
-    blocks, model = load_any(path, strategy)
+    stock, model = load_any(path, strategy)
     if model is None:
         raise ValueError(
-            f"{path}: {blocks.svm_type} is no classifier; use svmutil.svm_load_model for it"
+            f"{path}: {stock.svm_type} is no classifier; use svmutil.svm_load_model for it"
         )
     return model
 
@@ -303,11 +303,11 @@ def load_any(path: FilePath, strategy: str | None = None) -> tuple[StockLayout, 
 
     A regression or one-class model comes in LibSVM's layout only.
     """
-    blocks, classifier, trailer = load_file(path, strategy)
+    stock, classifier, trailer = load_file(path, strategy)
     with naming(path), trusting_trailer():
         encoding = Encoding.from_trailer(trailer) if trailer else None
         params = params_from_json((trailer or {}).get("params", {}))
-    return blocks, None if classifier is None else model_of(classifier, encoding, params)
+    return stock, None if classifier is None else model_of(classifier, encoding, params)
 
 
 def range_path(path: FilePath) -> Path:
@@ -329,7 +329,7 @@ def check_range_file(path: FilePath) -> None:
 
 @contextmanager
 def dropping_ranges(path: FilePath, unless: Any = None) -> Iterator[None]:
-    """Remove the range file of a model that the `with` block replaces, since it would mislead."""
+    """Remove the range file of a model that the `with` statement replaces: it would mislead."""
     is_stale = False
     if not (unless or is_stream(path)) and range_path(path).is_file():
         with suppress(ValueError, OSError):

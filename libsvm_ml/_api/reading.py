@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -128,6 +129,15 @@ def _date_formats(given: Any) -> dict[str, str]:
                 f"the date format {form} has {most_common(codes)} twice; "
                 "the month is %m, and the minute is %M"
             )
+        try:
+            datetime.strptime("", form.replace("%Z", "%z"))
+        except ValueError:
+            continue  # as any format does for no text
+        except re.error:
+            raise ValueError(
+                f"the date format {form} gives a part twice, as %z and %Z do with the zone; "
+                "keep one, or leave the format out"
+            ) from None
     return {str(name): form for name, form in given.items()}
 
 

@@ -54,7 +54,8 @@ def suspects_in(problem: Problem, options: Recipe, goal: Goal, folds: Any) -> li
     np.add.at(sums, rows, margins)
     margins = sums / np.maximum(1, counts)[:, None]
     known = problem.known if problem.known is not None else np.ones_like(problem.Y)
-    if is_classes := problem.single_label and len(problem.labels) > 1:
+    is_classes = problem.has_classes
+    if is_classes:
         others = np.where(problem.Y, -np.inf, margins)
         leads = np.where(problem.Y, margins - others.max(axis=1, keepdims=True), 0)
     else:

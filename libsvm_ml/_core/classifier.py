@@ -97,34 +97,40 @@ class Classifier:
             min_labels = self.min_labels if top_k is None else 0
         return LabelCounts(top_k, min_labels)
 
+    def in_one_pass(
+        self, X: Matrix, read: Callable[[Evaluated], list[Array]], row_size: int = 0
+    ) -> list[Array]:
+        """Compute several results from the same kernel values.
+
+        `row_size` is how many numbers `read` holds for a row, beside those of voting.
+        """
+        row_size = max(row_size, self._predictor.row_size)
+        return _map_batches(
+            lambda rows: read(Evaluated(self, self._predictor, rows)), X, row_size, self.resources
+        )
+
+    def decode(self, X: Matrix, *readings: Callable[[Tally], Array]) -> list[Array]:
+        """Compute several results from the same votes."""
+        return self.in_one_pass(X, lambda rows: [reading(rows.tally) for reading in readings])
+
     def pair_values(self, X: Matrix) -> Array:
-        return self._map(X, lambda rows: [self._pair_values(rows)], self.strategy.pairs)[0]
+        return self.in_one_pass(X, lambda rows: [rows.pair_values], self.strategy.pairs)[0]
 
     def choice_and_pair_values(self, X: Matrix) -> list[Array]:
-        def both(rows: Matrix) -> list[Array]:
-            values = self._predictor.values(rows)
-            chosen = self.strategy.choice(self._predictor.tally_of(values), self.counts())
-            return [chosen, (self.strategy.expansion @ values).T]
+        def both(rows: Evaluated) -> list[Array]:
+            values = rows.pair_values  # first, so that the votes are counted from them
+            return [self.strategy.choice(rows.tally, self.counts()), values]
 
-        return self._map(X, both, self.strategy.pairs)
+        return self.in_one_pass(X, both, self.strategy.pairs)
 
     def margins(self, X: Matrix, counts: LabelCounts) -> Array:
         return self.decode(X, partial(self.strategy.margins, counts=counts))[0]
 
     def votes(self, X: Matrix) -> Array:
-        def count(rows: Matrix) -> list[Array]:
-            return [full_votes(self._pair_values(rows), self.strategy.classes)]
+        def count(rows: Evaluated) -> list[Array]:
+            return [full_votes(rows.pair_values, self.strategy.classes)]
 
-        return self._map(X, count, self.strategy.pairs)[0]
-
-    def decode(self, X: Matrix, *readings: Callable[[Tally], Array]) -> list[Array]:
-        """Compute several results from the same votes, in one pass over the rows."""
-
-        def read(rows: Matrix) -> list[Array]:
-            tally = self._predictor.tally(rows)
-            return [reading(tally) for reading in readings]
-
-        return self._map(X, read)
+        return self.in_one_pass(X, count, self.strategy.pairs)[0]
 
     def choice(self, X: Matrix, counts: LabelCounts) -> Array:
         return self.decode(X, partial(self.strategy.choice, counts=counts))[0]
@@ -150,47 +156,86 @@ class Classifier:
         strategy = self.strategy
         if decoder == "vote":
             return self.decode(X, lambda tally: strategy.scores(tally).argmax(axis=1))[0]
-        return self._map(
-            X, lambda rows: [strategy.dag(self._predictor.values(rows))], len(strategy)
-        )[0]
+        return self.in_one_pass(X, lambda rows: [strategy.dag(rows.values)], len(strategy))[0]
 
     def probabilities(self, X: Matrix) -> Array:
-        strategy, first = self.strategy, self.strategy.probable_from()
+        return self.in_one_pass(X, lambda rows: [rows.probabilities], self.probability_size())[0]
+
+    def choice_and_probabilities(self, X: Matrix, counts: LabelCounts) -> list[Array]:
+        def both(rows: Evaluated) -> list[Array]:
+            return [rows.probable_choice(counts), rows.probabilities]
+
+        return self.in_one_pass(X, both, self.probability_size())
+
+    def probability_size(self) -> int:
+        """Count the numbers that a row's probabilities take. Fail if the model has none."""
+        first = self.strategy.probable_from()
         if self.functions.sigmoids is None:
             raise ValueError(
                 "the model has no probabilities; train it with probability=True (-b 1)"
             )
-        slope, intercept = self.functions.sigmoids[first:].T
-
-        def estimate(rows: Matrix) -> list[Array]:
-            wins = sigmoid(self._predictor.values(rows, first).T, slope, intercept)
-            return [strategy.probabilities(wins)]
-
-        return self._map(X, estimate, 2 * len(slope))[0]
-
-    def choice_and_probabilities(self, X: Matrix, counts: LabelCounts) -> list[Array]:
-        probabilities = self.probabilities(X)
-        chosen = None if self.is_shifted else self.strategy.probable_choice(probabilities, counts)
-        return [self.choice(X, counts) if chosen is None else chosen, probabilities]
-
-    def ranking(self, X: Matrix, probabilities: Array | None = None) -> tuple[Array, Array]:
-        """Rank each row's columns, the best first, and give each a confidence from 0 to 1."""
-        if probabilities is not None and not self.strategy.has_virtual:
-            return ranking(probabilities), probabilities
-        scores, confidences = self.decode(X, self.strategy.scores, self.strategy.confidences)
-        return ranking(scores), confidences if probabilities is None else probabilities
+        return 2 * (len(self.strategy) - first)
 
     @cached_property
     def _predictor(self) -> Predictor:
         return Predictor(self.strategy, self.functions, self.kernel, self.base)
 
-    def _pair_values(self, rows: Matrix) -> Array:
-        return np.asarray((self.strategy.expansion @ self._predictor.values(rows)).T)
 
-    def _map(
-        self, X: Matrix, function: Callable[[Matrix], list[Array]], row_size: int = 0
-    ) -> list[Array]:
-        return _map_batches(function, X, max(row_size, self._predictor.row_size), self.resources)
+class Evaluated:
+    """Holds one batch's kernel values, and derives each result from them when it is asked for."""
+
+    def __init__(self, classifier: Classifier, predictor: Predictor, X: Matrix) -> None:
+        self._classifier, self._strategy = classifier, classifier.strategy
+        self._predictor, self._inputs = predictor, predictor.inputs(X)
+        # Not `cached_property`, whose lock all instances share before Python 3.12.
+        self._values: Array | None = None
+        self._tally: Tally | None = None
+        self._probabilities: Array | None = None
+
+    @property
+    def values(self) -> Array:
+        """Give the decision values, as subproblems by rows."""
+        if self._values is None:
+            self._values = self._predictor.values(self._inputs)
+        return self._values
+
+    @property
+    def tally(self) -> Tally:
+        if self._tally is None:
+            if self._values is None:  # counting needs only some of them at a time
+                self._tally = self._predictor.tally(self._inputs)
+            else:
+                self._tally = self._predictor.tally_of(self._values)
+        return self._tally
+
+    @property
+    def pair_values(self) -> Array:
+        return np.asarray((self._strategy.expansion @ self.values).T)
+
+    @property
+    def probabilities(self) -> Array:
+        if self._probabilities is None:
+            first, sigmoids = self._strategy.probable_from(), self._classifier.functions.sigmoids
+            assert sigmoids is not None
+            values = self._predictor.values(self._inputs, first) if first else self.values
+            wins = sigmoid(values.T, *sigmoids[first:].T)
+            self._probabilities = self._strategy.probabilities(wins)
+        return self._probabilities
+
+    def probable_choice(self, counts: LabelCounts) -> Array:
+        """Choose the labels by their probabilities, where the strategy and its thresholds allow."""
+        chosen = None
+        if not self._classifier.is_shifted:
+            chosen = self._strategy.probable_choice(self.probabilities, counts)
+        return self._strategy.choice(self.tally, counts) if chosen is None else chosen
+
+    def ranking(self, by_probability: bool) -> list[Array]:
+        """Rank each row's columns, the best first, and give each a confidence from 0 to 1."""
+        strategy = self._strategy
+        if by_probability and not strategy.has_virtual:
+            return [ranking(self.probabilities), self.probabilities]
+        confidences = self.probabilities if by_probability else strategy.confidences(self.tally)
+        return [ranking(strategy.scores(self.tally)), confidences]
 
 
 class Predictor:
@@ -212,14 +257,12 @@ class Predictor:
         # How many numbers one row needs at a time.
         self.row_size = max(1, len(self._vectors), width, strategy.labels, min(duels, _SLAB))
 
-    def values(self, X: Matrix, first: int = 0) -> Array:
+    def values(self, inputs: Matrix, first: int = 0) -> Array:
         """Compute the decision values, as subproblems by rows, from subproblem `first` on."""
-        inputs = self._inputs(X)
         slabs = [slab for slab in self._slabs if slab[0].start >= first]
         return np.vstack([self._apply(part, weights, inputs) for part, weights, _ in slabs])
 
-    def tally(self, X: Matrix) -> Tally:
-        inputs = self._inputs(X)
+    def tally(self, inputs: Matrix) -> Tally:
         return self._count(lambda part, weights: self._apply(part, weights, inputs))
 
     def tally_of(self, values: Array) -> Tally:
@@ -240,7 +283,8 @@ class Predictor:
         affordable = part.start >= strategy.duels or len(strategy) * coef.shape[1] <= _SMALL
         return coef.toarray() if affordable and density(coef) > DENSE_ABOVE else coef
 
-    def _inputs(self, X: Matrix) -> Matrix:
+    def inputs(self, X: Matrix) -> Matrix:
+        """Compute what the decision functions weigh, which is nearly always kernel values."""
         rows = self._space.place(X)
         return rows.rows.T if self._collapsed else self._kernel.between(self._vectors, rows)
 
@@ -261,7 +305,10 @@ def _map_batches(
     """Gather each of the arrays that `function` returns. A row needs `row_size` numbers."""
     count = X.shape[0]
     if count == 0:
-        raise ValueError("X has no rows")
+        return [
+            each[:0]
+            for each in _map_batches(function, np.zeros((1, X.shape[1])), row_size, resources)
+        ]
     room = _LARGEST_BATCH_BYTES
     if resources.memory_mb is not None:
         room = min(room, resources.budget() // (2 * _ARRAYS))
@@ -270,12 +317,13 @@ def _map_batches(
     with serial_blas():
         if count <= step:
             return [np.ascontiguousarray(result) for result in function(X)]
-        outputs = [np.empty((count, *each.shape[1:]), each.dtype) for each in function(X[:1])]
+        # The last row shows the shapes of the results.
+        outputs = [each.repeat(count, axis=0) for each in function(X[count - 1 :])]
 
     def fill(part: slice) -> None:
         for output, result in zip(outputs, function(X[part]), strict=True):
             output[part] = result
 
     affordable = max(1, resources.budget() // (_ARRAYS * 8 * row_size * step))
-    thread_each(fill, slices(count, step), min(affordable, resources.threads()))
+    thread_each(fill, slices(count - 1, step), min(affordable, resources.threads()))
     return outputs

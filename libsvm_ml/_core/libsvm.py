@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from libsvm.svm import svm_model, svm_node, svm_parameter
+from libsvm.svm import svm_model, svm_node, svm_parameter, svm_problem
 from libsvm.svmutil import PRINT_STRING_FUN, libsvm
 from scipy import sparse
 
@@ -199,13 +199,13 @@ class KernelTable:
         self.pointers = self._cells.ctypes.data + 8 * self._heads - svm_node.value.offset
 
     def write(self, row: int, column: int, values: Array) -> None:
-        """Fill the block that starts at these places. It covers whole pairs of rows."""
-        block = self._cells[row // 2 :, column + 1 :][: len(values) // 2, : values.shape[1]]
+        """Fill the tile that starts at these places. It covers whole pairs of rows."""
+        tile = self._cells[row // 2 :, column + 1 :][: len(values) // 2, : values.shape[1]]
         if values.dtype == np.float64 and values.T.flags.c_contiguous:
             # The values of both rows lie side by side already.
-            block.view(np.complex128)[..., 0] = values.T.view(np.complex128).T
+            tile.view(np.complex128)[..., 0] = values.T.view(np.complex128).T
         else:
-            block[..., 0], block[..., 1] = values[::2], values[1::2]
+            tile[..., 0], tile[..., 1] = values[::2], values[1::2]
 
     def close(self) -> None:
         """Give back the memory now, whoever still refers to the table."""
@@ -266,21 +266,21 @@ def kernel_of(param: Any) -> Kernel:
     return kernel_named(KERNELS[param.kernel_type], param.gamma, param.degree, param.coef0)
 
 
-def to_struct(blocks: StockLayout, param: Any = None) -> Any:
+def to_struct(stock: StockLayout, param: Any = None) -> Any:
     """Make a pointer to an svm_model, which keeps the NumPy memory behind it alive."""
     model = svm_model()
-    model.param = new_parameter(blocks.svm_type, blocks.kernel) if param is None else param
-    model.nr_class, model.l = blocks.classes, len(blocks.vector_of)
-    nodes = Nodes(blocks.vectors, blocks.kernel)
-    coef = np.ascontiguousarray(dense(blocks.coef.T))
-    rows = blocks.training_rows
+    model.param = new_parameter(stock.svm_type, stock.kernel) if param is None else param
+    model.nr_class, model.l = stock.classes, len(stock.vector_of)
+    nodes = Nodes(stock.vectors, stock.kernel)
+    coef = np.ascontiguousarray(dense(stock.coef.T))
+    rows = stock.training_rows
     fields = {
-        "SV": (nodes.pointers[blocks.vector_of], np.int64),
+        "SV": (nodes.pointers[stock.vector_of], np.int64),
         "sv_coef": (coef.ctypes.data + 8 * model.l * np.arange(len(coef)), np.int64),
-        "label": (blocks.labels, np.intc),
-        "nSV": (blocks.sizes, np.intc),
+        "label": (stock.labels, np.intc),
+        "nSV": (stock.sizes, np.intc),
         "sv_indices": (None if rows is None else rows + 1, np.intc),
-    } | {name: (getattr(blocks, name), np.float64) for name in _DOUBLE_FIELDS}
+    } | {name: (getattr(stock, name), np.float64) for name in _DOUBLE_FIELDS}
     model.memory = [nodes, coef, param]
     for name, (values, dtype) in fields.items():
         if values is not None:
@@ -328,6 +328,18 @@ def nodes_of(problem: Any) -> Array:
     """Give all nodes of an svm_problem, with the one of index -1 that ends each row."""
     space = problem.x_space
     return space if isinstance(space, np.ndarray) else np.frombuffer(b"".join(space), NODE)
+
+
+def copy_problem(problem: Any, nodes: Array) -> Any:
+    """Make an svm_problem that shares no memory with this one, whose `nodes` are given."""
+    copy = svm_problem.__new__(svm_problem)
+    copy.l, copy.n = problem.l, problem.n
+    copy.y = (c.c_double * problem.l).from_buffer_copy(c.string_at(problem.y, 8 * problem.l))
+    copy.x_space = nodes = np.frombuffer(nodes.tobytes(), NODE)
+    starts = np.append(0, np.flatnonzero(nodes["index"] == -1)[:-1] + 1)
+    pointers = nodes.ctypes.data + NODE.itemsize * starts.astype(np.int64)
+    copy.x = (c.POINTER(svm_node) * problem.l).from_buffer_copy(pointers)
+    return copy
 
 
 def pointer_to(model: Any) -> Any:

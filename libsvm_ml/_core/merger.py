@@ -76,10 +76,10 @@ class DecisionFunctions:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class StockLayout:
-    """Holds a model in LibSVM's layout: each support vector is a line, and each class has a block.
+    """Holds a model in LibSVM's layout: a line for each support vector, a section for each class.
 
-    A line of block b has a coefficient for every other class c, in column c if c < b and in
-    column c - 1 otherwise. Pair (i, j) sums the lines of blocks i and j.
+    A line of section b has a coefficient for every other class c, in column c if c < b and in
+    column c - 1 otherwise. Pair (i, j) sums the lines of sections i and j.
     """
 
     svm_type: str
@@ -88,7 +88,7 @@ class StockLayout:
     coef: Sparse  # lines x (classes - 1)
     vectors: Sparse  # distinct; column j is feature j
     vector_of: Array  # of each line
-    # Regression and one-class models have two "classes", but neither labels nor blocks.
+    # Regression and one-class models have two "classes", but neither labels nor sections.
     labels: Array | None = None
     sizes: Array | None = None
     probA: Array | None = None
@@ -127,18 +127,18 @@ def merge(
             sigmoids[which] = part.sigmoids
     starts, count = starts_of(counts), vectors.shape[0]
     values, rows = np.empty(starts[-1]), np.empty(starts[-1], dtype=np.int32)
-    first_block = np.full(count, strategy.classes)
+    first_section = np.full(count, strategy.classes)
     while parts:
         which, (coef, *_) = parts.pop()
         owner = entry_rows(coef)
-        blocks = strategy.block_of(which[owner], coef.data)
-        later = blocks != strategy.first[which[owner]]
+        sections = strategy.section_of(which[owner], coef.data)
+        later = sections != strategy.first[which[owner]]
         order = np.argsort((2 * owner + later) * count + coef.indices, kind="stable")
         at = (starts[which] - coef.indptr[:-1])[owner] + np.arange(coef.nnz)
         values[at], rows[at] = coef.data[order], coef.indices[order]
-        np.minimum.at(first_block, coef.indices, blocks)
+        np.minimum.at(first_section, coef.indices, sections)
 
-    support = np.argsort(first_block, kind="stable")[: (first_block < strategy.classes).sum()]
+    support = np.argsort(first_section, kind="stable")[: (first_section < strategy.classes).sum()]
     vector_of = np.full(count, -1, dtype=np.int32)
     firsts, vector_of[support] = np.unique(first_twins(vectors, support), return_inverse=True)
     return DecisionFunctions(

@@ -173,20 +173,20 @@ class Strategy(ABC):
         return sparse.csr_array(entries, shape=(self.pairs, len(self)))
 
     @property
-    def has_one_block(self) -> bool:
-        """Tell whether all trained pairs have the last class, whose block then has all vectors."""
+    def has_one_section(self) -> bool:
+        """Tell whether all pairs have the last class, whose section then holds all vectors."""
         return False
 
-    def block_of(self, subproblems: Array, coefficients: Array) -> Array:
+    def section_of(self, subproblems: Array, coefficients: Array) -> Array:
         """Give the class with which each coefficient is stored."""
-        if self.has_one_block:
+        if self.has_one_section:
             return self.second[subproblems]
         return np.where(coefficients > 0, self.first[subproblems], self.second[subproblems])
 
-    def from_pairs(self, coef: Sparse, rho: Array, block: Array) -> tuple[Sparse, Array]:
+    def from_pairs(self, coef: Sparse, rho: Array, section: Array) -> tuple[Sparse, Array]:
         """Undo `expansion`.
 
-        `coef` has the shape pairs by lines, and `block` holds each line's class.
+        `coef` has the shape pairs by lines, and `section` holds each line's class.
         """
         own = pair_index(self.first, self.second, self.classes)
         return coef[own], rho[own]
@@ -336,7 +336,7 @@ class BinaryRelevance(Strategy):
         return np.arange(self.labels), np.full(self.labels, self.labels)
 
     @property
-    def has_one_block(self) -> bool:
+    def has_one_section(self) -> bool:
         return not self.duels
 
     def scores(self, tally: Tally) -> Array:
@@ -397,7 +397,7 @@ def all_duels(labels: int) -> tuple[Array, Array]:
 
 
 class OnePerClass(Strategy):
-    """Class i has one decision function f_i, and all of its vectors stand in block i."""
+    """Class i has one decision function f_i, and all of its vectors stand in section i."""
 
     pair_weights: ClassVar[tuple[float, float]]  # of f_i and f_j in pair (i, j)
 
@@ -417,10 +417,10 @@ class OnePerClass(Strategy):
         entries = weights[used], (pairs[used], subproblems[used])
         return sparse.csr_array(entries, shape=(self.pairs, len(self)))
 
-    def block_of(self, subproblems: Array, coefficients: Array) -> Array:
+    def section_of(self, subproblems: Array, coefficients: Array) -> Array:
         return np.asarray(self.first[subproblems])
 
-    def from_pairs(self, coef: Sparse, rho: Array, block: Array) -> tuple[Sparse, Array]:
+    def from_pairs(self, coef: Sparse, rho: Array, section: Array) -> tuple[Sparse, Array]:
         """Read f_i where class i faces the last class, and the last function where it faces
         the first.
         """
@@ -429,7 +429,7 @@ class OnePerClass(Strategy):
             return sparse.csr_array((len(self), coef.shape[1])), np.zeros(len(self))
         facing = pair_index(np.arange(last), last, self.classes)
         coef = sparse.vstack([coef[facing], -coef[facing[:1]]], format="csr")[: len(self)]
-        own = keep_entries(coef, block[coef.indices] == entry_rows(coef))
+        own = keep_entries(coef, section[coef.indices] == entry_rows(coef))
         return own, np.append(rho[facing], 0)[: len(self)]
 
     def extra_rho(self, rho: Array) -> Array:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import product
 from typing import NamedTuple
@@ -12,16 +13,19 @@ import numpy as np
 import pyarrow as pa
 
 from .._utils.arrays import Array, slices
-from .._utils.checks import warn
+from .._utils.findings import report
 from .._utils.limits import MAX_VALUE
 from .cells.column import Column, has_id_name
 from .cells.dates import is_temporal
-from .cells.numbers import Numerals, numerals_in, settled, shown_mark
+from .cells.numbers import Numerals, in_other_units, numerals_in, settled, shown_mark
 from .cells.sheet import CellError, Sheet
-from .cells.spellings import BLANKS, check_named, commonest_spellings, without_unit
+from .cells.spellings import BLANKS, FEATURE_GAPS, check_named, commonest_spellings, is_optional
 from .encoding.compound import Compound
+from .encoding.date import Date
+from .encoding.multivalued import Multivalued
 from .encoding.table import COMPOUNDS, AnyAttribute, Attribute, Table
 from .encoding.text import Text
+from .findings import Strays
 from .kinds import kind_of
 from .request import Request
 
@@ -61,7 +65,7 @@ def read_features(sheet: Sheet, names: Sequence[str], request: Request) -> Featu
         if kind == "id":
             continue
         try:
-            wanted = _new_attribute(name, kind, request)
+            wanted = _new_attribute(name, kind, numerals.get(name), request)
             read.append(_column(sheet, wanted, numerals.pop(name, None), lambda: mark, request))
         except CellError as error:
             refused[name] = error
@@ -86,11 +90,12 @@ def read_like(sheet: Sheet, request: Request) -> Table:
     numeric = [each.name for each in wanted if each.kind == "numeric"]
 
     def marks_in(part: Sheet) -> frozenset[str]:
-        return frozenset[str]().union(*(numerals_in(part, n, request).marks for n in numeric))
+        proven = (numerals_in(part, name, request.decimal).marks for name in numeric)
+        return frozenset[str]().union(*proven)
 
     @cache
     def table_mark() -> str | None:
-        return shown_mark(sheet.survey("marks", marks_in))
+        return shown_mark(sheet.survey("marks", marks_in, marks_in(sheet)))
 
     read = []
     for attribute in wanted:
@@ -99,7 +104,7 @@ def read_like(sheet: Sheet, request: Request) -> Table:
         except CellError as error:  # a model's kinds are no longer open to choice
             ways = [way for way in error.flags if way in ("date", "decimal")]
             raise ValueError(_refusal({attribute.name: CellError(str(error), *ways)})) from None
-    return _table(sheet, read).respelled(wanted, request.is_literal)
+    return _table(sheet, read).respelled(wanted)
 
 
 def _numerals_if_needed(sheet: Sheet, name: str, request: Request) -> Numerals | None:
@@ -107,7 +112,7 @@ def _numerals_if_needed(sheet: Sheet, name: str, request: Request) -> Numerals |
         return None
     if sheet.is_nested(name) or is_temporal(sheet.table[name].type):
         return None
-    return numerals_in(sheet, name, request)
+    return numerals_in(sheet, name, request.decimal)
 
 
 def _ids_to_keep(ids: list[Column], columns: int, request: Request) -> list[str]:
@@ -120,12 +125,26 @@ def _ids_to_keep(ids: list[Column], columns: int, request: Request) -> list[str]
     return [each.name for each in ids]
 
 
-def _new_attribute(name: str, kind: str, request: Request) -> AnyAttribute:
+def _new_attribute(
+    name: str, kind: str, numerals: Numerals | None, request: Request
+) -> AnyAttribute:
     if kind in COMPOUNDS:
         return COMPOUNDS[kind](name)
     if kind == "categorical":
         return Attribute(name, ())
-    return Attribute(name, is_lenient=name in request.declared)
+    units = numerals.units if numerals else []
+    return Attribute(name, is_lenient=name in request.declared, unit=next(iter(units), ""))
+
+
+def _as_asked(wanted: Compound, request: Request) -> Compound:
+    """Let the user's options overrule what the model knows."""
+    if isinstance(wanted, Date) and wanted.name in request.dates:
+        return replace(wanted, format=request.dates[wanted.name])
+    if isinstance(wanted, Multivalued) and request.tag_separator:
+        return replace(wanted, separator=request.tag_separator)
+    if isinstance(wanted, Text) and request.embed:
+        return replace(wanted, encoder=request.embed)
+    return wanted
 
 
 def _column(
@@ -137,36 +156,33 @@ def _column(
 ) -> tuple[AnyAttribute, Array]:
     """Give an attribute of the wanted kind with its contents, and its cells for a `Table`."""
     if isinstance(wanted, Compound):
-        return wanted.read(sheet, request)
+        return _as_asked(wanted, request).read(sheet)
     if wanted.values is not None:
         return _categories(sheet, wanted, request)
     name = wanted.name
-    numerals = numerals or numerals_in(sheet, name, request)
-    if numerals.strays is not None:
-        if not wanted.is_lenient:
-            raise sheet.fault(name, numerals.strays, "is not among real numbers")
-        warn(f"{numerals.strays.sum():,} cell(s) of column {name!r} are no numbers, and so gaps")
-    unit = _one_unit(sheet, wanted, numerals.units, request)
-    found = Attribute(name, None, wanted.fill, wanted.is_lenient, unit)
-    return found, settled(sheet, name, numerals, table_mark, request)
-
-
-def _one_unit(sheet: Sheet, wanted: Attribute, units: Sequence[str], request: Request) -> str:
-    """Give the unit of a column of numbers, and refuse any cell that has another."""
-    unit = wanted.unit or next(iter(units), "")
-    others = [each for each in units if each != unit]
-    if others and not request.is_before_5:
-        cells = sheet.distinct(wanted.name).values
-        example = next(cell for cell in cells if without_unit(cell)[1] == others[0])
-        raise sheet.fault(wanted.name, example, f"does not have the column's unit, {unit!r}")
-    return unit
+    numerals = numerals or numerals_in(sheet, name, request.decimal)
+    if numerals.strays is not None and not wanted.is_lenient:
+        raise sheet.fault(name, numerals.strays, "is not among real numbers")
+    in_others, unit = in_other_units(sheet, name, numerals, wanted.unit)
+    if in_others.any() and (not wanted.is_lenient or is_optional(unit)):
+        cause = f"does not have the column's unit, {unit!r}"
+        if not unit:
+            cause = "has a unit, but the training data had none"
+        raise sheet.fault(name, in_others, f"{cause}; convert it")
+    strays = in_others if numerals.strays is None else in_others | numerals.strays
+    of_model = request.layout.decimal_in(sheet.separator)
+    values = settled(sheet, name, numerals, request.decimal, table_mark, of_model)
+    if strays.any():
+        report(Strays(name, int(strays.sum())))
+        values = np.where(strays, np.nan, values)
+    return wanted, values
 
 
 def _categories(sheet: Sheet, wanted: Attribute, request: Request) -> tuple[Attribute, Array]:
     """Read categories, of which "" is the gap. `Table.respelled` applies a model's spellings."""
     cells, known = sheet.distinct(wanted.name), set(wanted.values or ())
     is_declared, counts = wanted.name in request.declared, cells.counts()
-    gaps = set(BLANKS if is_declared else request.feature_gaps) - known
+    gaps = set(BLANKS if is_declared else FEATURE_GAPS) - known
     spelling = {} if is_declared or known else commonest_spellings(counts)
     texts = ["" if value in gaps else spelling.get(value, value) for value in cells.values]
     used = {text for value, text in zip(cells.values, texts, strict=True) if value in counts}
@@ -181,9 +197,9 @@ def _categories(sheet: Sheet, wanted: Attribute, request: Request) -> tuple[Attr
 def _table(sheet: Sheet, read: Sequence[tuple[AnyAttribute, Array]]) -> Table:
     cells = np.empty((len(sheet), len(read)))
     for rows, some in product(slices(len(sheet), 4096), slices(len(read), 64)):  # stays in cache
-        block = np.array([column[rows] for _, column in read[some]], dtype=float)
-        cells[rows, some] = block.T
-        too_large = np.abs(block) > MAX_VALUE
+        tile = np.array([column[rows] for _, column in read[some]], dtype=float)
+        cells[rows, some] = tile.T
+        too_large = np.abs(tile) > MAX_VALUE
         if too_large.any():
             attribute, column = read[some][np.argwhere(too_large)[0, 0]]
             cause = "is not finite, or too large"

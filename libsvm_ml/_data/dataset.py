@@ -11,11 +11,13 @@ from scipy import sparse
 from .._compat import reduced
 from .._utils.arrays import Array, Matrix, dense, stored
 from .._utils.checks import warn
+from .._utils.findings import report
 from .._utils.limits import Labels
 from .cells.spellings import listed
 from .description import as_prose, encoding_facts, ignored_facts, label_facts, table_facts
 from .encoding.encoding import Encoding, unnamed
 from .encoding.table import Table
+from .findings import UnknownLabels
 from .labels import rearranged, warn_of_unknown
 from .layout import Layout
 from .request import Request
@@ -28,7 +30,7 @@ class Origin:
     encoding: Encoding = Encoding()  # that gives X
     table: Table | None = None  # the columns, where they have names
     ignored: dict[str, Array] = field(default_factory=dict)  # those columns' cells, as text
-    kept: dict[str, Array] = field(default_factory=dict)  # the cells that --keep asks for
+    kept: dict[str, Any] = field(default_factory=dict)  # the cells to copy, as text or from Arrow
     # The ignored columns that hold numbers, such as weights, or why they were refused.
     numbers: dict[str, Array | str] = field(default_factory=dict)
     weights: Array | None = None  # ARFF's
@@ -187,7 +189,10 @@ def assembled(
         raise ValueError(
             f"it has {encoding.width} features, but the training data has {like.width}"
         )
-    if Y is not None:
+    if Y is None:  # other batches of the file may have labels
+        rows = table.shape[0]
+        report(UnknownLabels(origin.source, rows, rows, len(labels), 0))
+    else:
         warn_of_unknown(Y, origin.source)
     origin = replace(origin, encoding=encoding, table=table, is_like=bool(like))
     return Dataset(None, Y, labels, origin)

@@ -50,7 +50,7 @@ def features_for(X: Any, encoding: Encoding) -> Table | Matrix:
         if not isinstance(X, Dataset):
             table.warn_of_unseen(encoding.attributes, "X")
             return table
-        table = table.respelled(encoding.attributes, encoding.layout.is_literal)
+        table = table.respelled(encoding.attributes)
         table.warn_of_unseen(encoding.attributes, origin.source)
         return table
     if isinstance(X, Dataset):

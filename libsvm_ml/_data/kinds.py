@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from .._utils.arrays import Array
 from .cells.column import FEW_NUMBERS, FEW_VALUES, Column, has_id_name
-from .cells.spellings import is_currency, without_unit
+from .cells.spellings import is_currency
 from .encoding.table import COMPOUNDS
 
 _ALSO_A_QUANTITY = re.compile(r"(?i)(index|no|nr|number|#)\.?$")  # as in body_mass_index
@@ -52,15 +52,21 @@ def _are_numbered_ids(column: Column, numbers: Array) -> bool:
     if len(numbers) < 2 or np.modf(numbers)[0].any():
         return False
     is_named, is_long = has_id_name(column.name), len(numbers) > FEW_VALUES
-    never_fall = bool((np.diff(numbers) >= 0).all())
+    steps = np.diff(numbers)
+    is_sorted = bool((steps >= 0).all() or (steps <= 0).all())
     counts_rows = np.ptp(numbers) == len(numbers) - 1
-    if not (is_named or (is_long and (never_fall or counts_rows))):
+    if not (is_named or (is_long and (is_sorted or counts_rows))):
         return False
     # The cells are counted, since long ids differ beyond a float's digits.
     if len(column.counts) == len(numbers):
         return True
-    has_evidence = is_named and (never_fall or not _ALSO_A_QUANTITY.search(column.name))
-    return has_evidence and column.has_many_values
+    may_be_a_quantity = bool(_ALSO_A_QUANTITY.search(column.name))
+    if is_named and (is_sorted or not may_be_a_quantity) and column.has_many_values:
+        return True
+    # The ids of joined files start again, but less often than a week's or a shop's number does.
+    runs = 1 + min(int(np.sum(steps <= 0)), int(np.sum(steps >= 0)))
+    shortest = 2 * FEW_VALUES if may_be_a_quantity else FEW_NUMBERS
+    return is_named and len(numbers) / runs > max(shortest, runs)
 
 
 def _are_codes(column: Column) -> bool:
@@ -74,7 +80,7 @@ def _are_codes(column: Column) -> bool:
 
 
 def _refuse_mixed_units(column: Column) -> None:
-    """Refuse a column of amounts in several units.
+    """Refuse a column of amounts in several units, or with a unit on only some.
 
     A few such as 1st and 2nd are categories, unless they are money.
     """
@@ -83,11 +89,14 @@ def _refuse_mixed_units(column: Column) -> None:
         return
     if has_id_name(column.name) and column.holds_ids:
         return
-    if column.has_many_amounts or any(map(is_currency, numerals.units)):
-        usual, other = numerals.units[:2]
-        example = next(cell for cell in column.counts if without_unit(cell)[1] == other)
-        cause = f"is a number with a unit, but others have the unit {usual!r}; convert them to one"
-        raise column.sheet.fault(column.name, example, cause, "ignore", "categorical")
+    usual, other = numerals.units[:2]
+    are_amounts = len(column.counts) > FEW_VALUES or column.is_mostly_numbers
+    if are_amounts or any(map(is_currency, numerals.units)):
+        odd, rest = (other, usual) if other else (usual, other)
+        others = f"the unit {rest!r}" if rest else "none"
+        cause = f"is a number with a unit, but others have {others}; convert them to one"
+        rows = np.asarray(numerals.unit_of_row == odd)
+        raise column.sheet.fault(column.name, rows, cause, "ignore", "categorical")
 
 
 def _compound(column: Column) -> str | None:

@@ -13,7 +13,9 @@ from scipy import sparse
 from .._utils.arrays import Array
 from .._utils.checks import warn
 from .._utils.containers import as_list, column_names, is_collection, is_missing, is_real
+from .._utils.findings import report
 from .._utils.limits import MAX_LABEL_NUMBER, Label, Labels, check_label_count
+from .findings import UnknownLabels
 
 _FEW_CLASSES = 30  # so many may be numbers with a row each
 _FEW_ROWS = 10  # say nothing about their labels
@@ -66,14 +68,10 @@ def known_part(Y: Array) -> tuple[Array, Array | None]:
 
 
 def warn_of_unknown(Y: Array, source: str = "y") -> None:
-    if not np.ma.is_masked(Y):
-        return
     unknown = np.ma.getmaskarray(Y)
-    rows = np.count_nonzero(unknown.all(axis=1))
-    if rows * Y.shape[1] == unknown.sum():
-        warn(f"{source}: the labels of {rows:,} of {len(Y):,} rows are unknown, and are left out")
-    else:
-        warn(f"{source}: {unknown.sum():,} of {Y.size:,} label cells are unknown, and are left out")
+    rows = int(np.count_nonzero(unknown.all(axis=1))) if np.ma.is_masked(Y) else 0
+    other_cells = int(np.count_nonzero(unknown)) - rows * Y.shape[1]
+    report(UnknownLabels(source, len(Y), rows, Y.shape[1], other_cells))
 
 
 def from_collections(rows: Sequence[Any], first: Labels = ()) -> tuple[Array, Labels]:

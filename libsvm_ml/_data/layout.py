@@ -22,9 +22,12 @@ class Layout:
     keys_may_lack: bool = False  # the training rows were dicts, and some left keys out
     decimal: str | None = None  # the mark, if the training data or the user told it
     has_header: bool = True
-    # A stored model reads cells by the rules of its format version, so that it keeps its answers.
-    is_literal: bool = False  # before version 4, no spelling stood for another
-    is_before_5: bool = False
+    separator: str | None = None  # of the CSV file, if the training data was one
+
+    def decimal_in(self, separator: str | None) -> str | None:
+        """Give the mark for a later file, unless new semicolons speak against the point."""
+        is_contrary = (separator, self.decimal) == (";", ".")
+        return None if is_contrary and separator != self.separator else self.decimal
 
     def label_columns(self, labels: Labels) -> tuple[str, ...]:
         column = self.tags or self.class_attribute

@@ -98,6 +98,10 @@ class Problem:
     def single_label(self) -> bool:
         return is_single_label(self.Y, self.known)
 
+    @property
+    def has_classes(self) -> bool:
+        return self.single_label and len(self.labels) > 1
+
     @cached_property
     def signs(self) -> Array:
         """Give labels by rows: +1 where a label is present, -1 if absent, and 0 if unknown."""
@@ -123,8 +127,11 @@ class Problem:
         """Number the rows that no fold may part: the user's groups, or else the copies of a row."""
         if self.groups is not None:
             return self.groups
-        X = self.features
-        return copies_in(X.encode(X.fitted()) if isinstance(X, Table) else X, self.signs)
+        if not isinstance(self.features, Table):
+            return copies_in(self.features, self.signs)
+        attributes = self.features.fitted()
+        of_text = sum(each.width for each in attributes if each.kind == "text")
+        return copies_in(self.features.encode(attributes), self.signs, of_text)
 
     @property
     def most_folds(self) -> int:

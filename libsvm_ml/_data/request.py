@@ -12,7 +12,7 @@ from typing import Any
 from .._utils.checks import check_choice
 from .._utils.containers import is_collection
 from .._utils.limits import Labels
-from .cells.spellings import FEATURE_GAPS, GAPS, check_named
+from .cells.spellings import check_named
 from .encoding.embedding import encoder_name
 from .encoding.encoding import Encoding
 from .layout import Layout
@@ -25,6 +25,7 @@ class Request:
     tag_separator: str | None = None
     ignore: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()  # columns whose cells are copied into a command's output
+    copies_types: bool = False  # those and the ignored ones go there in their own types
     declared: Mapping[str, str] = field(default_factory=dict)  # the kinds of some columns
     dates: Mapping[str, str] = field(default_factory=dict)  # the formats of some
     decimal: str | None = None
@@ -55,18 +56,6 @@ class Request:
     @property
     def has_header(self) -> bool:
         return bool(self.header) and self.layout.has_header
-
-    @property
-    def is_literal(self) -> bool:
-        return self.layout.is_literal
-
-    @property
-    def is_before_5(self) -> bool:
-        return self.layout.is_before_5
-
-    @property
-    def feature_gaps(self) -> frozenset[str]:
-        return GAPS if self.is_before_5 else FEATURE_GAPS
 
     @cached_property
     def asked(self) -> set[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from argparse import Namespace
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import fields, replace
 from functools import cached_property
 from typing import Any
@@ -36,12 +37,12 @@ from .._core.libsvm import (
     to_struct,
 )
 from .._core.merger import StockLayout
-from .._core.model_file.layout import stock_classifier, to_blocks
+from .._core.model_file.layout import stock_classifier, to_stock
 from .._core.model_file.stock_format import format_stock
 from .._data.problem import Recipe
 from .._utils.arrays import Array, Sparse, stored, to_indexed
 from .._utils.checks import check_integer
-from .._utils.containers import column_names, is_collection
+from .._utils.containers import as_list, column_names, is_collection
 from .._utils.files import FilePath, replacing
 from .._utils.matrices import as_matrix, indexed_rows
 from .._utils.names import CLASSIFIER_TYPES, KERNELS
@@ -55,6 +56,7 @@ class svm_problem(upstream.svm_problem):  # type: ignore[misc]
 
     def __init__(self, y: Any, x: Any, isKernel: bool = False) -> None:
         self.label_lists = None
+        y = plain_labels(y)
         if not is_flat(y):
             self.label_lists, y = y, [0] * (y.shape[0] if sparse.issparse(y) else len(y))
         if sparse.issparse(x):
@@ -153,6 +155,21 @@ def read_rows(x: Any, is_kernel: bool) -> tuple[Sparse, int]:
     return indexed, int(x.shape[1]) if sparse.issparse(x) else largest_index(indexed)
 
 
+def plain_labels(y: Any, reads_digits: bool = True) -> Any:
+    """Turn any container of one label for each row into a list, for calls of every size.
+
+    As in upstream, a NumPy array of digits stands for those numbers.
+    """
+    if type(y) is list or getattr(y, "ndim", 1) != 1 or column_names(y) is not None:
+        return y
+    if not is_collection(y) or sparse.issparse(y):
+        return y
+    if reads_digits and isinstance(y, np.ndarray) and y.dtype.kind in "US":
+        with suppress(ValueError):
+            y = y.astype(float)
+    return as_list(y)
+
+
 def is_flat(y: Any) -> bool:
     if getattr(y, "ndim", 1) != 1 or column_names(y) is not None:
         return False
@@ -195,27 +212,27 @@ class TrainedModel:
     def __init__(
         self,
         model: Model | None,
-        blocks: StockLayout | None = None,
+        stock: StockLayout | None = None,
         *,
         param: Any = None,
         kernel_rows: Sparse | None = None,
     ) -> None:
-        self._model, self._stored_blocks = model, blocks
+        self._model, self._stored_stock = model, stock
         self._param, self._kernel_rows = param, kernel_rows
 
     @property
-    def _blocks(self) -> StockLayout:
-        if self._stored_blocks is not None:
-            return self._stored_blocks
-        return to_blocks(classifier_of(self._model))
+    def _stock(self) -> StockLayout:
+        if self._stored_stock is not None:
+            return self._stored_stock
+        return to_stock(classifier_of(self._model))
 
     @cached_property
     def _as_parameter_(self) -> Any:
-        blocks = self._blocks
-        if self._kernel_rows is not None and blocks.training_rows is not None:
+        stock = self._stock
+        if self._kernel_rows is not None and stock.training_rows is not None:
             # Fresh from training, upstream's support vectors are whole rows of the kernel.
-            blocks = replace(blocks, vectors=self._kernel_rows, vector_of=blocks.training_rows)
-        return to_struct(blocks, self._param)
+            stock = replace(stock, vectors=self._kernel_rows, vector_of=stock.training_rows)
+        return to_struct(stock, self._param)
 
     @cached_property
     def _work_for_a_row(self) -> float:
@@ -239,10 +256,10 @@ class TrainedModel:
         return getattr(self._as_parameter_.contents, name)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        model, blocks = self._model, self._stored_blocks
+        model, stock = self._model, self._stored_stock
         plain = {
             "classifier": model and plain_model(model),
-            "blocks": blocks and blocks.plain(),
+            "stock": stock and stock.plain(),
         }
         return reduced("TrainedModel", kernel_rows=self._kernel_rows, **plain)
 
@@ -258,15 +275,13 @@ class UpstreamModel(TrainedModel):
         self._param = self._kernel_rows = None
 
     @cached_property
-    def _stored_blocks(self) -> StockLayout:  # type: ignore[override]
+    def _stored_stock(self) -> StockLayout:  # type: ignore[override]
         return from_struct(self._struct)
 
     @cached_property
     def _model(self) -> Model | None:  # type: ignore[override]
-        blocks = self._stored_blocks
-        return (
-            self._finish(stock_classifier(blocks)) if blocks.svm_type in CLASSIFIER_TYPES else None
-        )
+        stock = self._stored_stock
+        return self._finish(stock_classifier(stock)) if stock.svm_type in CLASSIFIER_TYPES else None
 
     @cached_property
     def _as_parameter_(self) -> Any:
@@ -282,15 +297,21 @@ class UpstreamModel(TrainedModel):
         return float(struct.l * (features + struct.nr_class + _KERNEL_WORK))
 
 
+def has_named_labels(model: TrainedModel) -> bool:
+    if isinstance(model, UpstreamModel) or model._model is None:
+        return False
+    return isinstance(model._model.labels[0], str)
+
+
 def work_for_a_row(model: TrainedModel) -> float:
     """Estimate upstream's work to predict one row. It is infinite if the answer would differ."""
     return model._work_for_a_row
 
 
-def restore_trained_model(classifier: Any, blocks: Any, kernel_rows: Sparse | None) -> TrainedModel:
+def restore_trained_model(classifier: Any, stock: Any, kernel_rows: Sparse | None) -> TrainedModel:
     return TrainedModel(
         classifier and restore_model(classifier),
-        blocks and StockLayout.from_plain(blocks),
+        stock and StockLayout.from_plain(stock),
         kernel_rows=kernel_rows,
     )
 
@@ -305,7 +326,7 @@ def save_trained(path: FilePath, given: Any) -> None:
     if model._model is not None:
         return model._model.save(path)
     with dropping_ranges(path), replacing(path) as stream:
-        stream.writelines(line + "\n" for line in format_stock(model._blocks))
+        stream.writelines(line + "\n" for line in format_stock(model._stock))
 
 
 def as_trained(model: Any) -> TrainedModel:

@@ -1,12 +1,11 @@
 """Hands small calls with flat labels to upstream, since sharing kernel values saves nothing there.
 
-Each function gives None for a call that is large, unusual or faulty. The usual way then does it, or
-says what is wrong.
+Nothing here refuses or converts input. Each function gives None for a call that is large or
+unusual, and the usual way then does it, or says what is wrong.
 """
 
 from __future__ import annotations
 
-import math
 import threading
 from collections import Counter
 from dataclasses import replace
@@ -21,7 +20,13 @@ from .._api.model import Model, model_of
 from .._api.params import params_of
 from .._core.classifier import Classifier
 from .._core.job import rarest
-from .._core.libsvm import count_capped_solves, nodes_of, set_openmp_threads, without_openmp
+from .._core.libsvm import (
+    copy_problem,
+    count_capped_solves,
+    nodes_of,
+    set_openmp_threads,
+    without_openmp,
+)
 from .._core.options import Options
 from .._core.subproblems import warn_of_faults
 from .._data.dataset import Dataset, Origin
@@ -44,12 +49,13 @@ _SMALL_TRAINING, _SMALL_PREDICTION = 10**7, 10**6
 _WORK_FOR_AN_ENTRY = 300  # that upstream takes to copy it out of Python
 _ORDINARY = 1e6  # with values and options up to this size, no kernel overflows
 _PLAIN_ROWS = (dict, list, tuple, np.ndarray)
+_NUMBERS = {int, float, np.int64, np.float64}
 
 
 def small_problem(y: Any, x: Any, param: Any) -> Any:
     """Give upstream's svm_problem of these rows, if they are few and in a plain container."""
     is_matrix = type(x) in (np.ndarray, sparse.csr_matrix)
-    if not (_is_plain(param) and type(y) in _PLAIN_ROWS[1:] and (is_matrix or type(x) is list)):
+    if not (_is_plain(param) and _are_numbers(y) and (is_matrix or type(x) is list)):
         return None
     rows = x.shape[0] if is_matrix and x.ndim == 2 else len(y)
     if not is_matrix and not (len(x) == rows > 0 and all(type(row) in _PLAIN_ROWS for row in x)):
@@ -75,6 +81,7 @@ def train_if_small(problem: Any, param: Any) -> Any:
     is_weighted_right = labels.issuperset(param.weight_label[: param.nr_weight])
     if not (are_classes and is_weighted_right and 1 < len(labels) <= problem.l / 2):
         return None
+    problem = copy_problem(problem, nodes)  # the model refers to it, and the user may change it
     result, capped = _on_another_thread(problem, param)
     if capped:
         warn_of_faults(Counter(capped=capped), Options())
@@ -96,9 +103,10 @@ def predict_if_small(y: Any, x: Any, model: TrainedModel, options: str) -> Any:
         return None
     if rows * work_for_a_row(model) + entries * _WORK_FOR_AN_ENTRY > _SMALL_PREDICTION:
         return None
+    if not (rows and _are_numbers(y) and len(y) in (0, rows)):
+        return None
     try:
-        has_flat_labels = len(y) in (0, rows) and math.isfinite(sum(y))
-        if not (rows and has_flat_labels and _rows_are_ordinary(x)):
+        if not _rows_are_ordinary(x):
             return None
     except (TypeError, ValueError):
         return None
@@ -118,6 +126,10 @@ def _is_plain(param: Any) -> bool:
         and (param.kernel_type != 1 or (0 <= param.degree <= 3 and param.gamma <= 1))
         and abs(param.coef0) <= _ORDINARY
     )
+
+
+def _are_numbers(y: Any) -> bool:
+    return type(y) is list and set(map(type, y)) <= _NUMBERS
 
 
 def _is_small(rows: int, entries: int) -> bool:

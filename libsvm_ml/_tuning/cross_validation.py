@@ -50,7 +50,7 @@ def outcome_of(results: list[HeldOut], problem: Problem, conventions: Convention
         partial(read_from, results, partial(strategy.margins, counts=counts)),
         conventions,
         probabilities=None if strategy.only_ranks else probabilities_of(results),
-        are_classes=strategy.single_label,
+        are_classes=problem.has_classes,
     )
 
 

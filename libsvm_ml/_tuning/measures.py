@@ -67,6 +67,10 @@ class Truth:
         weights = np.ones(len(self)) if self.weights is None else self.weights
         return weights if self.known is None else np.where(self.known.any(axis=1), weights, 0)
 
+    @property
+    def has_classes(self) -> bool:
+        return self.Y.shape[1] > 1 and is_single_label(self.Y, self.known)
+
     def only_known(self, cells: Array) -> Array:
         return cells if self.known is None else cells & self.known
 
@@ -88,7 +92,7 @@ class Outcome:
     conventions: Conventions = Conventions()
     may_tie: bool = False  # otherwise equal scores rank in the order of their columns
     probabilities: Array | None = None
-    are_classes: bool = False  # the probabilities of a row add up to 1
+    are_classes: bool = False  # each row of all the data has one label, and not only these rows
 
     @cached_property
     def scores(self) -> Array:
@@ -247,17 +251,24 @@ def subset_accuracy(outcome: Outcome) -> Any:
 
 
 def rate_of(outcome: Outcome, rate: str, axis: int | None) -> Array:
+    return rate_from(label_counts(outcome, axis), rate, outcome.conventions.zero_division)
+
+
+def label_counts(outcome: Outcome, axis: int | None) -> Array:
+    """Count the right, the true and the predicted labels. These add up over parts of the rows."""
     truth, chosen = outcome.truth, outcome.chosen
-    hits, true, predicted = (
-        truth.count(cells, axis) for cells in (truth.Y & chosen, truth.Y, chosen)
-    )
+    return np.array([truth.count(cells, axis) for cells in (truth.Y & chosen, truth.Y, chosen)])
+
+
+def rate_from(counts: Array, rate: str, zero_division: int = 0) -> Array:
+    hits, true, predicted = counts
     whole = {
         "precision": predicted,
         "recall": true,
         "f1": (true + predicted) / 2,
         "accuracy": true + predicted - hits,
     }[rate]
-    return np.where(true + predicted == 0, outcome.conventions.zero_division, ratio(hits, whole))
+    return np.where(true + predicted == 0, zero_division, ratio(hits, whole))
 
 
 def _macro(outcome: Outcome, rate: str) -> Any:
@@ -340,6 +351,9 @@ def average_precision(outcome: Outcome) -> Any:
 
 @measure_of("rankings")
 def micro_auc(outcome: Outcome) -> Any:
+    """Pool all cells. Two classes have one score, which must not be ranked against its mirror."""
+    if outcome.are_classes and outcome.truth.Y.shape[1] == 2:
+        return macro_auc(outcome)
     auc = _auc(outcome, slice(None))
     return np.nan if auc is None else auc
 

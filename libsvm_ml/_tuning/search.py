@@ -15,7 +15,7 @@ from .._core.job import InfeasibleNuError, Split, make_job, numbers_of
 from .._core.kernels.functions import kernel_named
 from .._core.workspace import Workspace, workspace_for
 from .._data.problem import Problem, Recipe
-from .._utils.arrays import used_columns
+from .._utils.arrays import first_twins, used_columns
 from .._utils.checks import warn
 from .._utils.containers import is_real
 from .._utils.progress import Progress
@@ -34,6 +34,7 @@ _FEW_ROWS = 500
 _MANY_CELLS = 20_000  # rows x labels; from here on, one fold is enough to climb by
 _WORTH_A_STEP = 1e-3  # of the score
 _LUCK = 2  # standard errors, by which the best of several points may beat the baseline by chance
+_FAR_LESS = 0.1  # of a score
 USUAL_FITS = 6  # about what a search costs, for the progress bar
 _EACH_CLASS_COUNTS = ("macro_f1", "macro_recall", "balanced_accuracy")
 _UNEVEN = 1.5  # times the rows of another class
@@ -127,7 +128,29 @@ class _Search:
         if goal.per_pair:
             pair_C = [best.options.C * each for each in _PAIR_COSTS]
             best = self._try(replace(best.options, pair_C=pair_C))
+        self._warn_if_repeats_carry(best)
         return best
+
+    def _warn_if_repeats_carry(self, best: Trial) -> None:
+        """Say so if the score rests on the guess that new rows will repeat the training rows."""
+        problem, goal = self._stage.problem, self._goal
+        if problem.groups is not None or goal.has_own_splits:
+            return
+        twins = first_twins(problem.encoded(best.options)[1], np.arange(len(problem)))
+        kinds = len(np.unique(twins))
+        if kinds < 3 or kinds > (1 - _FAR_LESS) * problem.most_folds:
+            return
+        options = self._unchosen(best.options)
+        apart = splits_for(replace(problem, groups=twins), 3, options.seed)
+        (results,) = held_out(self._workspace_for(options), options, apart, [options.C])
+        unseen = trial_of(options, results, problem, goal)
+        if best.gain - unseen.gain > _FAR_LESS:
+            warn(
+                f"many rows have the same features, and tune assumes that new rows will repeat "
+                f"them too; rows that it never saw would score {unseen.score:.3f}, and not "
+                f"{best.score:.3f}. If they are mere copies, give groups (--groups) that keep them "
+                "together"
+            )
 
     def _centre_unless_learned(self, best: Trial) -> Trial:
         goal = self._goal

@@ -90,8 +90,8 @@ class StandIn:
             groups = self._problem.units[self._rows]
             for group in np.flatnonzero(np.bincount(groups) > 1):
                 own = np.flatnonzero(groups == group)
-                block = inverse[:, own].astype(np.float64)
-                residuals[own] = np.linalg.solve(block.T @ block, coef[own])
+                columns = inverse[:, own].astype(np.float64)
+                residuals[own] = np.linalg.solve(columns.T @ columns, coef[own])
         return float(self._weights @ (residuals**2).sum(axis=1, where=self._known))
 
     @serial_blas()

@@ -68,8 +68,8 @@ def keep_entries(X: Sparse, keep: Array) -> Sparse:
     return csr(X.data[keep], X.indices[keep], starts_of(keep)[X.indptr], X.shape[1])
 
 
-def side_by_side(blocks: Sequence[Matrix]) -> Sparse:
-    return ascending(sparse.hstack(list(map(sparse.csr_array, blocks)), format="csr"))
+def side_by_side(pieces: Sequence[Matrix]) -> Sparse:
+    return ascending(sparse.hstack(list(map(sparse.csr_array, pieces)), format="csr"))
 
 
 def used_columns(X: Matrix) -> Array:

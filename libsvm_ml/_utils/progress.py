@@ -74,7 +74,7 @@ class Progress:
 
 @contextmanager
 def one_bar(title: str, shown: bool | None) -> Iterator[Progress]:
-    """Have all work that this thread starts within the block share one bar."""
+    """Have all work that this thread starts meanwhile share one bar."""
     outer = getattr(_current, "outer", None)
     progress = _current.outer = Progress(title, shown)
     try:

@@ -28,6 +28,7 @@ from .table_output import (
     SUFFIXES,
     batch_of,
     check_fits_a_workbook,
+    copied_cells,
     is_table_path,
     is_workbook,
     write_table,
@@ -53,6 +54,8 @@ def run_explain(arguments: Namespace) -> None:
     data, encoding = read_file(arguments.data, request(arguments, model)), encoding_of(model)
     X = features_for(data.features(encoding)[0] if isinstance(data, TextRows) else data, encoding)
     count, ids = X.shape[0], origin_of(data).ignored | origin_of(data).kept
+    if not count:
+        raise ValueError(f"{arguments.data}: it has no rows to explain")
     rows = np.arange(count)[: None if arguments.output else _ROWS_SHOWN]
     if arguments.row is not None:
         rows = np.array([check_integer("--row", arguments.row, 0, count - 1)])
@@ -64,9 +67,8 @@ def run_explain(arguments: Namespace) -> None:
         drawn = [each for each in reasons if each["row"] == rows[0] and each["label"] is not None]
         draw_explanation(drawn, _row_name(rows[0], ids), arguments.plot)
     if arguments.output:
-        of_lines = [each["row"] for each in reasons]
-        ids = {name: cells[of_lines] for name, cells in ids.items()}
-        return _write(arguments.output, ids, _REASON, reasons)
+        of_lines = np.array([each["row"] for each in reasons], dtype=int)
+        return _write(arguments.output, copied_cells(origin_of(data), of_lines), _REASON, reasons)
     for row in rows.tolist():
         _print_reasons(_row_name(row, ids), [each for each in reasons if each["row"] == row])
     if len(rows) < count and arguments.row is None and not arguments.quiet:
@@ -141,8 +143,7 @@ def run_suspects(arguments: Namespace) -> None:
     problem, options, goal, origin = search_asked(arguments, goal_asked(arguments))
     with cluster(arguments.scheduler):
         suspects = suspects_in(problem, options, goal, folds)
-    rows = [suspect["row"] for suspect in suspects]
-    ids = {name: cells[rows] for name, cells in (origin.ignored | origin.kept).items()}
+    ids = copied_cells(origin, np.array([suspect["row"] for suspect in suspects], dtype=int))
     if origin.file_rows is not None:
         suspects = [each | {"row": int(origin.file_rows[each["row"]])} for each in suspects]
     if arguments.output:

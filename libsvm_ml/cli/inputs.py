@@ -23,6 +23,7 @@ from .._utils.files import FilePath, check_writable, is_same_file, is_standard_o
 from .._utils.names import COLUMN_KINDS
 from .._utils.resources import Resources
 from .arguments import label_choice
+from .table_output import holds_types
 
 
 def request(arguments: Namespace, like: Model | None = None) -> Request:
@@ -42,6 +43,7 @@ def request(arguments: Namespace, like: Model | None = None) -> Request:
         sheet=arguments.sheet,
         embed=arguments.embed,
         keep=tuple(getattr(arguments, "keep", ())),
+        copies_types=holds_types(getattr(arguments, "output", None) or ""),
         blank_is_no=arguments.blank_is_no,
         is_for_describing=arguments.command == "describe",
     )

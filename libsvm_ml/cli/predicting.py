@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import io
 import itertools
-import re
 import sys
-import warnings
 from argparse import Namespace
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, redirect_stdout
+from collections.abc import Iterable, Iterator
+from contextlib import closing, redirect_stdout
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,7 +23,7 @@ from .._api.model import (
     range_path,
 )
 from .._api.reading import read_batches, read_file, rows_in
-from .._core.classifier import Classifier
+from .._core.classifier import Classifier, Evaluated
 from .._core.options import LabelCounts
 from .._data.batches import batch_bytes
 from .._data.dataset import Dataset, origin_of
@@ -35,8 +32,11 @@ from .._data.readers.libsvm_text import TextRows
 from .._data.request import Request
 from .._dropin.conventions import accuracy_line, predict_upstream
 from .._dropin.objects import TrainedModel
+from .._tuning import measures
+from .._tuning.measures import Outcome, Truth
 from .._utils.arrays import Array, dense, format_numbers, to_indexed
 from .._utils.files import replacing, table_suffix
+from .._utils.findings import added_up
 from .._utils.limits import Label
 from .._utils.progress import Progress
 from .._utils.vector_text import format_vectors
@@ -59,9 +59,11 @@ from .table_output import (
     Batch,
     batch_of,
     check_fits_a_workbook,
+    copied_cells,
     holds_lists,
     is_table_path,
     is_workbook,
+    text_column,
     write_table,
 )
 
@@ -78,12 +80,12 @@ def run_predict(arguments: Namespace) -> None:
         )
     if arguments.probability and arguments.decoder == "dag":
         raise ValueError("with -b 1 the probabilities choose the label, so drop --decoder dag")
-    is_table = is_table_path(arguments.output) and not (arguments.as_stock or arguments.ranking)
+    is_table = _writes_table(arguments)
     if arguments.keep and not is_table:
         raise ValueError("--keep copies a column into a table, so end OUTPUT in .csv or the like")
-    blocks, model = load_any(arguments.model, arguments.strategy)
+    stock, model = load_any(arguments.model, arguments.strategy)
     if model is None:
-        _predict_upstream(arguments, TrainedModel(None, blocks))
+        _predict_upstream(arguments, TrainedModel(None, stock))
         return
     model = loaded(arguments, model)
     size = max(1, batch_bytes(classifier_of(model).resources) // _MEMORY_PER_FILE_BYTE)
@@ -92,7 +94,7 @@ def run_predict(arguments: Namespace) -> None:
         check_fits_a_workbook(rows_in(arguments.data, wanted) or 0)
     score = _Score()
     answers = _answers(arguments, model, wanted, score)
-    with _each_warning_once():
+    with added_up():
         if is_table:
             write_table(arguments.output, (_table(arguments, model, each) for each in answers))
         else:
@@ -104,45 +106,41 @@ def run_predict(arguments: Namespace) -> None:
 class _Answers(NamedTuple):
     """Holds what is predicted for one batch of rows."""
 
-    features: Any
     predicted: list[list[Label]]
-    probabilities: Array | None
-    margins: Array | None
-    copied: dict[str, Array]  # the cells of the input that go into a table
+    # The order and the confidences for --ranking, or else the one matrix that the output shows.
+    values: list[Array]
+    copied: dict[str, Any]  # the cells of the input that go into a table
 
 
 @dataclass
 class _Score:
-    """Counts right answers over the batches, as long as every row's labels are known."""
+    """Adds up the measures of the batches, as long as every row's labels are known."""
 
     rows: int = 0
     right_rows: int = 0
-    right_labels: int = 0
-    true_and_predicted_labels: int = 0
+    labels: Any = 0  # as `label_counts` gives them
     is_known: bool = True
     is_of_a_table: bool = False
 
-    def add(self, truth: Sequence[Any] | None, predicted: list[list[Label]]) -> None:
+    def add(self, truth: Array | None, chosen: Array) -> None:
         if truth is None:
             self.is_known = False
             return
-        for true, answer in zip(map(set, truth), map(set, predicted), strict=True):
-            self.rows += 1
-            self.right_labels += len(true & answer)
-            self.true_and_predicted_labels += len(true) + len(answer)
-            if true == answer:
-                self.right_rows += 1
+        unseen = (0, 0), (0, truth.shape[1] - chosen.shape[1])
+        outcome = Outcome(Truth(truth), np.pad(chosen, unseen), None)
+        self.rows += len(truth)
+        self.right_rows += int(measures.subset_accuracy(outcome).sum())
+        self.labels += measures.label_counts(outcome, None)
 
     def report(self, classifier: Classifier, arguments: Namespace) -> str:
         lines, has_classes = [], classifier.strategy.single_label
         if classifier.functions.sigmoids is not None and not arguments.probability:
             lines.append("Model supports probability estimates, but disabled in prediction.")
-        if self.is_known:
+        if self.is_known and self.rows:
             kind = "classification" if has_classes else "whole label sets"
             lines.append(accuracy_line(self.right_rows, self.rows, kind))
-        if self.is_known and self.is_of_a_table and not (has_classes or arguments.as_stock):
-            f1 = 2 * self.right_labels / max(1, self.true_and_predicted_labels)
-            lines.append(f"Micro-F1 = {f1:.4f}")
+            if self.is_of_a_table and not (has_classes or arguments.as_stock):
+                lines.append(f"Micro-F1 = {measures.rate_from(self.labels, 'f1'):.4f}")
         return "".join(line + "\n" for line in lines)
 
 
@@ -156,49 +154,72 @@ def _answers(
         for contents in read_batches(arguments.data, wanted):
             progress.expect(1)
             score.is_of_a_table = isinstance(contents, Dataset)
-            X = (
-                contents
-                if isinstance(contents, Dataset)
-                else contents.features(encoding_of(model))[0]
-            )
+            if isinstance(contents, Dataset):
+                X, count = contents, len(contents)
+            else:
+                X, count = contents.features(encoding_of(model))[0], len(contents.targets)
             truth = None if arguments.quiet or not score.is_known else _truth(contents, model)
-            copied, start = origin_of(X).ignored | origin_of(X).kept, 0
+            start = 0
             for features in feature_batches(model, X):
-                part = slice(start, start + features.shape[0])
-                start = part.stop
-                predicted, probabilities, margins = _predicted(arguments, classifier, features)
-                score.add(None if truth is None else truth[part], predicted)
-                cells = {name: column[part] for name, column in copied.items()}
-                yield _Answers(features, predicted, probabilities, margins, cells)
-                progress.advance(
-                    features.shape[0] / (len(X) if isinstance(X, Dataset) else X.shape[0])
-                )
+                rows = np.arange(start, start + features.shape[0])
+                start += len(rows)
+                chosen, *values = _predicted(arguments, classifier, features)
+                score.add(None if truth is None else truth[rows], chosen)
+                copied = copied_cells(origin_of(X), rows)
+                yield _Answers(label_lists(chosen, classifier.labels), values, copied)
+                progress.advance(len(rows) / max(1, count))
 
 
-def _predicted(
-    arguments: Namespace, classifier: Classifier, features: Any
-) -> tuple[list[list[Label]], Array | None, Array | None]:
-    """Give each row's labels, and the probabilities or margins that come from the same pass."""
+def _predicted(arguments: Namespace, classifier: Classifier, features: Any) -> list[Array]:
+    """Mark each row's labels, and give the values that the output shows, all in one pass."""
     counts, strategy = classifier.counts(**label_counts(arguments)), classifier.strategy
-    if arguments.probability:
-        chosen, probabilities = classifier.choice_and_probabilities(features, counts)
-        return label_lists(chosen, classifier.labels), probabilities, None
-    if arguments.decoder == "dag":
-        return classifier.predict(features, counts, "dag")[:, None].tolist(), None, None
-    chosen, margins = classifier.decode(
-        features, partial(strategy.choice, counts=counts), partial(strategy.margins, counts=counts)
-    )
-    return label_lists(chosen, classifier.labels), None, margins
+    uses_dag = arguments.decoder == "dag"
+    if uses_dag and not (strategy.single_label and counts.top_k is None and counts.of_ranking == 1):
+        raise ValueError("the dag decoder gives the one label of a single-label pairwise model")
+
+    def read(rows: Evaluated) -> list[Array]:
+        values = []
+        if arguments.ranking:
+            values = rows.ranking(by_probability=bool(arguments.probability))
+        elif arguments.probability:
+            values = [rows.probabilities]
+        elif arguments.decision_values:
+            values = [rows.pair_values]
+        elif _writes_table(arguments):
+            values = [strategy.margins(rows.tally, counts)]
+        if arguments.probability:
+            return [rows.probable_choice(counts), *values]
+        if uses_dag:
+            return [np.equal.outer(strategy.dag(rows.values), np.arange(strategy.labels)), *values]
+        return [strategy.choice(rows.tally, counts), *values]
+
+    row_size = classifier.probability_size() if arguments.probability else 0
+    if arguments.decision_values or uses_dag:
+        row_size = strategy.pairs
+    return classifier.in_one_pass(features, read, row_size)
 
 
-def _truth(contents: Dataset | TextRows, model: Model) -> Sequence[Any] | None:
-    """Give each row's true labels, if all are known and of the model's type."""
+def _writes_table(arguments: Namespace) -> bool:
+    return is_table_path(arguments.output) and not (arguments.as_stock or arguments.ranking)
+
+
+def _truth(contents: Dataset | TextRows, model: Model) -> Array | None:
+    """Mark the true labels, if all are known. Those that the model lacks come after its own."""
     if isinstance(contents, TextRows):
-        return contents.targets if isinstance(model.labels[0], int) else None
+        if not isinstance(model.labels[0], int):
+            return None
+        # A target may be fractional, so the labels go by their places.
+        targets = dict.fromkeys(itertools.chain(model.labels, *contents.targets))
+        place = {target: at for at, target in enumerate(targets)}
+        truth = np.zeros((len(contents.targets), len(place)), dtype=bool)
+        for row, own in enumerate(contents.targets):
+            for target in own:
+                truth[row, place[target]] = True
+        return truth
     if contents.Y is None or np.ma.is_masked(contents.Y):
         return None
     is_alike = type(model.labels[0]) is type(contents.labels[0])
-    return label_lists(contents.Y, contents.labels) if is_alike else None
+    return np.asarray(contents.Y) if is_alike else None
 
 
 def _table(arguments: Namespace, model: Model, answers: _Answers) -> Batch:
@@ -208,16 +229,10 @@ def _table(arguments: Namespace, model: Model, answers: _Answers) -> Batch:
         if classifier.strategy.has_virtual:
             names.append("(virtual)" if "virtual" in names else "virtual")
         names = list(map(" vs ".join, itertools.combinations(names, 2)))
-        values = classifier.pair_values(answers.features)
-    elif answers.probabilities is not None:
-        values = answers.probabilities
-    elif answers.margins is not None:
-        values = answers.margins
-    else:
-        values = classifier.margins(answers.features, counts)
     predicted: list[Any]
     has_one = classifier.strategy.single_label and counts.of_ranking == 1
-    if holds_lists(arguments.output) and not has_one:
+    as_lists = holds_lists(arguments.output) and not has_one
+    if as_lists:
         predicted = [list(map(str, row)) for row in answers.predicted]
     else:
         separator = encoding_of(model).layout.tag_separator
@@ -226,24 +241,24 @@ def _table(arguments: Namespace, model: Model, answers: _Answers) -> Batch:
             for label in model.labels
         }
         predicted = [separator.join(map(text.__getitem__, row)) for row in answers.predicted]
-    columns = zip(names, _rounded(values).T.tolist(), strict=True)
-    return batch_of(answers.copied, {"predicted": predicted}, columns)
+    own = {"predicted": text_column(predicted, as_lists, arguments.output)}
+    return batch_of(answers.copied, own, zip(names, _rounded(answers.values[0]).T, strict=True))
 
 
 def _lines(arguments: Namespace, model: Model, batches: Iterable[_Answers]) -> Iterator[str]:
-    classifier, labels = classifier_of(model), model.labels
-    for number, (features, predicted, probabilities, *_) in enumerate(batches):
+    labels = model.labels
+    for number, (predicted, values, _) in enumerate(batches):
         if arguments.ranking:
-            yield from ranking_lines(
-                labels, predicted, *classifier.ranking(features, probabilities)
-            )
+            yield from ranking_lines(labels, predicted, *values)
         elif arguments.decision_values:
-            for row in _rounded(classifier.pair_values(features)).tolist():
+            for row in _rounded(values[0]).tolist():
                 yield " ".join(format_numbers(row))
-        else:
-            if probabilities is not None and number == 0:
+        elif arguments.probability:
+            if number == 0:
                 yield probability_header(labels)
-            yield from prediction_lines(labels, predicted, probabilities)
+            yield from prediction_lines(labels, predicted, values[0])
+        else:
+            yield from prediction_lines(labels, predicted, None)
 
 
 def _rounded(values: Array) -> Array:
@@ -251,22 +266,6 @@ def _rounded(values: Array) -> Array:
     sizes = np.floor(np.log10(np.abs(values).clip(min=1e-200)))
     factors = 10 ** (_DIGITS - 1 - sizes).clip(min=0)
     return np.asarray(np.rint(values * factors) / factors)
-
-
-@contextmanager
-def _each_warning_once() -> Iterator[None]:
-    """Show only the first of the warnings that each batch gives anew, with its own counts."""
-    show, seen = warnings.showwarning, set[str]()
-
-    def show_if_new(message: Any, *arguments: Any, **keywords: Any) -> None:
-        gist = re.sub(r"[0-9,]+|known: .*", "", str(message))
-        if gist not in seen:
-            seen.add(gist)
-            show(message, *arguments, **keywords)
-
-    with warnings.catch_warnings():
-        warnings.showwarning = show_if_new
-        yield
 
 
 def run_transform(arguments: Namespace) -> None:

@@ -3,31 +3,44 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import date, time, timedelta
+from decimal import Decimal
 from functools import lru_cache, partial
 from itertools import chain
 from typing import Any, TextIO, TypeAlias
 
+from .._data.dataset import Origin
 from .._data.readers.source import TABLE_FORMATS
+from .._utils.arrays import Array
 from .._utils.checks import from_extra
+from .._utils.containers import as_list
 from .._utils.files import replacing, table_suffix
 from .._utils.vector_text import NUMBER
 
-# Some rows, by column. A cell is text, a number, a list of texts, or None.
-Batch: TypeAlias = dict[str, Sequence[Any]]
+# Some rows, by column. A column is a list, or an array of NumPy's or Arrow's.
+Batch: TypeAlias = dict[str, Any]
 
 SUFFIXES = ".csv, .tsv, .xlsx, .parquet or .jsonl"
 _WORKBOOK_ROWS, _WORKBOOK_COLUMNS, _CELL_CHARACTERS = 1_048_575, 16_384, 32_767
+_TO_ESCAPE = re.compile(r"[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
 def is_table_path(path: str) -> bool:
     suffix = table_suffix(path)
     if suffix in TABLE_FORMATS and suffix not in _WRITERS:
         raise ValueError(f"{path}: we write no {suffix}; end it in {SUFFIXES}")
+    if suffix == ".xlsx" and not path.lower().endswith(suffix):
+        raise ValueError(f"{path}: a workbook is compressed already; end its name in .xlsx")
     return suffix in _WRITERS
+
+
+def holds_types(path: str) -> bool:
+    return TABLE_FORMATS.get(table_suffix(path)) in ("parquet", "json", "excel")
 
 
 def holds_lists(path: str) -> bool:
@@ -46,6 +59,20 @@ def check_fits_a_workbook(rows: int) -> None:
         )
 
 
+def copied_cells(origin: Origin, rows: Array) -> Batch:
+    """Take these rows of the ids, the ignored columns and those that --keep names."""
+    return {name: cells.take(rows) for name, cells in (origin.ignored | origin.kept).items()}
+
+
+def text_column(cells: list[Any], are_lists: bool, path: str) -> Any:
+    """Give Parquet the type of a column of texts, which its first rows may not show."""
+    if TABLE_FORMATS[table_suffix(path)] != "parquet":
+        return cells
+    import pyarrow as pa
+
+    return pa.array(cells, pa.list_(pa.string()) if are_lists else pa.string())
+
+
 def batch_of(ids: Mapping[str, Any], own: Batch, more: Iterable[tuple[str, Any]] = ()) -> Batch:
     """Join columns. Our `own` keep their names, and the user's give way with an underscore."""
     taken = set(own)
@@ -56,7 +83,7 @@ def batch_of(ids: Mapping[str, Any], own: Batch, more: Iterable[tuple[str, Any]]
             while name in taken:
                 name += "_"
             taken.add(name)
-            result[name] = list(cells)
+            result[name] = cells
         return result
 
     return renamed(ids.items()) | own | renamed(more)
@@ -85,7 +112,7 @@ def _write_delimited(separator: str, stream: TextIO, batches: Iterator[Batch]) -
     is_ascii = True
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as body:
         for number, batch in enumerate(batches):
-            rows = zip(*(map(cell_text, cells) for cells in batch.values()), strict=True)
+            rows = zip(*(map(cell_text, as_list(cells)) for cells in batch.values()), strict=True)
             lines = chain([map(written, batch)] if number == 0 else [], rows)
             text = "".join([separator.join(line) + "\n" for line in lines])
             is_ascii = is_ascii and text.isascii()
@@ -98,8 +125,40 @@ def _write_delimited(separator: str, stream: TextIO, batches: Iterator[Batch]) -
 
 def _write_json_lines(stream: TextIO, batches: Iterator[Batch]) -> None:
     for batch in batches:
-        for row in zip(*batch.values(), strict=True):
-            stream.write(json.dumps(dict(zip(batch, row, strict=True)), ensure_ascii=False) + "\n")
+        for row in _rows_of(batch):
+            stream.write(_as_json(dict(zip(batch, row, strict=True))) + "\n")
+
+
+def _rows_of(batch: Batch) -> Iterator[tuple[Any, ...]]:
+    """Give the rows as Python's values. Neither JSON nor Excel has NaN, infinity or nanoseconds."""
+    columns = []
+    for cells in batch.values():
+        if getattr(getattr(cells, "type", None), "unit", None) == "ns":
+            cells = _in_microseconds(cells)
+        columns.append([_finite(cell) for cell in as_list(cells)])
+    return zip(*columns, strict=True)
+
+
+def _in_microseconds(cells: Any) -> Any:
+    import pyarrow as pa
+
+    if pa.types.is_timestamp(cells.type):
+        return cells.cast(pa.timestamp("us", cells.type.tz), safe=False)
+    coarser = pa.duration("us") if pa.types.is_duration(cells.type) else pa.time64("us")
+    return cells.cast(coarser, safe=False)
+
+
+def _finite(cell: Any) -> Any:
+    if isinstance(cell, float) and not math.isfinite(cell):
+        return None if math.isnan(cell) else str(cell)
+    return cell
+
+
+def _as_json(value: Any) -> str:
+    def as_text(cell: Any) -> str:
+        return cell.isoformat() if isinstance(cell, date | time) else str(cell)
+
+    return json.dumps(value, ensure_ascii=False, default=as_text)
 
 
 def _write_parquet(stream: TextIO, batches: Iterator[Batch]) -> None:
@@ -108,9 +167,6 @@ def _write_parquet(stream: TextIO, batches: Iterator[Batch]) -> None:
 
     first = next(batches)
     schema = pa.table(first).schema
-    for at, field in enumerate(schema):
-        if pa.types.is_list(field.type):  # the first batch may have only empty lists
-            schema = schema.set(at, field.with_type(pa.list_(pa.string())))
     with parquet.ParquetWriter(stream.buffer, schema) as writer:
         for batch in chain([first], batches):
             writer.write_table(pa.table(batch, schema=schema))
@@ -122,12 +178,16 @@ def _write_workbook(stream: TextIO, batches: Iterator[Batch]) -> None:
     sheet, rows = book.create_sheet(), 0
 
     def as_cell(value: Any) -> Any:
-        if not isinstance(value, str):
+        if _is_excels_own(value):
             return value
-        if len(value) > _CELL_CHARACTERS:
-            raise ValueError(f"a workbook's cell holds {_CELL_CHARACTERS:,} characters at most")
-        # XML has no control characters, so Excel escapes them.
-        text = re.sub(r"[\0-\x08\x0b-\x1f]", lambda match: f"_x{ord(match[0]):04X}_", value)
+        text = _as_json(value) if isinstance(value, list | dict) else str(value)
+        # XML lacks some characters. Excel escapes them, and the start of what looks like an escape.
+        text = _TO_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
+        if len(text) > _CELL_CHARACTERS:
+            raise ValueError(
+                f"a workbook's cell holds {_CELL_CHARACTERS:,} characters at most, and a control "
+                "character counts seven; write .csv or .parquet"
+            )
         cell = openpyxl.cell.WriteOnlyCell(sheet, text)
         cell.data_type = "s"  # even if it looks like a formula or an error
         return cell
@@ -140,11 +200,22 @@ def _write_workbook(stream: TextIO, batches: Iterator[Batch]) -> None:
             check_fits_a_workbook(rows)
             if number == 0:
                 sheet.append(list(map(as_cell, batch)))
-            for row in zip(*batch.values(), strict=True):
+            for row in _rows_of(batch):
                 sheet.append(list(map(as_cell, row)))
     finally:
         sheet.close()
     book.save(stream.buffer)
+
+
+def _is_excels_own(value: Any) -> bool:
+    """Tell whether Excel holds a value as it is. It has 15 digits, no zones, and starts in 1900."""
+    if isinstance(value, int):
+        return abs(value) < 10**15
+    if isinstance(value, Decimal):
+        return len(value.as_tuple().digits) <= 15
+    if isinstance(value, date | time):
+        return getattr(value, "tzinfo", None) is None and getattr(value, "year", 1900) >= 1900
+    return value is None or isinstance(value, float | timedelta)
 
 
 _WRITERS: dict[str, Any] = {

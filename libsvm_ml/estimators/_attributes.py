@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._api.model import classifier_of, encoding_of
 from .._core.classifier import Classifier
-from .._core.model_file.layout import to_blocks
+from .._core.model_file.layout import to_stock
 from .._data.encoding.encoding import Encoding
 from .._data.problem import Problem
 from .._utils.arrays import Array, Matrix, dense, narrowed, take_columns
@@ -131,13 +131,13 @@ def support_of(classifier: Classifier) -> Support:
     """
     strategy, coef = classifier.strategy, classifier.functions.coef
     if strategy.is_one_against_one:
-        blocks = to_blocks(classifier)
-        assert blocks.training_rows is not None and blocks.sizes is not None
+        stock = to_stock(classifier)
+        assert stock.training_rows is not None and stock.sizes is not None
         sign = -1 if strategy.classes == 2 else 1  # SVC's one function favours the second class
         return Support(
-            blocks.training_rows,
-            blocks.sizes,
-            sign * dense(blocks.coef.T),
+            stock.training_rows,
+            stock.sizes,
+            sign * dense(stock.coef.T),
             np.arange(len(strategy)),
             sign,
         )

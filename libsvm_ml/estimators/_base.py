@@ -226,7 +226,7 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
             from .._data.cells.frames import table_of
 
             return table_of({str(at): each for at, each in enumerate(cells.T.tolist())})
-        return validate_data(self, X, accept_sparse="csr", reset=reset)
+        return validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=reset)
 
 
 def has_label_sets(y: Any) -> bool:

@@ -161,3 +161,41 @@ def test_balanced_classes_beside_row_weights_are_svcs():
         for kind in (MulticlassSVC, SVC)
     )
     assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:tune does no better")
+def test_the_rows_of_a_join_do_not_recur_by_nature():
+    rng = np.random.default_rng(0)
+    rows = np.repeat(np.arange(150), rng.integers(1, 8, 150))
+    assert ml.tune(rng.normal(size=(150, 8))[rows], rng.integers(2, size=150)[rows]).score < 0.65
+
+
+@pytest.mark.filterwarnings("ignore:tune does no better")
+@pytest.mark.parametrize(("count", "as_words"), [(600, False), (600, True), (3000, False)])
+def test_an_oversampled_survey_does_not_either(count, as_words):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(1, 4, (count, 8)), rng.choice(3, count, p=[0.8, 0.1, 0.1])
+    rows = np.repeat(np.arange(count), np.where(y > 0, 8, 1))
+    X = pd.DataFrame(np.array(["", "no way", "maybe", "sure"])[X[rows]]) if as_words else X[rows]
+    assert ml.cross_validate(X, y[rows], C=10, gamma=1, folds=3)["accuracy"] < 0.6
+
+
+def test_places_with_two_coordinates_recur_by_nature():
+    rng = np.random.default_rng(0)
+    place = rng.integers(60, size=600)
+    X, y = rng.normal(size=(60, 2))[place], rng.integers(2, size=60)[place]
+    assert ml.cross_validate(X, y, C=1000, gamma=100)["accuracy"] > 0.95
+
+
+def test_tune_says_that_it_counts_on_repeats():
+    data = ml.read_dataset(merchants())
+    with pytest.warns(UserWarning, match=r"assumes that new rows will repeat.*groups"):
+        assert ml.tune(data).score > 0.95
+    with pytest.warns(UserWarning, match="no better than the baseline"):
+        assert ml.tune(data, groups=merchants()["merchant"]).score < 0.4
+
+
+@pytest.mark.filterwarnings("error")
+def test_it_is_silent_where_unseen_rows_do_as_well():
+    X = np.random.default_rng(0).integers(5, size=(900, 3))
+    assert ml.tune(X, (X[:, 0] > 2) * 1).score > 0.95

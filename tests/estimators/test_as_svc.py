@@ -179,3 +179,9 @@ def test_it_takes_all_parameters_of_svc():
     ours = MulticlassSVC(**SVC().get_params()).fit(X, y)
     assert (ours.predict(X) == SVC().fit(X, y).predict(X)).all()
     assert not hasattr(ours, "predict_proba")
+
+
+def test_rows_of_digits_are_numbers():
+    X, y = [["0.1", "0.2"], ["0.9", "0.8"]], [0, 1]
+    ours, theirs = (kind().fit(X, y).decision_function(X) for kind in (MulticlassSVC, SVC))
+    np.testing.assert_allclose(ours, theirs, atol=1e-6)

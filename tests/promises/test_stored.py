@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from stored.answers import ASK
-from support import ROOT, read_text, run_python
+from support import ROOT, read_text, run_python, write
 
 import libsvm_ml as ml
 from libsvm_ml import svmutil
@@ -31,6 +31,10 @@ FILES = [
 if np.__version__.startswith("1."):  # NumPy 2 wrote the arrays, and names a module that 1 lacks
     sys.modules["numpy._core.numeric"] = sys.modules["numpy.core.numeric"]
 
+# That release took `null` and `N/A` for regions.
+MISREAD_REVIEWS = [3, 5]
+BY_ROW = "predict", "decision_values", "votes", "scores", "predict_proba"
+
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
@@ -39,6 +43,9 @@ def assert_frozen_answers(stored, path):
     answers = ASK[path.stem.partition("-")[0]](stored)
     assert answers.keys() == expected.keys()
     for name, value in expected.items():
+        if path.stem.startswith("reviews") and name in BY_ROW:
+            value = np.delete(value, MISREAD_REVIEWS, axis=0).tolist()
+            answers[name] = np.delete(answers[name], MISREAD_REVIEWS, axis=0)
         if np.asarray(value).dtype.kind == "f":
             assert_allclose(answers[name], value, atol=1e-7, err_msg=name)
         else:
@@ -50,6 +57,25 @@ def test_it_opens_whole_and_can_be_stored_again(path):
     stored = LOADERS[path.suffix](path)
     assert_frozen_answers(stored, path)
     assert_frozen_answers(pickle.loads(pickle.dumps(stored)), path)
+
+
+def test_an_old_model_loses_its_misreadings():
+    model = ml.load_model(STORED / "41715c1/reviews-tags.model")
+    text = read_text(STORED / "41715c1/later.csv")
+    write("clean.csv", text.replace(",null,", ",,").replace(",N/A,", ",,"))
+    as_typed, clean = (
+        model.decision_values(ml.read_dataset(path, like=model))
+        for path in (STORED / "41715c1/later.csv", "clean.csv")
+    )
+    assert_allclose(as_typed, clean)
+
+
+def test_a_model_that_recorded_no_unit_takes_the_usual_ones():
+    model = ml.load_model(STORED / "e678ef6/visits-tags.model")
+    text = read_text(STORED / "e678ef6/later.csv")
+    write("later.csv", text.replace("$839.37", "35K"))
+    with pytest.raises(ValueError, match="unit"):
+        ml.read_dataset("later.csv", like=model)
 
 
 def test_a_pickle_opens_before_anything_is_imported():

@@ -97,3 +97,14 @@ def test_scaled_sparse_data_stays_sparse_and_gives_the_same_model(scale):
     assert ml.train(rows, Y, scale=scale).transform(rows).nnz == rows.nnz
     values = [ml.train(x, Y, scale=scale, tol=1e-8).decision_values(x) for x in (X, rows)]
     assert_allclose(*values, atol=1e-5)
+
+
+def test_a_given_kernel_can_be_tuned_within_each_fold():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(90, 4))
+    y, options = (X[:, 0] + rng.normal(size=90) > 0) * 1, {"tune": True, "C": [0.1, 1], "tol": 1e-8}
+    given = ml.cross_predict(X @ X.T, y, kernel="precomputed", **options)
+    linear = ml.cross_predict(X, y, kernel="linear", scale=None, **options)
+    np.testing.assert_allclose(given.margins, linear.margins, atol=1e-4)
+    report = ml.cross_validate(X @ X.T, y, kernel="precomputed", **options)
+    assert report["accuracy"] == pytest.approx(np.mean(linear.predicted == y))

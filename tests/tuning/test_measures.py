@@ -149,3 +149,23 @@ def test_a_forest_that_saw_a_label_never_or_always():
     given = forest.predict_proba(X)
     scores = np.column_stack([given[0][:, 1], given[1][:, 1], np.zeros(60), np.ones(60)])
     assert ml.measure(Y, forest.predict(X), given) == ml.measure(Y, forest.predict(X), scores)
+
+
+def test_the_truth_decides_whether_probabilities_are_of_classes():
+    rng = np.random.default_rng(0)
+    y, P = rng.integers(3, size=300), rng.dirichlet([2, 2, 2], 300).round(2).clip(0.01)
+    report = ml.measure(y, probabilities=P)
+    assert report["brier"] == pytest.approx(((np.eye(3)[y] - P) ** 2).sum(axis=1).mean())
+    assert report["log_loss"] == pytest.approx(-np.log(P[np.arange(300), y]).mean())
+    Y = rng.random((300, 3)) < 0.4
+    assert ml.measure(Y, probabilities=P)["brier"] == pytest.approx(((Y - P) ** 2).mean())
+
+
+def test_two_classes_have_one_auc():
+    from sklearn.metrics import roc_auc_score
+
+    rng = np.random.default_rng(0)
+    y = (rng.random(300) < 0.3) * 1
+    p = 1 / (1 + np.exp(-3 * y - rng.normal(size=300)))
+    report = ml.measure(y, scores=p)
+    assert report["micro_auc"] == report["macro_auc"] == pytest.approx(roc_auc_score(y, p))

@@ -235,9 +235,9 @@ def _mend(distances: Array, a: Points, b: Points) -> None:
         rows = np.flatnonzero(lost[:, columns].any(axis=1))
         centre = dense(a.rows[[anchor]])[0].astype(np.float64)
         near_a, near_b = _moved(a[rows], centre), _moved(b[columns], centre)
-        block = np.ix_(rows, columns)
-        distances[block] = again = _rough_distances(near_a, near_b)
-        lost[block] = again < 2 * _CANCELLATION * near_a.norms[:, None]
+        tile = np.ix_(rows, columns)
+        distances[tile] = again = _rough_distances(near_a, near_b)
+        lost[tile] = again < 2 * _CANCELLATION * near_a.norms[:, None]
     rows, columns = np.nonzero(lost)
     for part in slices(len(rows), max(1, 2**16 * len(a) // max(1, stored(a.rows).size))):
         i, j = rows[part], columns[part]

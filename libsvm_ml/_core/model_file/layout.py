@@ -14,17 +14,19 @@ from ..strategies import Strategy, strategy_class, strategy_named
 from ..voting import pair_index
 
 
-def to_blocks(classifier: Classifier, for_file: bool = False) -> StockLayout:
+def to_stock(classifier: Classifier, for_file: bool = False) -> StockLayout:
     """Lay a classifier out as LibSVM does. In a file, equal training rows may share one line."""
     strategy, functions = classifier.strategy, classifier.functions
     classes, pieces, slots = strategy.classes, [], []
-    for block in range(classes):
-        others = np.delete(np.arange(classes), block)
-        pairs = pair_index(np.minimum(block, others), np.maximum(block, others), classes)
-        involved = np.flatnonzero((strategy.first == block) | (strategy.second == block))
+    for section in range(classes):
+        others = np.delete(np.arange(classes), section)
+        pairs = pair_index(np.minimum(section, others), np.maximum(section, others), classes)
+        involved = np.flatnonzero((strategy.first == section) | (strategy.second == section))
         coef = functions.coef[involved]
-        coef = keep_entries(coef, strategy.block_of(involved[entry_rows(coef)], coef.data) == block)
-        if for_file and strategy.has_one_block:
+        coef = keep_entries(
+            coef, strategy.section_of(involved[entry_rows(coef)], coef.data) == section
+        )
+        if for_file and strategy.has_one_section:
             coef = _with_twins_joined(coef, functions.vector_of)
         lines = sparse.csr_array((strategy.expansion[pairs][:, involved] @ coef).T)
         slots.append(np.flatnonzero(np.diff(lines.indptr)))
@@ -55,30 +57,30 @@ def _with_twins_joined(coef: Sparse, vector_of: Array) -> Sparse:
     return sparse.csr_array(entries, shape=coef.shape)
 
 
-def from_blocks(
-    blocks: StockLayout, strategy: Strategy, base: int, rho: Array | None = None, **fields: Any
+def from_stock(
+    stock: StockLayout, strategy: Strategy, base: int, rho: Array | None = None, **fields: Any
 ) -> Classifier:
     """Rebuild a classifier from LibSVM's layout. `rho` is the strategy's `extra_rho`."""
-    assert blocks.sizes is not None and blocks.labels is not None
-    lines, block_of_line = entry_rows(blocks.coef), np.repeat(range(blocks.classes), blocks.sizes)
-    block = block_of_line[lines]
-    other = blocks.coef.indices + (blocks.coef.indices >= block)
-    pairs = pair_index(np.minimum(block, other), np.maximum(block, other), blocks.classes)
-    shape = strategy.pairs, blocks.coef.shape[0]
-    pair_coef = sparse.csr_array((blocks.coef.data, (pairs, lines)), shape=shape)
+    assert stock.sizes is not None and stock.labels is not None
+    lines, section_of_line = entry_rows(stock.coef), np.repeat(range(stock.classes), stock.sizes)
+    section = section_of_line[lines]
+    other = stock.coef.indices + (stock.coef.indices >= section)
+    pairs = pair_index(np.minimum(section, other), np.maximum(section, other), stock.classes)
+    shape = strategy.pairs, stock.coef.shape[0]
+    pair_coef = sparse.csr_array((stock.coef.data, (pairs, lines)), shape=shape)
 
     expansion = strategy.expansion
-    coef, found_rho = strategy.from_pairs(pair_coef, blocks.rho, block_of_line)
+    coef, found_rho = strategy.from_pairs(pair_coef, stock.rho, section_of_line)
     rho = found_rho if rho is None else rho
-    fits = rho.shape == (len(strategy),) and np.allclose(expansion @ rho, blocks.rho)
+    fits = rho.shape == (len(strategy),) and np.allclose(expansion @ rho, stock.rho)
     if not fits or (expansion @ coef - pair_coef).nnz:
         raise ValueError(f"its pairs are not those of a {strategy.name} model")
     sigmoids = None
-    if blocks.probA is not None and blocks.probB is not None and strategy.extra_rho(rho) is None:
-        sigmoids = expansion.T @ np.column_stack([blocks.probA, blocks.probB])
+    if stock.probA is not None and stock.probB is not None and strategy.extra_rho(rho) is None:
+        sigmoids = expansion.T @ np.column_stack([stock.probA, stock.probB])
 
-    fields["base"], vectors = base, blocks.vectors.copy()
-    if not blocks.kernel.has_features:
+    fields["base"], vectors = base, stock.vectors.copy()
+    if not stock.kernel.has_features:
         base = 0  # a precomputed kernel's serial number is feature 0
     vectors.eliminate_zeros()
     if vectors.indices.min(initial=base) < base:
@@ -88,26 +90,26 @@ def from_blocks(
         rho=rho,
         sigmoids=sigmoids,
         vectors=csr(vectors.data, vectors.indices - base, vectors.indptr, vectors.shape[1] - base),
-        vector_of=blocks.vector_of,
+        vector_of=stock.vector_of,
         slots_are_rows=False,
     )
     return Classifier(
         strategy=strategy,
         functions=functions,
-        svm_type=blocks.svm_type,
-        kernel=blocks.kernel,
-        numbers=tuple(blocks.labels.tolist()),
+        svm_type=stock.svm_type,
+        kernel=stock.kernel,
+        numbers=tuple(stock.labels.tolist()),
         **fields,
     )
 
 
-def stock_classifier(blocks: StockLayout, name: str | None = None) -> Classifier:
+def stock_classifier(stock: StockLayout, name: str | None = None) -> Classifier:
     """Make the classifier of a stock model. If the pairwise strategy is named, it ranks labels."""
-    assert blocks.labels is not None
-    count = blocks.classes - 1 if strategy_class(name or "pairwise").has_virtual else blocks.classes
+    assert stock.labels is not None
+    count = stock.classes - 1 if strategy_class(name or "pairwise").has_virtual else stock.classes
     if not count:
         raise ValueError(f"a {name} model has at least two classes")
     strategy = strategy_named(name or "pairwise", count, name != "pairwise")
-    is_kernel = not blocks.kernel.has_features
-    base = int(is_kernel or not blocks.vectors.data[blocks.vectors.indices == 0].any())
-    return from_blocks(blocks, strategy, base, labels=tuple(blocks.labels[:count].tolist()))
+    is_kernel = not stock.kernel.has_features
+    base = int(is_kernel or not stock.vectors.data[stock.vectors.indices == 0].any())
+    return from_stock(stock, strategy, base, labels=tuple(stock.labels[:count].tolist()))

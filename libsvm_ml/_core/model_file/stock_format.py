@@ -26,34 +26,34 @@ _NOT_FINITE = re.compile(r"(?<!\S)([-+]?)(nan|inf|infinity)(?!\S)", re.IGNORECAS
 _CHUNK = 2**18  # coefficients handled at once
 
 
-def format_stock(blocks: StockLayout) -> Iterator[str]:
-    kernel = blocks.kernel
-    numbers = blocks.rho, blocks.coef.data, *(getattr(blocks, name) for name in _PROBABILITY_FIELDS)
+def format_stock(stock: StockLayout) -> Iterator[str]:
+    kernel = stock.kernel
+    numbers = stock.rho, stock.coef.data, *(getattr(stock, name) for name in _PROBABILITY_FIELDS)
     if not all(each is None or np.isfinite(each).all() for each in numbers):
         raise ValueError("the model holds numbers that are not finite, so it could not be loaded")
-    if np.abs(blocks.vectors.data).max(initial=0) > MAX_VALUE:
+    if np.abs(stock.vectors.data).max(initial=0) > MAX_VALUE:
         raise ValueError(f"the model has features beyond {MAX_VALUE:g}, so it could not be loaded")
-    yield f"svm_type {blocks.svm_type}"
+    yield f"svm_type {stock.svm_type}"
     yield f"kernel_type {_KERNEL_WORDS[KERNELS.index(kernel.name)]}"
     header: dict[str, Any] = {f: [getattr(kernel, f)] for f in kernel.parameters}
-    header |= {"nr_class": [blocks.classes], "total_sv": [len(blocks.vector_of)]}
-    header |= {"rho": blocks.rho, "label": blocks.labels}
-    header |= {name: getattr(blocks, name) for name in _PROBABILITY_FIELDS}
-    header |= {"nr_sv": blocks.sizes}
+    header |= {"nr_class": [stock.classes], "total_sv": [len(stock.vector_of)]}
+    header |= {"rho": stock.rho, "label": stock.labels}
+    header |= {name: getattr(stock, name) for name in _PROBABILITY_FIELDS}
+    header |= {"nr_sv": stock.sizes}
     for key, values in header.items():
         if values is not None:
             line = " ".join([key, *format_numbers(np.asarray(values).tolist())])
             if len(line) >= MAX_LINE_LENGTH:
-                raise ValueError(f"{blocks.classes:,} classes are too many for a file; pickle it")
+                raise ValueError(f"{stock.classes:,} classes are too many for a file; pickle it")
             yield line
     yield "SV"
-    vectors = format_vectors(blocks.vectors)
-    for part in slices(len(blocks.vector_of), max(1, _CHUNK // blocks.classes)):
-        coef = sparse.coo_array(blocks.coef[part])
-        cells = np.empty((coef.shape[0], blocks.classes), dtype=object)
+    vectors = format_vectors(stock.vectors)
+    for part in slices(len(stock.vector_of), max(1, _CHUNK // stock.classes)):
+        coef = sparse.coo_array(stock.coef[part])
+        cells = np.empty((coef.shape[0], stock.classes), dtype=object)
         cells.fill("0")
         cells[coef.row, coef.col] = np.array(format_numbers(coef.data.tolist()), dtype=object)
-        cells[:, -1] = np.array([vectors[at] for at in blocks.vector_of[part]], dtype=object)
+        cells[:, -1] = np.array([vectors[at] for at in stock.vector_of[part]], dtype=object)
         yield from map(" ".join, cells.tolist())
 
 

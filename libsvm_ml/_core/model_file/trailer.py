@@ -27,29 +27,29 @@ from ..._utils.names import CLASSIFIER_TYPES, STRATEGIES
 from ..classifier import Classifier
 from ..merger import StockLayout
 from ..strategies import strategy_class, strategy_named
-from .layout import from_blocks, stock_classifier, to_blocks
+from .layout import from_stock, stock_classifier, to_stock
 from .stock_format import format_stock, parse_stock
 
 _PREFIX = "#libsvm_ml="
 _PLAIN_FIELDS = ("min_labels", "rare", "is_shifted")
-VERSION = 5
+VERSION = 6
 
 
 @contextmanager
 def saving(path: FilePath, classifier: Classifier, extra: dict[str, Any]) -> Iterator[None]:
-    """Write a model file, which takes its place when the `with` block ends.
+    """Write a model file, which takes its place when the `with` statement ends.
 
     `extra` is plain data for the trailer.
     """
     checksum, trailer = _Checksum(), _trailer_of(classifier) | extra
     with replacing(path) as stream:
-        for line in format_stock(to_blocks(classifier, for_file=True)):
+        for line in format_stock(to_stock(classifier, for_file=True)):
             checksum.add(line)
             stream.write(line + "\n")
         checksum.add(_compact(trailer))
         # No newline follows, so that a file cut anywhere in the trailer is no longer JSON.
         stream.write(f"\n{_PREFIX}{_compact({**trailer, 'checksum': checksum.value})}")
-        stream.flush()  # a full disk must show before the block replaces any other file
+        stream.flush()  # a full disk must show before the caller replaces any other file
         yield
 
 
@@ -63,17 +63,17 @@ def load_file(
     check_choice("strategy", strategy, (None, *STRATEGIES))
     checksum = _Checksum()
     with reading(path, is_model=True) as lines:
-        blocks = parse_stock(checksum.over(lines), java_rho=strategy is not None)
+        stock = parse_stock(checksum.over(lines), java_rho=strategy is not None)
         trailer = _read_trailer(lines, checksum)
-        if blocks.svm_type not in CLASSIFIER_TYPES:
-            return blocks, None, None
+        if stock.svm_type not in CLASSIFIER_TYPES:
+            return stock, None, None
         if trailer is None:
-            return blocks, stock_classifier(blocks, strategy), None
+            return stock, stock_classifier(stock, strategy), None
         with trusting_trailer():
-            classifier = _described(blocks, trailer)
+            classifier = _described(stock, trailer)
         if strategy not in (None, classifier.strategy.name):
             raise ValueError(f"it holds a {classifier.strategy.name} model, not a {strategy} one")
-        return blocks, classifier, trailer
+        return stock, classifier, trailer
 
 
 @contextmanager
@@ -100,17 +100,17 @@ def _trailer_of(classifier: Classifier) -> dict[str, Any]:
     return trailer
 
 
-def _described(blocks: StockLayout, trailer: dict[str, Any]) -> Classifier:
+def _described(stock: StockLayout, trailer: dict[str, Any]) -> Classifier:
     labels = tuple(trailer["labels"])
     virtual_labels = 1 if strategy_class(trailer["strategy"]).has_virtual else 0
-    if len(labels) + virtual_labels != blocks.classes:
+    if len(labels) + virtual_labels != stock.classes:
         raise ValueError("its labels are not the model's classes")
     strategy = strategy_named(trailer["strategy"], len(labels), trailer["single_label"])
     fields = {name: trailer[name] for name in _PLAIN_FIELDS if name in trailer}
     if "scatter" in trailer:
         fields["scatter"] = tuple(math.inf if each is None else each for each in trailer["scatter"])
     rho = np.array(trailer["rho"], dtype=float) if "rho" in trailer else None
-    return from_blocks(blocks, strategy, trailer["schema"]["base"], rho, labels=labels, **fields)
+    return from_stock(stock, strategy, trailer["schema"]["base"], rho, labels=labels, **fields)
 
 
 class _Checksum:

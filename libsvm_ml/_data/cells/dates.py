@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 from contextlib import suppress
-from datetime import datetime, timezone
+from datetime import date, datetime, timezone
 from typing import NamedTuple
 
 import numpy as np
@@ -15,39 +15,45 @@ from dateutil import parser
 from ..._utils.arrays import Array
 from .numbers import seconds_in
 from .sheet import Sheet
-from .spellings import GAPS
+from .spellings import DAY, GAPS
 
-_DAY = 86_400  # seconds
 _DEFAULTS = datetime(1970, 1, 1), datetime(1972, 3, 3)  # they differ where a text leaves a gap
 _TIME_ALONE = re.compile(
     r"(?i)([01]?\d|2[0-3]):\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|gmt|[-+].*)?"
 )
 _TIME_RANGE = re.compile(r"(?:^|\s)(\d\d?):(\d\d) ?- ?(\d\d?):(\d\d)$")
-_THREE_NUMBERS = re.compile(r"(?:[A-Za-z]+,? )?(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d+)")
+_THREE_NUMBERS = re.compile(
+    r"(?<![\d:])(?<!\d[-/.])(\d\d?)([-/.] ?(?=\d\d?[-/.])| (?=\d\d? ))"
+    r"(\d\d?)[-/. ] ?(\d{4}|\d\d?(?!:))(?!\d)"
+)
+# With a month's name, or with the year in front, a date has only one reading.
+_CLEAR_ORDER = re.compile(
+    r"(?i)jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|(?<!\d)\d{4}[-/. ]\d\d?[-/. ]\d|\d{8}"
+)
 # Hours from UTC. Names with several meanings, such as IST, CST and BST, are left out.
 _ZONES = {"UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "AEST": 10}
 _ZONES |= {"AEDT": 11, "EDT": -4, "EST": -5, "CDT": -5, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8}
 _NAMED_ZONE = re.compile(rf"(?<![A-Za-z])({'|'.join(_ZONES)})(?:([-+])(\d\d?):?(\d\d)?)?\b")
+_NAME_AFTER_OFFSET = re.compile(r"(:\d\d[\d.]* ?(?:GMT)?[-+]\d\d:?\d\d) \(?[A-Z][A-Za-z ]+\)?$")
 _WAYS = "date", "categorical", "ignore"  # out of a refusal
-USUAL_FIRST_YEAR = 1969  # of the hundred that two digits can mean, as in strptime
-
+_YEARS_AHEAD = 10  # that two digits may mean in training, as for due dates
 
 _Numbers = tuple[str, str, str, str]  # the first number, its separator, and the other two
 
 
-class Dates(NamedTuple):
-    seconds: Array
+class Habits(NamedTuple):
+    """Says how a column's dates are written, as far as the user or the training data told."""
+
+    form: str  # for strptime
     order: str  # such as "d.m", "m/d" or "y/m"; empty if no cell needed one
     has_zone: bool | None  # None if no cell has a time of day
-    first_year: int
+    first_year: int | None  # of the hundred that two digits can mean
 
 
 class _Calendar(parser.parserinfo):  # type: ignore[misc]
     def convertyear(self, year: int, century_specified: bool = False) -> int:
-        """Choose the century as strptime does. dateutil's choice would move with today's date."""
-        if year > 99 or century_specified:
-            return year
-        return USUAL_FIRST_YEAR + (year - USUAL_FIRST_YEAR) % 100
+        """Give two digits a century for now. `dates_in` chooses the right one."""
+        return year if year > 99 or century_specified else 2000 + year
 
 
 _READER = parser.parser(_Calendar())
@@ -61,16 +67,16 @@ def is_date(text: str) -> bool:
     """Tell whether a cell is a time of day, or has at least a month and a year."""
     if _TIME_ALONE.fullmatch(text):
         return True
-    numbers = re.findall(r"\d+", text)
+    numbers, tidy = re.findall(r"\d+", text), _tidied(text)
     # dateutil would also take a list of numbers, and a version such as 1.2.3.
     if (
-        len(text) > 60
+        len(tidy) > 60
         or max(map(len, numbers), default=0) < 2
         or not re.search(r"[-/.A-Za-z]", text)
     ):
         return False
     try:
-        first, second = (_READER.parse(_tidied(text), each, ignoretz=True) for each in _DEFAULTS)
+        first, second = (_READER.parse(tidy, each, ignoretz=True) for each in _DEFAULTS)
     except (ValueError, ArithmeticError):
         return bool(re.fullmatch(r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}", text))
     has_month = (first.year, first.month) == (second.year, second.month)
@@ -86,69 +92,132 @@ def are_time_ranges(texts: Collection[str]) -> bool:
     return all(ranges) and all(int(each[1]) < int(each[3]) for each in spans)
 
 
-def dates_in(
-    sheet: Sheet, name: str, form: str, order: str, first_year: int | None, is_before_5: bool
-) -> Dates:
-    """Read a column by the user's format, or else by the `order` that training showed."""
+def dates_in(sheet: Sheet, name: str, known: Habits) -> tuple[Array, Habits]:
+    """Read a column as seconds, and give the habits that it shows."""
     column = sheet.table[name]
     if pa.types.is_timestamp(column.type):
         seconds = seconds_in(column)
-        has_zone = column.type.tz is not None if np.nansum(seconds % _DAY) else None
-        return Dates(seconds, "", has_zone, first_year or USUAL_FIRST_YEAR)
+        has_zone = column.type.tz is not None if np.nansum(seconds % DAY) else None
+        return seconds, known._replace(order="", has_zone=has_zone)
+    order, moments = _moments(sheet, name, known)
+    by_zone = _examples_by_zone(moments)
+    if by_zone and known.has_zone is None:
+        in_file = sheet.survey(
+            ("zones", name), lambda part: _examples_by_zone(_moments(part, name, known)[1]), by_zone
+        )
+        with_zone = next((each[True] for each in in_file if True in each), None)
+        if with_zone and False in by_zone:
+            cause = f"has no time zone, but {with_zone!r} has one; write them alike"
+            raise sheet.fault(name, by_zone[False], cause, "ignore")
+    elif (not known.has_zone) in by_zone:
+        here, there = ("no", "one") if known.has_zone else ("a", "none")
+        cause = f"has {here} time zone, but the training data has {there}; write them alike"
+        raise sheet.fault(name, by_zone[not known.has_zone], cause)
     cells = sheet.distinct(name)
-    filled = [text for text in cells.values if text not in GAPS]
-    order = "" if form else _order(sheet, name, order, is_before_5)
-    moments = {}
-    for text in filled:
+    seconds = cells.by_row(
+        moments[text].replace(tzinfo=moments[text].tzinfo or timezone.utc).timestamp()
+        if text in moments
+        else np.nan
+        for text in cells.values
+    )
+    return seconds, known._replace(order=order, has_zone=next(iter(by_zone), None))
+
+
+def _moments(sheet: Sheet, name: str, known: Habits) -> tuple[str, dict[str, datetime]]:
+    """Give the column's order of day, month and year, and what each distinct cell means."""
+    form, moments = known.form, {}
+    order = "" if form else _order(sheet, name, known.order)
+    for text in sheet.distinct(name).values:
+        if text in GAPS:
+            continue
         try:
             moments[text] = _moment(text, form, order)
         except (ValueError, ArithmeticError):
-            cause = f"is no date of the form {form}" if form else "is no date"
+            cause = f"is no date of the form {form}" if form else "is no clear date"
             if not form and is_date(text) and re.search(r"\d.* [A-Z]{3,5}\b", text):
                 cause = "has a time zone whose name is unknown or has several meanings"
             raise sheet.fault(name, text, cause, *_WAYS) from None
-    short = [text for text in filled if not re.search(rf"(?<!\d){moments[text].year}", text)]
-    first_year = first_year or _first_year({moments[text].year % 100 for text in short})
+    short = [text for text, moment in moments.items() if _has_short_year(text, form, moment)]
+    first_year = known.first_year or _first_year({moments[text].year % 100 for text in short})
     for text in short:
-        if moments[text].year >= first_year + 100:
-            moments[text] = moments[text].replace(year=moments[text].year - 100)
-    by_text = {
-        text: moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
-        for text, moment in moments.items()
-    }
-    # A bare day needs no zone.
-    examples = {moments[text].tzinfo is not None: text for text in filled if by_text[text] % _DAY}
-    if len(examples) > 1 and not is_before_5:
-        cause = f"has no time zone, but {examples[True]!r} has one; write them alike"
-        raise sheet.fault(name, examples[False], cause, "ignore")
-    has_zone = next(iter(examples)) if len(examples) == 1 else None
-    seconds = cells.by_row(by_text.get(text, np.nan) for text in cells.values)
-    return Dates(seconds, order, has_zone, first_year)
+        year = first_year + (moments[text].year - first_year) % 100
+        with suppress(ValueError):  # the 29th of February shows that 00 is not 1900
+            moments[text] = moments[text].replace(year=year)
+    return order, moments
+
+
+def _has_short_year(text: str, form: str, moment: datetime) -> bool:
+    if re.search(rf"(?<!\d){moment.year}", text):
+        return False
+    return bool(re.search("%[yx]", form)) if form else not _TIME_ALONE.fullmatch(text)
+
+
+def _examples_by_zone(moments: dict[str, datetime]) -> dict[bool, str]:
+    """Find the first time with a zone, and the first without. A bare day needs no zone."""
+    examples: dict[bool, str] = {}
+    for text, moment in moments.items():
+        if moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp() % DAY:
+            examples.setdefault(moment.tzinfo is not None, text)
+    return examples
 
 
 def _moment(text: str, form: str, order: str) -> datetime:
-    if "%Z" in form:  # strptime would know only this machine's own zone
-        text, form = _NAMED_ZONE.sub(_as_offset, text), form.replace("%Z", "%z")
     if form:
+        # strptime would know only this machine's own zone.
+        written = _NAMED_ZONE.sub(_as_offset, text) if "%Z" in form else text
         with suppress(ValueError):
-            return datetime.strptime(text, form)
+            return datetime.strptime(written, form.replace("%Z", "%z"))
     if text[4:5] == "-":  # ISO 8601 has one meaning, whatever the format is
         with suppress(ValueError):
-            return datetime.fromisoformat(text)
+            return datetime.fromisoformat(_with_time_before_offset(text))
     if form or not is_date(text):
         raise ValueError
-    first = order[:1] if _THREE_NUMBERS.match(text) else ""
-    moment: datetime = _READER.parse(
-        _tidied(text), _DEFAULTS[0], tzinfos=_offset, dayfirst=first == "d", yearfirst=first == "y"
-    )
+    tidy = _tidied(_with_year_first(text, order))
+    moment: datetime = _READER.parse(tidy, _DEFAULTS[0], tzinfos=_offset)
+    if not _CLEAR_ORDER.search(tidy):
+        swapped = _READER.parse(tidy, _DEFAULTS[0], tzinfos=_offset, dayfirst=True)
+        if swapped != moment:
+            raise ValueError
     return moment
 
 
+def _with_year_first(text: str, order: str) -> str:
+    """Write a date of three numbers as ISO 8601 does, so that dateutil has nothing to guess."""
+    found = _date_of_numbers(text)
+    if not found:
+        return text
+    first, _, second, last = found.groups()
+    year, month, day = {"d": (last, second, first), "y": (first, second, last)}.get(
+        order[:1], (last, first, second)
+    )
+    if not 0 < int(month) <= 12:
+        raise ValueError
+    iso = f"{_Calendar().convertyear(int(year), len(year) > 2):04}-{month:0>2}-{day:0>2}"
+    return f"{text[: found.start()]} {iso} {text[found.end() :].lstrip(':T')}"
+
+
+def _date_of_numbers(text: str) -> re.Match[str] | None:
+    """Find a date such as 3/4/21 anywhere in a cell. A time such as 10.30.15 may be beside it."""
+    if _CLEAR_ORDER.search(_THREE_NUMBERS.sub(" ", text) if text[:1].isdigit() else text):
+        return None
+    return max(
+        _THREE_NUMBERS.finditer(text), key=lambda each: (len(each[4]), each[2] != "."), default=None
+    )
+
+
 def _tidied(text: str) -> str:
-    """Mend what dateutil misreads: named zones, a colon after the year, and a bare month."""
-    text = _NAMED_ZONE.sub(_as_offset, text)
-    text = re.sub(r"(/\d{4}):(?=\d\d:)", r"\1 ", text)
+    """Mend what dateutil misreads: zones, a colon after the year, and a bare month."""
+    text = _NAMED_ZONE.sub(_as_offset, _NAME_AFTER_OFFSET.sub(r"\1", text))
+    text = re.sub(r"(/\d{4}):(?=\d\d:)", r"\1 ", _with_time_before_offset(text))
     return re.sub(r"^(\d{4})([-/])(\d\d)$", r"\1\2\3\g<2>01", text)
+
+
+def _with_time_before_offset(text: str) -> str:
+    """Put midnight between a day and its zone, whose offset would be taken for the time."""
+    found = re.fullmatch(r"(?i)([^:]*\S)(?: +(?=-)| *(?=\+))([-+]\d\d:?\d\d)", text)
+    if not found or re.search(r"(?i)\d ?[ap]\.?m|\dT\d| \d{6}$|\d\.\d\d$(?<= ..\...)", found[1]):
+        return text
+    return f"{found[1]} 00:00{found[2]}"
 
 
 def _as_offset(zone: re.Match[str]) -> str:
@@ -166,21 +235,25 @@ def _offset(name: str | None, seconds: int | None) -> int | None:
 
 
 def _first_year(years: set[int]) -> int:
-    """Choose the century of two-digit years, so that birthdays in 45 and 99 lie in the same one."""
-    if not any(40 <= year < 69 for year in years) or (min(years) < 40 and max(years) < 69):
-        return USUAL_FIRST_YEAR
-    ends = [0, *sorted(year for year in years if year < 40), min(y for y in years if y >= 40)]
-    widest = int(np.diff(ends).argmax())
-    return 1900 + min(40, (ends[widest] + ends[widest + 1] + 1) // 2)
+    """Put years of two digits into the past, except those that run on from it into the future.
+
+    The hundred years end where six in a row are unused, so that no run of years is torn apart.
+    """
+    today = date.today().year
+    for last in range(today + _YEARS_AHEAD, 2000, -1):
+        if not any(year % 100 in years for year in range(last - 2, last + 4)):
+            return last - 99
+    return today - 99
 
 
-def _order(sheet: Sheet, name: str, known: str, is_before_5: bool) -> str:
+def _order(sheet: Sheet, name: str, known: str) -> str:
     """Find the one order that fits all dates. The `known` one decides where several do."""
     own = _three_numbers(sheet, name)
     if not own:
         return ""
-    dates = set[_Numbers]().union(*sheet.survey(("order", name), lambda p: _three_numbers(p, name)))
-    orders = _orders_before_5(dates) if is_before_5 else _possible_orders(dates)
+    in_file = sheet.survey(("order", name), lambda part: _three_numbers(part, name), own)
+    dates = set[_Numbers]().union(*in_file)
+    orders = _possible_orders(dates)
     separator = min(each[1] for each in dates)
     if len(orders) == 1:
         return separator.join(orders[0])
@@ -198,20 +271,22 @@ def _order(sheet: Sheet, name: str, known: str, is_before_5: bool) -> str:
     ]
     if doubtful:
         raise sheet.fault(name, doubtful[0], "has a day and a month that could be swapped", *_WAYS)
-    if not (orders or is_before_5):
+    if not orders:
         cause = "is in a column whose dates fit no one order of day, month and year"
         raise sheet.fault(name, next(iter(own.values())), cause, *_WAYS)
     return ""
 
 
 def _three_numbers(sheet: Sheet, name: str) -> dict[_Numbers, str]:
-    """Find the dates such as 3/4/21, each with a cell that has it."""
-    matches = filter(None, map(_THREE_NUMBERS.match, sheet.distinct(name).values))
-    return {(each[1], each[2], each[3], each[4]): each.string for each in matches}
+    """Find the dates such as 3/4/21, each with the first cell that has it."""
+    dates: dict[_Numbers, str] = {}
+    for each in filter(None, map(_date_of_numbers, sheet.distinct(name).values)):
+        dates.setdefault((each[1], each[2][0], each[3], each[4]), each.string)
+    return dates
 
 
 def _possible_orders(dates: set[_Numbers]) -> list[str]:
-    firsts, seconds, lasts = ({int(date[at]) for date in dates} for at in (0, 2, 3))
+    firsts, seconds, lasts = ({int(each[at]) for each in dates} for at in (0, 2, 3))
     orders = []
     if min(firsts) > 0 and max(firsts) <= 31 and max(seconds) <= 12:
         orders.append("dm")
@@ -226,11 +301,3 @@ def _possible_orders(dates: set[_Numbers]) -> list[str]:
     if are_short and may_end_in_day and not are_days_too_few:
         orders.append("ym")
     return orders
-
-
-def _orders_before_5(dates: set[_Numbers]) -> list[str]:
-    """Give the date orders of a model before format 5, which never put the year first."""
-    has_day_first = any(int(first) > 12 for first, *_ in dates)
-    has_day_second = any(int(first) <= 12 < int(second) for first, _, second, _ in dates)
-    orders = {"dm": not has_day_second, "md": not has_day_first}
-    return [order for order, is_possible in orders.items() if is_possible]

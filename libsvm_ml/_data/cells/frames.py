@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -53,6 +54,39 @@ def _written(cell: Any) -> str:
 
 def table_of(columns: Mapping[str, Sequence[Any]]) -> pa.Table:
     return pa.table({name: column_of(cells) for name, cells in columns.items()})
+
+
+def common_schema(schemas: Sequence[pa.Schema]) -> pa.Schema:
+    """Find the type of each column that holds it in all files."""
+    types: dict[str, set[pa.DataType]] = {}
+    for field in chain.from_iterable(schemas):
+        types.setdefault(field.name, set()).add(field.type)
+
+    def widened(field: pa.Field) -> pa.Field:
+        if len(types[field.name] - {pa.null()}) > 1 and pa.types.is_dictionary(field.type):
+            field = field.with_type(field.type.value_type)
+        if len(types[field.name] - {pa.null()}) > 1 and pa.types.is_timestamp(field.type):
+            field = field.with_type(pa.timestamp("us", field.type.tz))  # nanoseconds end in 2262
+        return field
+
+    alike = [pa.schema(map(widened, schema), schema.metadata) for schema in schemas]
+    try:
+        return pa.unify_schemas(alike, promote_options="permissive")
+    except pa.ArrowException as error:
+        raise ValueError(f"the files differ in the types of their columns: {error}") from None
+
+
+def in_type(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
+    """Convert one file's column to the common type, unless that would change a value."""
+    try:
+        if pa.types.is_timestamp(field.type):
+            return column.cast(options=pc.CastOptions(field.type, allow_time_truncate=True))
+        return column.cast(field.type)
+    except pa.ArrowException as error:
+        raise ValueError(
+            f"column {field.name!r} is {column.type} in one file, and another needs {field.type}, "
+            f"which cannot hold it ({error}); save it in one type"
+        ) from None
 
 
 def distinct_names(names: Iterable[Any]) -> list[str]:

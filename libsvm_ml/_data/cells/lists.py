@@ -19,7 +19,7 @@ from ..._utils.containers import as_list, is_collection, is_missing, is_real
 from ..._utils.limits import MAX_VALUE
 from ..._utils.vector_text import NUMBER
 from .sheet import Sheet
-from .spellings import BLANKS, GAPS, NULLS, as_text, commonest_spellings
+from .spellings import BLANKS, FEATURE_GAPS, GAPS, NULLS, as_text, commonest_spellings
 
 _SEPARATORS = ";|\n,"
 _FEW_NAMES, _VERY_FEW_NAMES = 30, 10
@@ -37,10 +37,11 @@ def tag_rows(
     separator: str,
     known: Collection[Any],
     as_written: bool,
-    gap_words: Collection[str] = GAPS,
+    are_features: bool = False,
 ) -> list[list[str] | None]:
     """List each row's tags. An empty cell has none, and any other gap gives None."""
     cells, codes = _cells(sheet, name)
+    gap_words = FEATURE_GAPS if are_features else GAPS
     gaps = set(BLANKS if as_written else gap_words).difference(known)
     # As in "[bug];[ui]", where brackets are part of the names.
     are_plain = any(isinstance(cell, str) and f"]{separator}[" in cell for cell in cells)
@@ -52,7 +53,9 @@ def tag_rows(
         except (ValueError, SyntaxError, RecursionError):
             raise sheet.fault(name, codes == at, "is no list of names", "ignore") from None
     counts = Counter(chain.from_iterable(lists[at] or () for at in codes))
-    spelling = {} if as_written else commonest_spellings(counts)
+    # A model spells its features itself, and all that it lacks count alike.
+    is_spelled = as_written or (are_features and known)
+    spelling = {} if is_spelled else commonest_spellings(counts, is_training=not known)
     spelling = {
         tag: tag if tag in known else spelling.get(tag, tag) for tag in counts.keys() - gaps
     }
@@ -124,7 +127,7 @@ def separator_in(sheet: Sheet, name: str, first: str, known: Collection[Any]) ->
 
     found = occurring(sheet)
     if found and first not in found:
-        found = found.union(*sheet.survey(("separators", name), occurring))
+        found = found.union(*sheet.survey(("separators", name), occurring, found))
     return next((each for each in candidates if each in found), first)
 
 

@@ -12,12 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._utils.arrays import Array
-from ..request import Request
 from .sheet import Distinct, Sheet
-from .spellings import GAPS, USUAL_UNITS, number_readings, plain_number, without_unit
+from .spellings import GAPS, is_factor, is_optional, number_readings, plain_number, without_unit
 
 _HEAD = 100  # cells that show whether Arrow can take the whole column
 _GAPS_IN_LOWER_CASE = {gap.lower() for gap in GAPS}
+_DOUBT = (
+    "could have decimals or thousands; name the decimal mark, and use it throughout",
+    "decimal",
+)
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -26,55 +29,76 @@ class Numerals(NamedTuple):
     marks: frozenset[str] = frozenset()  # the decimal marks that some cell proves
     strays: Array | None = None  # the cells that are no numbers
     by_comma: Array | None = None  # the values under a decimal comma, if any would differ
-    units: tuple[str, ...] = ()  # that the cells have, the commonest first
+    unit_of_row: Array | None = None  # if any cell has a unit
+
+    @property
+    def units(self) -> list[str]:
+        """List the units, the commonest first. Bare numbers count as "", unless all are 0."""
+        has_size = np.abs(self.values) > 0
+        if self.unit_of_row is None:
+            return [""] if has_size.any() else []
+        counts = Counter(self.unit_of_row[has_size | (self.unit_of_row != "")].tolist())
+        if any(map(is_optional, counts)):
+            del counts[""]
+        return [unit for unit, _ in counts.most_common()]
 
 
-def numerals_in(sheet: Sheet, name: str, request: Request) -> Numerals:
+def numerals_in(sheet: Sheet, name: str, decimal: str | None) -> Numerals:
     column, types = sheet.table[name], pa.types
     if types.is_integer(column.type) or types.is_floating(column.type) or column.type == pa.bool_():
         return Numerals(column.cast(pa.float64(), safe=False).to_numpy())
     if types.is_duration(column.type):
         return Numerals(seconds_in(column))
     if sheet.is_text(name):
-        plain = _read_by_arrow(column, request.decimal)
+        plain = _read_by_arrow(column, decimal)
         if plain:
             return plain
-    return _read_by_cell(sheet.distinct(name), request)
+    return _read_by_cell(sheet.distinct(name))
 
 
-def _read_by_cell(cells: Distinct, request: Request) -> Numerals:
-    by_point, by_comma, strays = [], [], []
-    marks, units = set[str](), Counter[str]()
+def _read_by_cell(cells: Distinct) -> Numerals:
+    by_point, by_comma, strays, units = [], [], [], []
+    marks = set[str]()
     for text in cells.values:
-        readings, unit = _readings(text, request)
-        by_point.append(readings.get(".", readings.get(",", np.nan)))
-        by_comma.append(readings.get(",", readings.get(".", np.nan)))
+        number, unit = without_unit(text)
+        readings, divisor = number_readings(number), 100 if unit == "%" else 1
+        by_point.append(readings.get(".", readings.get(",", np.nan)) / divisor)
+        by_comma.append(readings.get(",", readings.get(".", np.nan)) / divisor)
         strays.append(not readings and text.lower() not in _GAPS_IN_LOWER_CASE)
+        units.append(unit if readings else "")
         if len(readings) == 1:
             marks.update(readings)
-        if readings and unit:
-            units[unit] += 1
     is_ambiguous = not np.array_equal(by_point, by_comma, equal_nan=True)
     return Numerals(
         cells.by_row(by_point),
         frozenset(marks),
         cells.by_row(strays, bool) if any(strays) else None,
         cells.by_row(by_comma) if is_ambiguous else None,
-        tuple(unit for unit, _ in units.most_common()),
+        cells.by_row(units, object) if any(units) else None,
     )
 
 
-def _readings(text: str, request: Request) -> tuple[dict[str, float], str]:
-    """Give a cell's value under each decimal mark, and its unit."""
-    if request.is_literal and plain_number(text, ".,") is None:
-        return {}, ""  # such a model knew neither thousands nor units
-    number, unit = without_unit(text)
-    if request.is_before_5 and unit and unit not in USUAL_UNITS:
-        return {}, ""
-    readings = number_readings(number)
-    if unit == "%":
-        readings = {mark: value / 100 for mark, value in readings.items()}
-    return readings, unit
+def in_other_units(
+    sheet: Sheet, name: str, numerals: Numerals, known: str | None
+) -> tuple[Array, str]:
+    """Mark the cells that lack the column's unit, and give that unit.
+
+    `known` is the unit of the training data, or None if the model did not record it.
+    """
+    if numerals.unit_of_row is None and (not known or is_optional(known)):
+        return np.zeros(len(sheet), dtype=bool), known or ""
+    parts = sheet.survey(
+        ("units", name), lambda part: numerals_in(part, name, None).units, numerals.units
+    )
+    in_file = set[str]().union(*parts)
+    may_be_new = [each for each in in_file if is_optional(each) or (known, each) == (None, "%")]
+    unit = known or min(may_be_new, default="")
+    own = np.full(len(sheet), "") if numerals.unit_of_row is None else numerals.unit_of_row
+    largest_bare = np.inf
+    if unit and not is_optional(unit) and (unit in in_file or is_factor(unit)):
+        # A spreadsheet keeps 47% as 0.47.
+        largest_bare = 1 if unit == "%" and unit not in in_file else 0
+    return np.where(own == "", np.abs(numerals.values) > largest_bare, own != unit), unit
 
 
 def _read_by_arrow(column: pa.ChunkedArray, decimal: str | None) -> Numerals | None:
@@ -131,33 +155,47 @@ def settled(
     sheet: Sheet,
     name: str,
     numerals: Numerals,
+    given: str | None,
     of_table: Callable[[], str | None],
-    request: Request,
+    of_model: str | None,
 ) -> Array:
     """Give the values under the decimal mark of the first that tells one.
 
     That is the user or the column, then the table's other columns, then the model or the format.
     """
+    _refuse_a_change_of_mark(sheet, name, numerals)
     if numerals.by_comma is None:
         return numerals.values
     doubtful = np.abs(numerals.values - numerals.by_comma) > 0
-    have_points = (np.abs(numerals.values) < np.abs(numerals.by_comma))[doubtful].all()
-    of_model = request.layout.decimal
-    proven = sheet.survey(("marks", name), lambda part: numerals_in(part, name, request).marks)
-    marks = {request.decimal, *frozenset[str]().union(*proven)} - {None}
+    with_commas = doubtful & (np.abs(numerals.values) > np.abs(numerals.by_comma))
+    proven = sheet.survey(
+        ("marks", name), lambda part: numerals_in(part, name, given).marks, numerals.marks
+    )
+    # Between commas a point is decimal, and text in a frame is most likely Python's.
+    is_usual = sheet.separator == "," or (sheet.separator is None and not of_model)
+    usual = "." if is_usual and not with_commas.any() else None
+    marks = {given, *frozenset[str]().union(*proven)} - {None}
     marks = marks or {of_table()} - {None}
-    marks = marks or {of_model, _usual_mark(sheet, bool(have_points), request)} - {None}
+    marks = marks or {of_model, usual} - {None}
     if len(marks) != 1:
-        cause = "could have decimals or thousands; name the decimal mark, and use it throughout"
-        raise sheet.fault(name, doubtful, cause, "decimal")
+        raise sheet.fault(name, with_commas if is_usual and not marks else doubtful, *_DOUBT)
     return numerals.values if marks == {"."} else numerals.by_comma
 
 
-def _usual_mark(sheet: Sheet, have_points: bool, request: Request) -> str | None:
-    if have_points and (sheet.separator == "," or request.is_literal):
-        return "."
-    if request.is_literal and sheet.separator == ";":
-        return ","
-    if have_points and sheet.separator is None and not request.layout.decimal:
-        return "."  # text in a frame is most likely Python's
-    return None
+def marks_so_far(sheet: Sheet, name: str, numerals: Numerals) -> list[str]:
+    """Add this batch's decimal marks to those that the column has proven, and give them all."""
+    seen = sheet.surveys.setdefault(("marks so far", name), [])
+    seen += numerals.marks.difference(seen)
+    return seen
+
+
+def _refuse_a_change_of_mark(sheet: Sheet, name: str, numerals: Numerals) -> None:
+    """Look back once batches have proven both marks, since each settled its own doubts."""
+
+    def refuse_doubts(part: Sheet) -> None:
+        own = _read_by_cell(part.distinct(name))
+        if own.by_comma is not None and part.is_text(name):
+            raise part.fault(name, np.abs(own.values - own.by_comma) > 0, *_DOUBT)
+
+    if len(marks_so_far(sheet, name, numerals)) > 1:
+        sheet.survey(("doubts", name), refuse_doubts, None)

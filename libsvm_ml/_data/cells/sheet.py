@@ -64,10 +64,13 @@ class Sheet:
     def names(self) -> list[str]:
         return list(self.table.column_names)
 
-    def survey(self, key: Any, look: Callable[[Sheet], Any]) -> list[Any]:
-        """Look at every batch of the file, once for each key, so that no cut changes a reading."""
+    def survey(self, key: Any, look: Callable[[Sheet], Any], own: Any) -> list[Any]:
+        """Look at every batch of the file, once for each key, so that no cut changes a reading.
+
+        `own` is what this sheet shows, which is all if it is the whole file.
+        """
         if self.all_batches is None:
-            return [look(self)]
+            return [own]
         if key not in self.surveys:
             self.surveys[key] = [look(batch) for batch in self.all_batches()]
         return self.surveys[key]
@@ -103,7 +106,10 @@ class Sheet:
 
 
 def _distinct(column: pa.ChunkedArray) -> Distinct:
-    if pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType):
+    is_plain = not (
+        pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType)
+    )
+    if not (is_plain and len(column)):
         return Distinct(list(map(as_text, column.to_pylist())), np.arange(len(column)))
     if pa.types.is_dictionary(column.type) and column.type.value_type != pa.string_view():
         column = column.cast(pa.dictionary(pa.int32(), column.type.value_type))

@@ -13,6 +13,8 @@ from typing import Any
 from ..._utils.checks import warn
 from ..._utils.containers import is_missing
 
+DAY = 86_400  # seconds
+
 BLANKS = ("", "?")  # the only gaps of a column that the user called categorical
 NULLS = ("None", "null", "NULL", "nan", "NaN", "<NA>")  # what programs write into a list
 FEATURE_GAPS = frozenset(
@@ -40,6 +42,7 @@ _AMOUNT = re.compile(
     r"\s?(?P<after>[^-+\d\s.,:;|][^-+\d\s,:;|]{0,9})?"
 )
 USUAL_UNITS = ("$", "€", "£", "¥", "₹", "USD", "EUR", "GBP", "CHF", "%")
+_FACTORS = {"%", "‰", "k", "K", "M", "B", "bn", "mn", "mio", "Mio", "million", "billion"}
 
 
 def as_text(cell: Any) -> str:
@@ -105,23 +108,35 @@ def is_currency(unit: str) -> bool:
     return has_sign or (unit.isalpha() and unit in USUAL_UNITS)
 
 
+def is_factor(unit: str) -> bool:
+    """Tell whether a unit multiplies its number, as in 35K, $2m and 47%."""
+    rest = "".join(each for each in unit if unicodedata.category(each) != "Sc" and each != ".")
+    rest = re.sub("USD|EUR|GBP|CHF", "", rest)
+    return rest in _FACTORS or (rest != unit and rest.upper() in _FACTORS)
+
+
+def is_optional(unit: str) -> bool:
+    """Tell whether people write a unit on some cells and leave it off others, as a currency."""
+    return is_currency(unit) and not is_factor(unit)
+
+
 def folded(name: str) -> str:
     """Give what all spellings of a name share. In one or two letters, the case means much."""
     name = unicodedata.normalize("NFKC", name)
     return name.casefold() if len(name) > 2 or name.lower() == "no" else name
 
 
-def commonest_spellings(counts: Mapping[str, int]) -> dict[str, str]:
+def commonest_spellings(counts: Mapping[str, int], is_training: bool = True) -> dict[str, str]:
     """Map each name to the commonest of its spellings."""
     ranked = sorted(counts, key=lambda name: (-counts[name], name))
     twin = next((name for name in ranked if name and f"{name}." in counts), None)
-    if twin is not None:
+    if twin is not None and is_training:
         warn(f"a column has both {twin!r} and {twin + '.'!r}, which count as different")
     commonest: dict[str, str] = {}
     return {name: commonest.setdefault(folded(name), name) for name in ranked}
 
 
-def spelling_among(known: Collection[str], is_literal: bool) -> Callable[[str], str]:
+def spelling_among(known: Collection[str]) -> Callable[[str], str]:
     """Make a function that spells a name as `known` does. A number may be written in any way."""
     exact = set(known)
 
@@ -129,7 +144,7 @@ def spelling_among(known: Collection[str], is_literal: bool) -> Callable[[str], 
         number = plain_number(name)
         if number is not None and abs(number) < 1e15:
             return number
-        return name if is_literal else folded(name)
+        return folded(name)
 
     @cache
     def by_key() -> dict[float | str, str]:  # most predictions never need it

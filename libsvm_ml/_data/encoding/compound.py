@@ -22,7 +22,6 @@ from ..._utils.arrays import (
 if TYPE_CHECKING:
     from ..cells.column import Column
     from ..cells.sheet import Sheet
-    from ..request import Request
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +44,7 @@ class Compound(ABC):
         """Tell whether a column that the user did not declare is of this kind."""
 
     @abstractmethod
-    def read(self, sheet: Sheet, request: Request) -> tuple[Compound, Array]:
+    def read(self, sheet: Sheet) -> tuple[Compound, Array]:
         """Give this attribute with the sheet's contents, and each row's cell for a `Table`."""
 
     @property

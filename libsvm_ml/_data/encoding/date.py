@@ -12,17 +12,16 @@ from ..._utils.arrays import (
     Array,
     column_moments,
 )
+from ..cells.spellings import DAY
 from .compound import Compound
 
 if TYPE_CHECKING:
     from ..cells.column import Column
     from ..cells.sheet import Sheet
-    from ..request import Request
 
 
-_DAY = 86_400  # seconds
 # From the first to the last step of each cycle: Monday to Sunday, 52 weeks, and 24 hours.
-_FULL_SPANS = {"weekday": 6 * _DAY, "year": 51 * 7 * _DAY, "hour": 23 * 3600}
+_FULL_SPANS = {"weekday": 6 * DAY, "year": 51 * 7 * DAY, "hour": 23 * 3600}
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +34,6 @@ class Date(Compound):
     kind = "date"
     format: str = ""  # the user's
     order: str = ""  # of day and month in the training data, such as "d.m"
-    first_year: int | None = None  # of the hundred that a two-digit year can mean
     has_zone: bool | None = None  # None if that is not known
     mean: float = 0.0
     deviation: float = 1.0
@@ -53,15 +51,26 @@ class Date(Compound):
         cells = column.sample()
         return 2 * sum(map(is_date, cells)) > len(cells) and not are_time_ranges(cells)
 
-    def read(self, sheet: Sheet, request: Request) -> tuple[Date, Array]:
-        from ..cells.dates import USUAL_FIRST_YEAR, dates_in
+    def read(self, sheet: Sheet) -> tuple[Date, Array]:
+        from ..cells.dates import Habits, dates_in
 
-        form = request.dates.get(self.name, self.format)
-        first_year = USUAL_FIRST_YEAR if request.is_before_5 else self.first_year
-        dates = dates_in(sheet, self.name, form, self.order, first_year, request.is_before_5)
-        found = Date(self.name, (), form, dates.order, dates.first_year, dates.has_zone)
+        known = Habits(self.format, self.order, self.has_zone, self._first_year)
+        seconds, shown = dates_in(sheet, self.name, known)
+        found = Date(self.name, (), self.format, shown.order, shown.has_zone)
         self.check_zone(found)
-        return found, dates.seconds
+        return found, seconds
+
+    @property
+    def _first_year(self) -> int | None:
+        """Give the first of the hundred years that are nearest to the training dates."""
+        if self.earliest is None and not self.mean:
+            return None
+        ends = np.array([self.mean] * 2 if self.earliest is None else [self.earliest, self.latest])
+        first, last = (
+            1970 + ends.astype(int).astype("datetime64[s]").astype("datetime64[Y]").astype(int)
+        ).tolist()
+        # Over a span of more than a century, later rows are more likely than very early ones.
+        return int((first + last + 1) // 2 - 50 if last - first < 100 else last - 89)
 
     def feature_names(self) -> list[str]:
         circles = [f"{self.name}:{f}({cycle})" for cycle in self.cycles for f in ("sin", "cos")]
@@ -76,7 +85,7 @@ class Date(Compound):
         return replace(
             self,
             mean=float(mean),
-            deviation=float(variance**0.5 if variance > 1 else _DAY),
+            deviation=float(variance**0.5 if variance > 1 else DAY),
             earliest=float(seconds.min()),
             latest=float(seconds.max()),
             cycles=_spanned_cycles(seconds),
@@ -85,12 +94,12 @@ class Date(Compound):
     def encode(self, found: Date, cells: Array) -> Array:
         self.check_zone(found)
         time = cells if self.earliest is None else cells.clip(self.earliest, self.latest)
-        whole_days = np.nan_to_num(cells) // _DAY
+        whole_days = np.nan_to_num(cells) // DAY
         days = whole_days.astype(int).astype("datetime64[D]")
         turns = {
             "weekday": (whole_days + 3) % 7 / 7,  # from Monday
             "year": (days - days.astype("datetime64[Y]")).astype(int) / 365.25,
-            "hour": cells % _DAY / _DAY,
+            "hour": cells % DAY / DAY,
         }
         features = [(time - self.mean) / self.deviation]
         for cycle in self.cycles:
@@ -125,6 +134,6 @@ def _spanned_cycles(seconds: Array) -> list[str]:
         for cycle, span in _FULL_SPANS.items()
         if np.ptp(seconds) >= span and usual_span >= 0.75 * span
     ]
-    if "hour" in cycles and not np.ptp(seconds % _DAY):
+    if "hour" in cycles and not np.ptp(seconds % DAY):
         cycles.remove("hour")
     return cycles

@@ -21,14 +21,20 @@ from ..._utils.arrays import (
     starts_of,
     weighted_rows,
 )
-from ..._utils.checks import warn
 from ..._utils.containers import are_positions
+from ..._utils.findings import report
 from ..._utils.matrices import as_matrix, indexed_rows
 from ..cells.spellings import check_named, listed
+from ..findings import Remark
 from ..layout import Layout
 from .scaling import Scaler, fit_scaler, restore_scaler
 from .table import AnyAttribute, Table, restore_attribute
 from .text import Text
+
+_FEATURE_ZERO = Remark(
+    "these rows use feature 0, but the training data counts features from 1; "
+    "as in LibSVM, it is taken for a feature that the model never saw"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,10 +172,10 @@ class Encoding:
         return as_matrix(csr(X.data * by[used.indices], X.indices, X.indptr, X.shape[1]))
 
     def _balance(self, X: Matrix, weights: Array | None) -> dict[int, float]:
-        """Find factors by which no block of features drowns another.
+        """Find factors by which no part of features drowns another.
 
-        Each text, embedding and vector is a block, and all other columns together are one. The
-        blocks that are no text get the mean spread of the texts or, without text, of the vectors.
+        Each text, embedding and vector is a part, and all other columns together are one. The
+        parts that are no text get the mean spread of the texts or, without text, of the vectors.
         """
         kinds = np.array([each.kind for each in self.attributes], dtype=str)
         is_text, is_vector = kinds == "text", kinds == "vector"
@@ -177,11 +183,11 @@ class Encoding:
             return {}
         variances = column_moments(*weighted_rows(X, weights))[1]
         spreads = np.bincount(self.columns_of(np.arange(X.shape[1])), variances, len(kinds))
-        of_block = np.where(is_text | is_vector, spreads, spreads[~is_text & ~is_vector].sum())
-        blocks = np.array([2 if isinstance(a, Text) and a.encoder else 1 for a in self.attributes])
-        target = (spreads / blocks)[is_text if is_text.any() else is_vector].mean()
-        moved = np.flatnonzero(~is_text & (of_block > 1e-20 * target) & (target > 0))
-        return {at: float(f"{(target / of_block[at]) ** 0.5:.4g}") for at in moved.tolist()}
+        of_part = np.where(is_text | is_vector, spreads, spreads[~is_text & ~is_vector].sum())
+        parts = np.array([2 if isinstance(a, Text) and a.encoder else 1 for a in self.attributes])
+        target = (spreads / parts)[is_text if is_text.any() else is_vector].mean()
+        moved = np.flatnonzero(~is_text & (of_part > 1e-20 * target) & (target > 0))
+        return {at: float(f"{(target / of_part[at]) ** 0.5:.4g}") for at in moved.tolist()}
 
     def describing(self, attributes: tuple[AnyAttribute, ...]) -> Encoding:
         return replace(self, attributes=attributes, width=sum(each.width for each in attributes))
@@ -264,8 +270,6 @@ def _stored_layout(schema: dict[str, Any], attributes: tuple[AnyAttribute, ...])
     stored = {each.name: schema[each.name] for each in fields(Layout) if each.name in schema}
     for key in ("columns", "ignored", "ids"):
         stored[key] = tuple(schema.get(key, ()))
-    stored.setdefault("is_literal", True)
-    stored.setdefault("is_before_5", True)
     # Early versions do not say whether sparse dicts trained them, but these things rule it out.
     are_numbers = all(attribute.kind == "numeric" for attribute in attributes)
     is_from_a_table = any(stored.get(key) for key in ("class_attribute", "tags", "ignored"))
@@ -283,10 +287,7 @@ def from_indexed(indexed: Sparse, like: Encoding | None = None) -> tuple[Sparse,
         width = max(width, like.width or 0)
     columns = indexed.indices.astype(np.int64) - base
     if base == 1 and not is_kernel and indexed.data[first].any():
-        warn(
-            "these rows use feature 0, but the training data counts features from 1; "
-            "as in LibSVM, it is taken for a feature that the model never saw"
-        )
+        report(_FEATURE_ZERO)
         columns[first] = width
         width += 1
     values = np.where(columns < 0, 0.0, indexed.data)

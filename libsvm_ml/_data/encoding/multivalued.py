@@ -21,7 +21,6 @@ from .compound import Compound, Terms, positions_of
 if TYPE_CHECKING:
     from ..cells.column import Column
     from ..cells.sheet import Sheet
-    from ..request import Request
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,13 +37,12 @@ class Multivalued(Compound):
 
         return column.sheet.is_nested(column.name) or holds_lists(column.counts)
 
-    def read(self, sheet: Sheet, request: Request) -> tuple[Multivalued, Array]:
+    def read(self, sheet: Sheet) -> tuple[Multivalued, Array]:
         from ..cells.lists import separator_in, tag_rows
 
-        name, known, separator = self.name, self.categories, self.separator
-        if not request.is_literal:
-            separator = separator_in(sheet, name, request.tag_separator or separator, known)
-        rows = tag_rows(sheet, name, separator, known, request.is_literal, request.feature_gaps)
+        name, known = self.name, self.categories
+        separator = separator_in(sheet, name, self.separator, known)
+        rows = tag_rows(sheet, name, separator, known, as_written=False, are_features=True)
         return Multivalued(name, [row or [] for row in rows], separator), np.arange(len(sheet))
 
     def feature_names(self) -> list[str]:

@@ -22,8 +22,9 @@ from ..._utils.arrays import (
     starts_of,
     stored,
 )
-from ..._utils.checks import warn
+from ..._utils.findings import report
 from ..cells.spellings import BLANKS, FEATURE_GAPS, plain_number, spelling_among, yes_or_no
+from ..findings import Unseen
 from .compound import Compound
 from .date import Date
 from .multivalued import Multivalued
@@ -41,7 +42,7 @@ class Attribute:
     values: tuple[str, ...] | None = None  # None if numeric; among them, "" is a gap
     fill: float = 0.0  # stands in for a missing value: a number, or a position in `values`
     is_lenient: bool = False  # the user called it numeric, so a cell that is no number is a gap
-    unit: str = ""  # that the numbers were written with
+    unit: str | None = ""  # that the numbers were written with; None if that was not recorded
 
     @property
     def kind(self) -> str:
@@ -104,8 +105,10 @@ def restore_attribute(kind: str | None = None, **state: Any) -> AnyAttribute:
     """Rebuild an attribute from the result of its method `plain`."""
     if kind is None:
         values = state.pop("values")
+        state.setdefault("unit", None)
         return Attribute(values=values and tuple(values), **state)
     earlier: dict[str, Any] = {"cuts_at_marks": True} if kind == "text" else {}
+    state.pop("first_year", None)  # a date of format version 5; its range tells as much
     if "has_hours" in state:  # a date of format version 4 has every cycle
         earlier["cycles"] = ["weekday", "year"]
         if state.pop("has_hours"):
@@ -231,20 +234,20 @@ class Table:
                 "which the training data does not declare"
             )
 
-    def respelled(self, wanted: Sequence[AnyAttribute], is_literal: bool) -> Table:
+    def respelled(self, wanted: Sequence[AnyAttribute]) -> Table:
         """Spell the categories as the `wanted` attributes do.
 
         The table must come from `matching`.
         """
         cells, attributes = self.cells, list(self.attributes)
         for at, (own, other) in enumerate(zip(self.attributes, wanted, strict=True)):
-            if isinstance(own, Multivalued) and isinstance(other, Multivalued) and not is_literal:
-                spelled = cache(spelling_among(other.categories, is_literal))
+            if isinstance(own, Multivalued) and isinstance(other, Multivalued):
+                spelled = cache(spelling_among(other.categories))
                 attributes[at] = replace(
                     own, contents=[list(map(spelled, r)) for r in own.contents]
                 )
             elif self.inferred is not None and own.values and other.values:
-                names = list(map(spelling_among(other.values, is_literal), own.values))
+                names = list(map(spelling_among(other.values), own.values))
                 if tuple(names) != own.values:
                     position = {name: at for at, name in enumerate(dict.fromkeys(names))}
                     cells = cells.copy() if cells is self.cells else cells
@@ -307,9 +310,7 @@ class Table:
         return unseen
 
     def warn_of_unseen(self, wanted: Sequence[AnyAttribute], source: str) -> None:
-        if unseen := self.unseen(wanted):
-            listed = ", ".join(f"{value!r} in {name!r}" for name, value in unseen[:5])
-            warn(f"{source}: {len(unseen)} unseen value(s) count as none of the known: {listed}")
+        report(Unseen(source, set(self.unseen(wanted))))
 
 
 def _with_yes_last(attribute: Attribute) -> Attribute:

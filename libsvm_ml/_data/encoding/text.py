@@ -15,14 +15,13 @@ from scipy import sparse
 
 from ..._utils.arrays import Array, Sparse, column_moments, entry_rows, side_by_side, squared_norms
 from ..._utils.checks import from_extra
-from ..cells.spellings import BLANKS
+from ..cells.spellings import FEATURE_GAPS
 from .compound import Compound, Terms, positions_of
 from .embedding import encoder_named
 
 if TYPE_CHECKING:
     from ..cells.column import Column
     from ..cells.sheet import Sheet
-    from ..request import Request
 
 
 _PIECE_LENGTHS = (2, 5)  # in characters
@@ -32,17 +31,17 @@ _DECIMALS = 6  # all digits would nearly double the model file
 
 @dataclass(frozen=True, eq=False)
 class Text(Compound):
-    """Encodes text as two blocks of TF-IDF, each of length 1 / sqrt(2): words, and pieces of words.
+    """Encodes text as two parts of TF-IDF, each of length 1 / sqrt(2): words, and pieces of words.
 
     The pieces forgive typing errors and inflection, and serve scripts without spaces. An
-    `encoder` adds a block with the spread of those two together.
+    `encoder` adds a part with the spread of those two together.
     """
 
     kind = "text"
     # Each with its inverse document frequency.
     words: Mapping[str, float] = field(default_factory=dict, repr=False)
     pieces: Mapping[str, float] = field(default_factory=dict, repr=False)
-    cuts_at_marks: bool = False  # as before version 4, where a vowel sign ended a word
+    cuts_at_marks: bool = False  # its words were learned so, with a vowel sign ending each
     encoder: str | None = None
     probe: Sequence[float] = field(default=(), repr=False)  # its embedding of a fixed sentence
     embedding_factor: float = 1.0
@@ -62,14 +61,11 @@ class Text(Compound):
         is_varied = len(column.counts) > min(FEW_VALUES, max(ROWS_TO_JUDGE, column.rows / 2))
         return are_sentences and is_varied
 
-    def read(self, sheet: Sheet, request: Request) -> tuple[Text, Array]:
+    def read(self, sheet: Sheet) -> tuple[Text, Array]:
         cells = sheet.distinct(self.name)
-        gaps = BLANKS if request.is_literal else request.feature_gaps
-        texts = ["" if text in gaps else text for text in cells.values]
-        encoder = request.embed or self.encoder
-        return Text(
-            self.name, texts, cuts_at_marks=self.cuts_at_marks, encoder=encoder
-        ), cells.codes
+        texts = ["" if text in FEATURE_GAPS else text for text in cells.values]
+        found = Text(self.name, texts, cuts_at_marks=self.cuts_at_marks, encoder=self.encoder)
+        return found, cells.codes
 
     @property
     def width(self) -> int:
@@ -90,8 +86,8 @@ class Text(Compound):
         fitted = replace(self, contents=(), words=vocabularies[0], pieces=vocabularies[1])
         if not self.encoder:
             return fitted
-        blocks = fitted.encode(self, cells), self._embeddings(self.encoder, cells)
-        own, embedded = (column_moments(each, weights)[1].sum() for each in blocks)
+        parts = fitted.encode(self, cells), self._embeddings(self.encoder, cells)
+        own, embedded = (column_moments(each, weights)[1].sum() for each in parts)
         factor = float(f"{(own / embedded) ** 0.5:.4g}") if min(own, embedded) > 1e-9 else 1.0
         encoder = encoder_named(self.encoder)
         probe = encoder.probe.astype(float).round(_DECIMALS).tolist()
@@ -102,18 +98,18 @@ class Text(Compound):
     def encode(self, found: Text, cells: Array) -> Sparse:
         is_alike = found.cuts_at_marks == self.cuts_at_marks
         all_terms = (found if is_alike else replace(self, contents=found.contents)).terms
-        blocks = []
+        parts = []
         for terms, (position, rarity) in zip(all_terms, self._vocabularies, strict=True):
-            block = terms.among(position, cells)
-            block.data = (1 + np.log(block.data)) * rarity[block.indices]
-            lengths = np.sqrt(2 * squared_norms(block))
-            block.data = (block.data / lengths[entry_rows(block)]).round(_DECIMALS)
-            blocks.append(block)
+            part = terms.among(position, cells)
+            part.data = (1 + np.log(part.data)) * rarity[part.indices]
+            lengths = np.sqrt(2 * squared_norms(part))
+            part.data = (part.data / lengths[entry_rows(part)]).round(_DECIMALS)
+            parts.append(part)
         if self.encoder and self.probe:
             name = found.encoder or self.encoder
             encoder_named(name).check_same(self.probe, self.most_tokens)
-            blocks.append((self.embedding_factor * found._embeddings(name, cells)).round(_DECIMALS))
-        return side_by_side(blocks)
+            parts.append((self.embedding_factor * found._embeddings(name, cells)).round(_DECIMALS))
+        return side_by_side(parts)
 
     def facts(self, cells: Array, count: int) -> dict[str, Any]:
         return self.terms[0].facts(self._weight_of_each(cells), count) | self._encoder_facts()

@@ -16,7 +16,6 @@ from .compound import Compound
 if TYPE_CHECKING:
     from ..cells.column import Column
     from ..cells.sheet import Sheet
-    from ..request import Request
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +31,7 @@ class Vector(Compound):
 
         return holds_vectors(column.sheet, column.name)
 
-    def read(self, sheet: Sheet, request: Request) -> tuple[Vector, Array]:
+    def read(self, sheet: Sheet) -> tuple[Vector, Array]:
         from ..cells.lists import vector_rows
 
         vectors, positions = vector_rows(sheet, self.name, self.width)

@@ -24,7 +24,7 @@ from .headers import SAMPLE_ROWS, header_names, header_row, holds
 from .source import DataFile, decoded
 
 _SAMPLE_BYTES, _FEWEST_LINES = 2**18, 12
-_BLOCK_BYTES = 2**22  # of what Arrow parses at once, which must hold any row
+_CHUNK_BYTES = 2**22  # of what Arrow parses at once, which must hold any row
 _NO_SEPARATOR = "\x1f"  # for a file of one column
 _QUOTED = rb'"[^"]*(?:""[^"]*)*"'
 _JOINED_BY_CHANCE = 2  # line breaks in cells may leave so many lines that look like rows
@@ -70,21 +70,21 @@ class _Rows:
 
 def csv_sheets(file: DataFile, request: Request) -> Iterator[Sheet]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
-    blocks = file.blocks(request.batch_bytes)
+    chunks = file.chunks(request.batch_bytes)
     text = b""
-    for block in blocks:
-        text += block
+    for chunk in chunks:
+        text += chunk
         if request.batch_bytes is None or _count_lines(text) > SAMPLE_ROWS:
             break
     rows = _after_header(text, request, is_tsv=file.suffix in (".tsv", ".tab"))
-    for block in blocks:
+    for chunk in chunks:
         end = _end_of_whole_rows(rows)
         if end:
             batch = replace(rows, text=rows.text[:end], is_last=False)
             yield Sheet(_read(batch), batch.separator, batch.locate)
             lines_before = rows.lines_before + _count_lines(batch.text)
             rows = replace(rows, text=rows.text[end:], skipped=0, lines_before=lines_before)
-        rows = replace(rows, text=rows.text + block)
+        rows = replace(rows, text=rows.text + chunk)
     yield Sheet(_read(rows), rows.separator, rows.locate)
 
 
@@ -128,7 +128,7 @@ def _after_header(text: bytes, request: Request, is_tsv: bool) -> _Rows:
     if len(names) == 1:
         separator = "\t" if is_tsv else _NO_SEPARATOR
     if len(ends) <= SAMPLE_ROWS and not re.compile(rb"\S").search(text, ends[start.skipped]):
-        raise ValueError("it has no rows")
+        return _Rows(b"", names, separator, 0)
     if b'"' in text[: ends[start.skipped]]:
         # A title's quotes must not count. Empty lines in its place keep every line at its number.
         text = b"\n" * start.skipped + text[ends[start.skipped] :]
@@ -166,6 +166,8 @@ def _start_with(separator: str, text: str, request: Request) -> _Start:
 
 def _read(rows: _Rows) -> pa.Table:
     """Parse the rows, mend the harmless faults that Arrow refuses, and name the others."""
+    if not rows.text:
+        return pa.table({name: pa.array([], pa.string()) for name in rows.names})
     table = _read_as_plain_tsv(rows)
     if table is not None:
         return table
@@ -206,9 +208,9 @@ def _parse(rows: _Rows, with_quotes: bool) -> tuple[pa.Table | None, list[Any]]:
         null_values=[""],
         strings_can_be_null=True,
     )
-    for block_size in (max(_BLOCK_BYTES, 640 * len(rows.names)), min(2**30, len(text) + 1)):
+    for size in (max(_CHUNK_BYTES, 640 * len(rows.names)), min(2**30, len(text) + 1)):
         reading = pa.csv.ReadOptions(
-            column_names=rows.names, skip_rows=rows.skipped, block_size=block_size
+            column_names=rows.names, skip_rows=rows.skipped, block_size=size
         )
         with suppress(pa.ArrowInvalid):
             return pa.csv.read_csv(pa.py_buffer(text), reading, parsing, as_text), []

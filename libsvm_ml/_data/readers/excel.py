@@ -19,8 +19,7 @@ from .source import DataFile
 
 _Cells: TypeAlias = dict[int, dict[int, Any]]  # the filled ones, by column and row
 # openpyxl leaves these escaped. It has unescaped all else, so _x1080_ is the user's own text.
-_CONTROL_CHARACTER = re.compile(r"_x(00[01][0-9A-Fa-f])_")
-_ANY_CHARACTER = re.compile(r"_x([0-9A-Fa-f]{4})_")  # as models before format version 5 read it
+_ESCAPED = re.compile(r"_x((?i:00[01][0-9a-f]|005f|fff[ef]))_")
 _NO_WORKBOOK = (
     "this is no Excel workbook in the usual format; save it as .xlsx, not Strict, or as CSV"
 )
@@ -38,7 +37,7 @@ def excel_sheets(file: DataFile, request: Request) -> Iterator[Sheet]:
         raise ValueError(_NO_WORKBOOK) from None
     with closing(formulas):
         title = _chosen_title(book, formulas, request)
-        cells = _filled_cells(book[title], formulas[title], request)
+        cells = _filled_cells(book[title], formulas[title])
     numbers, texts = _first_rows(cells)
     at = header_row(texts, request.asked, request.has_header)
     columns = [cells[place] for place in sorted(cells)]
@@ -91,8 +90,7 @@ def _written_cells(formulas: Any, last_row: int | None = None) -> Iterator[Any]:
         yield from (cell for cell in row if cell.value is not None)
 
 
-def _filled_cells(values: Any, formulas: Any, request: Request) -> _Cells:
-    escaped = _ANY_CHARACTER if request.is_before_5 else _CONTROL_CHARACTER
+def _filled_cells(values: Any, formulas: Any) -> _Cells:
     cells: _Cells = defaultdict(dict)
     for written in _written_cells(formulas):
         cell = values.cell(written.row, written.column)
@@ -103,7 +101,7 @@ def _filled_cells(values: Any, formulas: Any, request: Request) -> _Cells:
             )
         value = cell.value
         if isinstance(value, str):
-            value = escaped.sub(lambda match: chr(int(match[1], 16)), value)
+            value = _ESCAPED.sub(lambda match: chr(int(match[1], 16)), value)
         if as_text(value):
             cells[cell.column][cell.row] = value
     return dict(cells)

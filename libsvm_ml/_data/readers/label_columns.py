@@ -103,9 +103,9 @@ def _read_tags(
     sheet: Sheet, name: str, layout: Layout, request: Request
 ) -> tuple[Layout, Array, Labels]:
     known, separator = request.known_labels, request.tag_separator or layout.tag_separator
-    if not (request.tag_separator or request.is_literal):
+    if not request.tag_separator:
         separator = separator_in(sheet, name, separator, known)
-    as_written = request.is_literal or request.declared.get(name) == "categorical"
+    as_written = request.declared.get(name) == "categorical"
     rows = tag_rows(sheet, name, separator, set(known), as_written)
     if layout.blank_is_no:
         is_asked = sheet.texts(name) == "?"
@@ -192,12 +192,11 @@ def class_labels(sheet: Sheet, name: str, request: Request) -> tuple[Array, Labe
         raise sheet.fault(
             name, fractions[0], f"is a fractional class; if these are codes, {advice}"
         )
-    spelling = {} if is_declared or request.is_literal else commonest_spellings(counts)
+    spelling = {} if is_declared else commonest_spellings(counts, is_training=not known)
     spelling = {text: text if text in known else spelling.get(text, text) for text in counts}
     label_of = _labels_of(spelling.values(), request)
-    Y, labels = from_collections(
-        [[label_of[spelling[v]]] if v in counts else () for v in cells.values]
-    )
+    rows = [[label_of[spelling[v]]] if v in counts else () for v in cells.values]
+    Y, labels = from_collections(rows, () if label_of else known)  # unknown cells need columns
     Y = with_unknown(
         Y[cells.codes], cells.by_row((v not in counts for v in cells.values), bool)[:, None]
     )
@@ -228,7 +227,7 @@ def _labels_of(all_texts: Iterable[str], request: Request) -> dict[str, Label]:
     """Turn cells into labels, as integers if all are, and spelled as the known labels."""
     texts, known = sorted(set(all_texts)), request.known_labels
     if known and isinstance(known[0], str):
-        spelled = spelling_among(list(map(str, known)), request.is_literal)
+        spelled = spelling_among(list(map(str, known)))
         # A leading zero makes it a code, and no number.
         return {text: text if re.match("0[0-9]", text) else spelled(text) for text in texts}
     values: list[Any] = list(map(plain_number, texts))

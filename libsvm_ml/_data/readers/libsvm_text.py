@@ -96,14 +96,14 @@ def joined_rows(parts: Sequence[TextRows]) -> TextRows:
     if len(claims) > 1:
         raise ValueError("the headers of these files claim different features or labels")
     width = max(each.indexed.shape[1] for each in parts)
-    blocks = [
+    pieces = [
         csr(each.indexed.data, each.indexed.indices, each.indexed.indptr, width) for each in parts
     ]
     return replace(
         parts[0],
         targets=[target for each in parts for target in each.targets],
         lines=[line for each in parts for line in each.lines],
-        indexed=sparse.vstack(blocks, format="csr"),
+        indexed=sparse.vstack(pieces, format="csr"),
     )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -12,13 +13,16 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from ..._utils.files import COMPRESSIONS
-from ..cells.frames import frame_table
+from ..cells.frames import common_schema, frame_table, in_type
 from ..cells.sheet import Sheet
 from ..request import Request
 from .source import DataFile
 
 _NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 _CELL_BYTES = 16  # about what a cell takes as text, by which batches are sized
+_BUFFER_BYTES = 2**16  # for each column
+# Such tables keep replaced files, and only their logs tell which ones count.
+_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 
 
 def parquet_sheets(file: DataFile, request: Request) -> Iterator[Sheet]:
@@ -45,7 +49,10 @@ def _opened(source: Any) -> Any:
     from pyarrow import parquet
 
     # In nanoseconds, Spark's and Hive's old timestamps would wrap around after the year 2262.
-    return parquet.ParquetFile(source, coerce_int96_timestamp_unit="us")
+    # Without the buffer, or with `pre_buffer`, Arrow would hold whole row groups, or the file.
+    return parquet.ParquetFile(
+        source, coerce_int96_timestamp_unit="us", pre_buffer=False, buffer_size=_BUFFER_BYTES
+    )
 
 
 def _file_tables(source: Any, batch_bytes: int | None) -> Iterator[pa.Table]:
@@ -53,8 +60,10 @@ def _file_tables(source: Any, batch_bytes: int | None) -> Iterator[pa.Table]:
         if batch_bytes is None or not file.metadata.num_rows:
             yield file.read()
             return
-        rows = max(1, batch_bytes // (_CELL_BYTES * max(1, len(file.schema_arrow))))
-        for batch in file.iter_batches(rows):
+        group = file.metadata.row_group(0)
+        row_bytes = group.total_byte_size // max(1, group.num_rows)  # texts may be long
+        rows = batch_bytes // max(1, row_bytes, _CELL_BYTES * len(file.schema_arrow))
+        for batch in file.iter_batches(max(1, rows), use_threads=False):
             yield pa.Table.from_batches([batch])
 
 
@@ -62,6 +71,12 @@ def _folder_tables(folder: Path, batch_bytes: int | None) -> Iterator[pa.Table]:
     """Read the files in the order of their numbers, with one schema and their partitions' keys."""
     from pyarrow import dataset
 
+    for (pattern, kind), home in product(_LOGS.items(), (folder, *folder.resolve().parents)):
+        if any(home.glob(pattern)):
+            raise ValueError(
+                f"{home / pattern} shows a {kind} table, whose folder also holds deleted rows; "
+                f"read it with {kind}'s own library, and pass the frame or save it as Parquet"
+            )
     paths = sorted(
         dataset.dataset(folder, schema=pa.schema([]), format="parquet").files, key=_natural
     )
@@ -72,9 +87,7 @@ def _folder_tables(folder: Path, batch_bytes: int | None) -> Iterator[pa.Table]:
     for path in paths:
         with _opened(path) as file:
             schemas.append(file.schema_arrow)
-    schema = _with_keys(
-        pa.unify_schemas(schemas, promote_options="permissive"), list(keys.values())
-    )
+    schema = _with_keys(common_schema(schemas), list(keys.values()))
     for path in paths:
         for table in _file_tables(path, batch_bytes):
             columns = [_column(table, field, keys[path].get(field.name)) for field in schema]
@@ -120,7 +133,7 @@ def _key_type(values: pa.Array) -> pa.DataType:
 
 def _column(table: pa.Table, field: pa.Field, key: str | None) -> Any:
     if field.name in table.column_names:
-        return table[field.name].cast(field.type, safe=False)
+        return in_type(table[field.name], field)
     if key is None:
         return pa.nulls(len(table), field.type)
     return pa.repeat(key, len(table)).cast(field.type)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import json
 import re
 from collections.abc import Iterator
@@ -35,7 +34,7 @@ def json_sheets(file: DataFile, request: Request) -> Iterator[Sheet]:
 
 
 def _array_of_records(file: DataFile) -> dict[str, Any] | None:
-    start = next(filter(None, map(bytes.lstrip, file.blocks(1024))), b"")
+    start = next(filter(None, map(bytes.lstrip, file.chunks(1024))), b"")
     if not start.startswith(b"["):
         return None
     text = decoded(file.text)
@@ -76,12 +75,12 @@ def _keys_among(file: DataFile, request: Request, wanted: list[str]) -> list[str
 def _whole_lines(file: DataFile, batch_bytes: int | None) -> Iterator[tuple[str, int]]:
     """Give batches of lines, each with the number of lines before it."""
     rest, lines_before = b"", 0
-    for block in file.blocks(batch_bytes):
+    for chunk in file.chunks(batch_bytes):
         end = rest.rstrip().rfind(b"\n") + 1
         if end:
             yield decoded(rest[: end - 1], lines_before), lines_before
             lines_before += rest.count(b"\n", 0, end)
-        rest = rest[end:] + block
+        rest = rest[end:] + chunk
     yield decoded(rest, lines_before).rstrip(), lines_before
 
 
@@ -102,12 +101,10 @@ def fasttext_sheets(file: DataFile, request: Request) -> Iterator[Sheet]:
     """Give the columns `text` and `__label__`. A blank line is a row only where it is predicted."""
     tag_end = request.tag_separator or request.layout.tag_separator.strip(";")
     for text, _ in _whole_lines(file, request.batch_bytes):
-        if request.is_literal:  # such a model took any line end, and any white space
-            text = "\n".join(" ".join(line.split()) for line in io.StringIO(text, newline=None))
-        elif tag_end:
+        if tag_end:
             text = re.sub(rf"(?a)({FASTTEXT_MARK}\S*?){re.escape(tag_end)}", r"\1 ", text)
         texts, tags = [], []
-        for line in text.split("\n"):
+        for line in re.split(f"\n|\r(?={FASTTEXT_MARK})", text):  # old Macs end lines so
             words = re.findall(r"(?a)\S+", line)
             if not (words or request.like):
                 continue

@@ -84,18 +84,18 @@ class DataFile:
         has_names = re.search(r"[^-+.,:\de\s]", line) or not request.has_header
         return "csv" if has_names and not line.startswith(("%", "@", "#")) else None
 
-    def blocks(self, size: int | None) -> Iterator[bytes]:
-        """Read the text in UTF-8, in blocks of about this size. It can be read again and again."""
+    def chunks(self, size: int | None) -> Iterator[bytes]:
+        """Read the text in UTF-8, in chunks of about this size. It can be read again and again."""
         if size is None or not self._is_file:
             step = size or max(1, len(self.text))
             yield from (self.text[at : at + step] for at in range(0, len(self.text), step))
             return
         with opened_bytes(self.source) as stream:
-            blocks: Iterator[bytes] = iter(lambda: stream.read(max(size, 4)), b"")
+            chunks: Iterator[bytes] = iter(lambda: stream.read(max(size, 4)), b"")
             if self._encoding:
-                blocks = (text.encode() for text in codecs.iterdecode(blocks, self._encoding))
-            yield next(blocks, b"").removeprefix(codecs.BOM_UTF8)
-            yield from blocks
+                chunks = (text.encode() for text in codecs.iterdecode(chunks, self._encoding))
+            yield next(chunks, b"").removeprefix(codecs.BOM_UTF8)
+            yield from chunks
 
     @cached_property
     def contents(self) -> bytes:
@@ -125,7 +125,7 @@ class DataFile:
         """Give the first lines and the others. A pipe opens only once, so it is held in memory."""
         source, start = self.source, []
         if not hasattr(source, "read"):
-            self._refuse_other_formats(next(self.blocks(8), b""))
+            self._refuse_other_formats(next(self.chunks(8), b""))
             if self._encoding and self._is_file:
                 binary = self._open_files.enter_context(opened_bytes(source))
                 source = io.TextIOWrapper(binary, _without_mark(self._encoding))

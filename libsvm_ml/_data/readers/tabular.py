@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,14 +15,15 @@ import pyarrow.compute as pc
 
 from ..._utils.arrays import Array, starts_of
 from ..._utils.files import naming, source_name
-from ..cells.frames import frame_table
-from ..cells.numbers import numerals_in, settled
+from ..cells.frames import common_schema, frame_table, in_type
+from ..cells.numbers import marks_so_far, numerals_in, settled
 from ..cells.sheet import CellError, Sheet
 from ..cells.spellings import check_named, headers_as_asked, listed, number_readings
 from ..columns import Features, read_features, read_like
 from ..dataset import Dataset, Origin, assembled
 from ..labels import with_unknown
 from ..request import Request
+from .copied import copied_column
 from .delimited import csv_sheets
 from .excel import excel_sheets
 from .label_columns import label_layout, read_labels
@@ -44,14 +46,45 @@ def read_table(file: DataFile, form: str, request: Request) -> Iterator[Dataset]
     """Give the whole table, or its batches if the request has a size for them."""
     all_batches = partial(_sheets, file, form, request) if request.batch_bytes else None
     surveys: dict[Any, list[Any]] = {}
-    is_empty = True
-    for sheet in _sheets(file, form, request):
-        if len(sheet):
-            is_empty = False
-            sheet = replace(sheet, all_batches=all_batches, surveys=surveys)
-            yield _dataset(sheet, form, request, file.source)
-    if is_empty:
-        raise ValueError("it has no rows")
+    sheets, has_rows = _sheets(file, form, request), False
+    for sheet in sheets:
+        if not len(sheet):
+            continue
+        has_rows = True
+        batch = replace(sheet, all_batches=all_batches, surveys=surveys)
+        try:
+            yield _dataset(batch, form, request, file.source)
+        except ValueError as error:
+            if not request.batch_bytes:
+                raise
+            # So that the error does not depend on the batches, one of the whole file comes first.
+            for later in chain([sheet], sheets):
+                _note_marks(replace(later, surveys=surveys), request)
+            raise _first_error(batch, form, request, file.source) or error from None
+    if not has_rows:
+        header = next(_sheets(file, form, request), None)
+        if header is None or not (request.like and header.names):
+            raise ValueError("it has no rows")
+        yield _dataset(header, form, request, file.source)
+
+
+def _note_marks(sheet: Sheet, request: Request) -> None:
+    for each in request.like.attributes if request.like else ():
+        if each.kind == "numeric" and each.name in sheet.names:
+            marks_so_far(sheet, each.name, numerals_in(sheet, each.name, request.decimal))
+
+
+def _first_error(sheet: Sheet, form: str, request: Request, source: Any) -> ValueError | None:
+    """Find the error of the first row that has one, by halving."""
+    first, good_rows, bad_rows = None, -1, len(sheet)
+    while bad_rows - good_rows > 1:
+        rows = (good_rows + bad_rows) // 2
+        try:
+            _dataset(replace(sheet, table=sheet.table.slice(0, rows)), form, request, source)
+            good_rows = rows
+        except ValueError as error:
+            first, bad_rows = error, rows
+    return first
 
 
 def count_rows(file: DataFile, form: str, request: Request) -> int:
@@ -77,10 +110,11 @@ def read_tables(files: Sequence[DataFile], form: str, request: Request) -> Datas
         at = int(np.searchsorted(starts, row, side="right")) - 1
         return f"{source_name(files[at].source)}, {sheets[at].locate(row - int(starts[at]))}"
 
-    try:
-        table = pa.concat_tables([each.table for each in sheets], promote_options="permissive")
-    except pa.ArrowException as error:
-        raise ValueError(f"the files differ in the types of their columns: {error}") from None
+    schema = common_schema([each.table.schema for each in sheets])
+    table = pa.concat_tables(
+        pa.table([in_type(each.table[field.name], field) for field in schema], schema=schema)
+        for each in sheets
+    )
     if not len(table):
         raise ValueError("the files have no rows")
     return _dataset(Sheet(table, sheets[0].separator, locate), form, request, files[0].source)
@@ -118,13 +152,16 @@ def _dataset(sheet: Sheet, form: str, request: Request, source: Any) -> Dataset:
         ids=features.ids,
         decimal=request.decimal or features.decimal,
         has_header=request.has_header,
-        is_literal=request.is_literal,
-        is_before_5=request.is_before_5,
+        separator=request.layout.separator if request.like else sheet.separator,
     )
+    kept = {name: sheet.texts(name) for name in request.keep}
+    if request.copies_types:
+        copied = [name for name in sheet.names if name in layout.ignored] + list(kept)
+        kept = {name: copied_column(sheet, name) for name in copied}
     origin = Origin(
         table=features.table,
         ignored={name: sheet.texts(name) for name in sheet.names if name in layout.ignored},
-        kept={name: sheet.texts(name) for name in request.keep},
+        kept=kept,
         numbers={} if request.batch_bytes else _numbers(sheet, ignored, layout.decimal, request),
         file_rows=sheet.file_rows,
         source=source_name(source),
@@ -154,8 +191,8 @@ def _numbers(
         if sheet.is_nested(name) or not number_readings(sheet.distinct(name).values[0]):
             continue
         try:
-            numerals = numerals_in(sheet, name, request)
-            numbers[name] = settled(sheet, name, numerals, lambda: mark, request)
+            numerals = numerals_in(sheet, name, request.decimal)
+            numbers[name] = settled(sheet, name, numerals, request.decimal, lambda: mark, None)
         except CellError as error:
             numbers[name] = f"{error} (add --decimal . or --decimal ,)"
     return numbers

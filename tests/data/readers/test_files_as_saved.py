@@ -103,7 +103,8 @@ def test_one_prediction_for_each_row(text, expected, cli):
         (["0,5", "1,200", "NA"], ",", [0.5, 1.2, 0.85]),
         (["$30", "-$1,200.50", "4.5 $"], ",", [30, -1200.5, 4.5]),
         (["1 200,5", "1'300", "\u22122"], ";", [1200.5, 1300, -2]),
-        (["12%", "1e-2", " +3 "], ",", [0.12, 0.01, 3]),
+        (["12", "1e-2", " +3 "], ",", [12, 0.01, 3]),
+        (["12%", "0", "3.5 %"], ",", [0.12, 0, 0.035]),
     ],
 )
 def test_spellings_of_numbers(cells, separator, expected):
@@ -214,6 +215,7 @@ def test_json_in_its_forms():
 def test_fasttext_cuts_as_fasttext_does():
     name = write("t.txt", "__label__a\xa0b good\rfilm\n__label__c bad\n")
     assert contents(name)[1] == [{"a\xa0b"}, {"c"}]
+    assert contents(write("t.txt", "__label__a good\r__label__c bad\r"))[1] == [{"a"}, {"c"}]
     name = write("t.txt", "__label__a,good film\n__label__b,__label__a,bad film\n")
     data = ml.read_dataset(name, tag_separator=",")
     assert contents(name, like=reloaded(data))[1] == [{"a"}, {"a", "b"}]
@@ -293,7 +295,7 @@ def test_a_day_and_a_month_that_could_be_swapped(cli):
         assert_array_equal(model.transform(ml.read_dataset(name, like=model)), expected)
     with pytest.raises(ValueError, match="swapped"):
         proven.predict([{"c": "03.04.2021"}])
-    with pytest.raises(ValueError, match=r"line 3, column 'c': 'soon' is no date"):
+    with pytest.raises(ValueError, match=r"line 3, column 'c': 'soon' is no clear date"):
         ml.read_dataset(column(["2021-01-02", "soon", "2021-01-03"]))
 
 
