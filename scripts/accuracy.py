@@ -87,7 +87,7 @@ def table(names):
         for name in names or STANDARD:
             train, test = load(name)
             (plain, quick), (thorough, slow) = (
-                timed(ml.tune, train, thorough=t) for t in (False, True)
+                timed(ml.tune, train, thorough=t) for t in (None, True)
             )
             reports = [ml.evaluate(each.model, test) for each in (plain, thorough)]
             reports += [forest_report(kind, train, test) for kind in FORESTS.values()]
@@ -111,7 +111,7 @@ def tables(names):
         chosen = [each for each in names or () if each in TABLES]
         for name in chosen or TABLES[:: 10 if is_tiny() else 1]:
             train, test = load(name)
-            ways = {"tuned": False}, {}, {"thorough": True}
+            ways = {"tuned": False}, {"thorough": False}, {}
             ours = (timed(own_score, train, test, **way) for way in ways)
             results.append([*ours, timed(searches.lightgbm, train, test)])
             yield name, *(f"{score:.3f}" for score, _ in results[-1])
@@ -120,7 +120,7 @@ def tables(names):
         yield "over 2 points behind LightGBM", *(scores < scores[:, 3:] - 0.02).sum(axis=0)
         yield "seconds in all", *map("{:.0f}".format, seconds.sum(axis=0))
 
-    print_table(["table", "train", "tune", "thorough", "LightGBM"], rows())
+    print_table(["table", "train", "thorough=False", "tune", "LightGBM"], rows())
 
 
 def text(names):

@@ -23,7 +23,17 @@ TABLES = (
     *("attrition", "cells", "chile", "churn", "contraceptive", "credit", "email", "fishing"),
     *("hmda", "jobs", "movies", "oj", "satimage", "spambase", "telco", "vehicle"),
 )
-LABEL_COLUMNS = {"jobs": ("Data_scientist", "Web_developer"), "movies": ("Action", "Short")}
+# Their test rows come after their training rows.
+LATER = (
+    *("countries", "crackers", "events", "films", "flights", "fog", "hotel", "pitches", "rats"),
+    *("spam", "stops", "storms", "union", "computers"),
+)
+LABEL_COLUMNS = {
+    "jobs": ("Data_scientist", "Web_developer"),
+    "movies": ("Action", "Short"),
+    "events": ("Rain", "Snow"),
+    "films": ("Action", "Short"),
+}
 FASTTEXT_TAG = re.compile(r"__label__(\S+)")
 NETFLIX = {"tags": "listed_in"}
 TEXTS = {
@@ -62,6 +72,8 @@ def files(name):
     if name in TABLES or name in TEXTS:
         home, stem = folder() / ("tables" if name in TABLES else "text"), name.removesuffix("-all")
         return [next(home.glob(f"{stem}-{part}.*")) for part in ("train", "test")]
+    if name in LATER:
+        return [folder() / f"later/{name}-{part}.csv" for part in ("train", "test")]
     if name == "letter":
         return [folder() / f"uci/letter_{part}.svm" for part in ("train", "test")]
     home = folder() / "mulan" / name
@@ -245,8 +257,10 @@ def _write_stand_ins():
     for part in ("train", "test"):
         contents |= {f"text/netflix-{part}.csv": films, f"text/cooking-{part}.txt": questions}
         contents |= {f"tables/{name}-{part}.csv": table for name in TABLES}
+        contents |= {f"later/{name}-{part}.csv": table for name in LATER}
         for name, ends in LABEL_COLUMNS.items():
-            contents[f"tables/{name}-{part}.csv"] = f"w,x,y,z,{ends[0]},other,{ends[1]}\n{arff}"
+            home = "later" if name in LATER else "tables"
+            contents[f"{home}/{name}-{part}.csv"] = f"w,x,y,z,{ends[0]},other,{ends[1]}\n{arff}"
         contents |= {f"mulan/{name}/{part}.arff": header + arff for name in MULAN}
     for name, content in contents.items():
         (folder() / name).parent.mkdir(parents=True, exist_ok=True)

@@ -7,6 +7,7 @@ import numpy as np
 from public_data import dense, is_tiny
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC, LinearSVC
@@ -17,12 +18,14 @@ def micro_f1(predicted, truth):
     return 2 * (predicted & truth[:, : predicted.shape[1]]).sum() / (predicted.sum() + truth.sum())
 
 
-def tuned_score(scores_of, candidates, thresholds, train, test, folds):
-    """Accuracy for classes, and else micro-F1. `scores_of(candidate, X, Y, rows)` fits once."""
+def tuned_score(scores_of, candidates, thresholds, train, test, folds, by_auc=False):
+    """Accuracy or AUC for classes, and else micro-F1. `scores_of(candidate, X, Y, rows)` fits."""
     X, Y = train.X, train.Y
     is_single = (Y.sum(axis=1) == 1).all()
 
     def quality(scores, truth, threshold):
+        if by_auc:
+            return roc_auc_score(truth[:, 1], scores[:, 1])
         if is_single:
             return truth[np.arange(len(truth)), scores.argmax(axis=1)].mean()
         return micro_f1(scores > threshold, truth)
@@ -58,7 +61,7 @@ def logistic_regression(train, test):
     return tuned_score(scores_of, [1, 3, 10, 30], np.linspace(-3, 1, 41), train, test, 3)
 
 
-def lightgbm(train, test):
+def lightgbm(train, test, by_auc=False):
     """Leaves, rows in a leaf, the number of trees and any threshold from five folds."""
     from lightgbm import LGBMClassifier
 
@@ -84,7 +87,8 @@ def lightgbm(train, test):
         return scores
 
     candidates = list(itertools.product((4, 12, 31), (5, 20), (60, 150, 400)))
-    return tuned_score(scores_of, candidates, np.linspace(0.1, 0.6, 26), train, test, 5)
+    thresholds = [0] if (train.Y.sum(axis=1) == 1).all() else np.linspace(0.1, 0.6, 26)
+    return tuned_score(scores_of, candidates, thresholds, train, test, 5, by_auc)
 
 
 def grid_search(train, test):

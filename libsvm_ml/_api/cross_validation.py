@@ -31,6 +31,7 @@ from .._tuning.cross_validation import (
 from .._tuning.folds import fold_numbers, splits_for
 from .._tuning.goal import Goal
 from .._tuning.measures import CUTOFFS, Conventions, Outcome, Truth
+from .._tuning.order import shuffles
 from .._tuning.search import USUAL_FITS
 from .._utils.arrays import Array
 from .._utils.checks import check_choice
@@ -61,15 +62,22 @@ class OutOfFold:
         return reduced("OutOfFold", **vars(self))
 
 
-def assign_folds(y: Any, folds: int = 5, *, groups: Any = None, seed: int = 0) -> Array:
+def assign_folds(
+    y: Any, folds: int = 5, *, groups: Any = None, seed: int = 0, shuffle: bool | None = None
+) -> Array:
     """Give each row's fold, from 0. Each label is spread evenly, and no group is split.
 
     y: labels in any form that `train` takes, or a `Dataset`, whose copies of a row stay together.
+    shuffle: as in `cross_validate`.
     """
+    check_choice("shuffle", shuffle, (None, False, True))
     Y = known_part(labels_of(y, None)[0] if isinstance(y, Dataset) else as_indicator(y)[0])[0]
     groups = as_groups(by_index(groups, y), origin_of(y), len(Y))
-    copies = as_problem(y).units if isinstance(y, Dataset) and groups is None else None
-    return fold_numbers(Y, folds, Recipe(seed=seed).seed, groups, copies)
+    copies = None
+    if isinstance(y, Dataset) and groups is None:
+        problem = as_problem(y)
+        copies, shuffle = problem.units, shuffles(problem, shuffle)
+    return fold_numbers(Y, folds, Recipe(seed=seed).seed, groups, copies, shuffle in (None, True))
 
 
 def cross_validate(
@@ -80,6 +88,7 @@ def cross_validate(
     groups: Any = None,
     sample_weight: Any = None,
     seed: int = 0,
+    shuffle: bool | None = None,
     k: int | Sequence[int] = CUTOFFS,
     zero_division: int = 0,
     per_fold: bool = False,
@@ -92,6 +101,8 @@ def cross_validate(
         (train, test) indices.
     groups: each row's group, such as its patient. No fold, and no inner fold, parts a group.
         Without groups, the copies of a row stay in one fold.
+    shuffle: False makes a number of folds from stretches of neighbouring rows. By default that is
+        done for a table whose neighbouring rows are alike, and a warning says so.
     per_fold: add "per_fold", each fold's measures, and "pooled", those of all held-out rows.
     tune: tune each split's training rows on their own, and add "params", what each chose.
     Other options are those of `train`, or then of `tune`. Held-out rows never reach a fit.
@@ -99,20 +110,28 @@ def cross_validate(
     conventions = Conventions(k, zero_division)
     if tune:
         options["zero_division"] = zero_division
-    recipe, goal = _recipe_and_goal({**options, "seed": seed}, tune)
+    recipe, goal = _recipe_and_goal({**options, "seed": seed}, tune, shuffle)
     problem = as_problem(X, y, sample_weight=sample_weight, groups=groups)
     if goal is None:
-        return cross_validated(problem, recipe, folds, conventions, per_fold)
-    splits = splits_for(problem, folds, recipe.seed)
+        return cross_validated(problem, recipe, folds, conventions, per_fold, shuffle)
+    splits, goal = outer_splits(problem, folds, recipe.seed, goal)
     return nested_report(problem, recipe, goal, splits, conventions, per_fold)
 
 
-def _recipe_and_goal(keywords: dict[str, Any], tunes: bool) -> tuple[Recipe, Goal | None]:
+def _recipe_and_goal(
+    keywords: dict[str, Any], tunes: bool, shuffle: bool | None
+) -> tuple[Recipe, Goal | None]:
     check_choice("tune", tunes, (False, True))
     if not tunes:
         return Recipe.from_keywords(keywords), None
-    goal = Goal.from_keywords(keywords)
+    goal = Goal.from_keywords(keywords | {"shuffle": shuffle})
     return Recipe.from_keywords(goal.fixed), goal
+
+
+def outer_splits(problem: Problem, folds: Any, seed: int, goal: Goal) -> tuple[list[Split], Goal]:
+    """Make the outer splits, and decide once whether all inner folds follow the rows' order."""
+    goal = replace(goal, shuffle=shuffles(problem, goal.shuffle))
+    return splits_for(problem, folds, seed, bool(goal.shuffle)), goal
 
 
 def nested_report(
@@ -181,6 +200,7 @@ def cross_predict(
     groups: Any = None,
     sample_weight: Any = None,
     seed: int = 0,
+    shuffle: bool | None = None,
     tune: bool = False,
     **options: Any,
 ) -> OutOfFold:
@@ -188,9 +208,12 @@ def cross_predict(
 
     The arguments are those of `cross_validate`; no row may be tested twice.
     """
-    recipe, goal = _recipe_and_goal({**options, "seed": seed}, tune)
+    recipe, goal = _recipe_and_goal({**options, "seed": seed}, tune, shuffle)
     problem = as_problem(X, y, sample_weight=sample_weight, groups=groups)
-    splits = splits_for(problem, folds, recipe.seed)
+    if goal is None:
+        splits = splits_for(problem, folds, recipe.seed, shuffles(problem, shuffle, folds))
+    else:
+        splits, goal = outer_splits(problem, folds, recipe.seed, goal)
     fold = np.full(len(problem), -1)
     for at, split in enumerate(splits):
         fold[split.test] = at

@@ -45,8 +45,15 @@ def evaluate(
     counts = classifier.counts(top_k, min_labels)
     truth, labels = weighted_truth(classifier, X, y, sample_weight)
     outcome = outcome_on(model, X, truth, counts, conventions)
+    return model_report(classifier, outcome, labels if per_label else None)
+
+
+def model_report(
+    classifier: Classifier, outcome: Outcome, each_of: Labels | None
+) -> dict[str, Any]:
+    truth = outcome.truth
     has_classes = classifier.strategy.single_label or is_single_label(truth.Y, truth.known)
-    return _report(outcome, has_classes, labels if per_label else None)
+    return _report(outcome, has_classes, each_of)
 
 
 def outcome_on(

@@ -42,7 +42,9 @@ def find_suspects(
 
 def suspects_in(problem: Problem, options: Recipe, goal: Goal, folds: Any) -> list[dict[str, Any]]:
     folds = min(_FOLDS, problem.most_folds) if folds is None else folds
-    splits = splits_for(problem, folds, options.seed)
+    # A row's neighbours are the best witnesses of its label, so folds are shuffled unless asked.
+    goal = replace(goal, shuffle=goal.shuffle in (None, True))
+    splits = splits_for(problem, folds, options.seed, bool(goal.shuffle))
     params = search_options(problem, options, goal)[0]
     # A tuned threshold serves a measure; a label is doubtful where it is less likely than not.
     params.pop("threshold", None)

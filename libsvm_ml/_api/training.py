@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
@@ -15,7 +15,7 @@ from .._core.fit import fit
 from .._core.job import TrainingSet
 from .._data.problem import Problem, Recipe, as_problem
 from .._tuning.goal import Goal
-from .._tuning.search import search
+from .._tuning.search import last_tolerance, search
 from .._utils.checks import warn
 from .model import Model, model_of
 from .params import params_of
@@ -77,10 +77,13 @@ def train(
     return train_problem(as_problem(X, y, sample_weight=sample_weight), options)
 
 
-def train_problem(problem: Problem, options: Recipe) -> Model:
+def train_problem(problem: Problem, options: Recipe, metric: str | None = None) -> Model:
+    """Train, and warn of a useless model. `metric` is what `tune` aimed at, if it chose."""
     data = problem.training_set(options)
     classifier = fit(data, options)
-    if classifier.strategy.has_virtual and _predicts_nothing(classifier, data):
+    if metric is not None:
+        _warn_if_constant(classifier, data, metric)
+    elif classifier.strategy.has_virtual and _predicts_nothing(classifier, data):
         warn(
             "the model predicts no label for any of its training rows; C and gamma do not suit "
             "this data, and `tune` (libsvm-ml tune) will find values that do"
@@ -95,6 +98,25 @@ def _predicts_nothing(classifier: Classifier, data: TrainingSet) -> bool:
     likely = np.argsort(-data.signs.sum(axis=0), kind="stable")[:16]
     parts = data.X[likely], data.X
     return not any(classifier.choice(rows, classifier.counts()).any() for rows in parts)
+
+
+def _warn_if_constant(classifier: Classifier, data: TrainingSet, metric: str) -> None:
+    """Judge by some rows of each label. Nearly always the first few of them settle it."""
+    if classifier.strategy.only_ranks or (data.signs == data.signs[:, :1]).all():
+        return
+    for count in (4, 500):
+        rows = np.unique(np.argsort(-data.signs, axis=1, kind="stable")[:20, :count])
+        rows = np.union1d(rows, np.linspace(0, len(data) - 1, count).astype(int))
+        chosen = classifier.choice(data.X[rows], classifier.counts())
+        if (chosen != chosen[0]).any():
+            return
+    others = ["balanced_accuracy", "macro_f1"] if data.single_label else ["macro_f1", "micro_f1"]
+    other = others[1] if metric == others[0] else others[0]
+    warn(
+        f"the model gives all rows the same answer, since nothing else did better at {metric}; "
+        f"for a rare class or a weak signal, try metric={other!r} (--metric {other}), or "
+        "macro_auc to rank the rows"
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +150,8 @@ def tune(
     seed: int = 0,
     min_precision: float | None = None,
     zero_division: int = 0,
-    thorough: bool = False,
+    shuffle: bool | None = None,
+    thorough: bool | None = None,
     per_pair: bool = False,
     C: float | Sequence[float] | None = None,
     gamma: float | str | Sequence[float] | None = None,
@@ -139,11 +162,12 @@ def tune(
 
     metric: any measure of `evaluate`. By default micro_f1; for classes accuracy, or macro_f1
         if one has nine rows in ten; for a ranking-only model, average_precision.
-    folds, groups: as in `cross_validate`; by default 3 folds, or below 500 rows two draws of 5.
+    folds, groups, shuffle: as in `cross_validate`; by default 3 folds, and more below 500 rows.
     min_precision: the least micro-precision on new rows; with two classes, the rarer one's.
     zero_division: as in `evaluate`.
     thorough: also learn `column_weights`, and try more scalings, a lighter virtual label and a
-        `min_labels` of 1.
+        `min_labels` of 1. By default that is done on a table without text, unless C or gamma
+        is given.
     per_pair: let each subproblem choose its own C around the best one.
     C, gamma: the values to try. By default the search starts at the data's own spread
         and goes on while scores improve.
@@ -163,9 +187,16 @@ def tune(
     return tune_problem(problem, Recipe.from_keywords(goal.fixed), goal)
 
 
-def tune_problem(problem: Problem, options: Recipe, goal: Goal) -> Tuning:
+def tune_problem(
+    problem: Problem,
+    options: Recipe,
+    goal: Goal,
+    announce_choice: Callable[[dict[str, Any]], None] = lambda params: None,
+) -> Tuning:
     params, table, metric, score = search_options(problem, options, goal)
-    return Tuning(train_problem(problem, replace(options, **params)), params, table, metric, score)
+    announce_choice(params)
+    model = train_problem(problem, replace(options, **params), metric)
+    return Tuning(model, params, table, metric, score)
 
 
 def search_options(
@@ -173,7 +204,7 @@ def search_options(
 ) -> tuple[dict[str, Any], list[dict[str, Any]], str, float]:
     """Run the search, and give all fields of a `Tuning` except its model."""
     strategy = problem.strategy(options.strategy)
-    goal = goal.with_metric_for(strategy, problem)
+    goal = goal.resolved_for(strategy, problem)
     if options.probability:
         strategy.probable_from()
     best, trials = search(problem, options, goal)
@@ -200,6 +231,9 @@ def search_options(
         names.append("threshold")
     names += varied
     params = goal.fixed | {name: getattr(best.options, name) for name in names}
+    tol = last_tolerance(problem, options, goal)
+    if tol != options.tol:
+        params["tol"] = tol
     return params, [trial.row(varied) for trial in trials], goal.metric, best.score
 
 

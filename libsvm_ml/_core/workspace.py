@@ -163,7 +163,7 @@ class Workspace:
             order = np.argsort(job.signs.argmax(axis=0), kind="stable")
         tile_bytes = 4.0 * len(rows) ** 2
         room = min(TABLE_SHARE * budget.nbytes, 8 * _CHEAP_BYTES)
-        if self._many_gammas and 3 * tile_bytes <= room:
+        if self._many_gammas and rows.are_dear and 3 * tile_bytes <= room:
             return SharedTable(rows, job.kernel, budget.less(tile_bytes), order, raw_tiles)
         return SharedTable(rows, job.kernel, budget, order, None)
 

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import NamedTuple
+
+# A column has changed if this share of the rows shows it, among at least so many rows.
+_LARGE_SHARE, _ROWS_TO_JUDGE = 0.2, 20
 
 
 class Strays(NamedTuple):
@@ -23,17 +27,50 @@ class Unseen(NamedTuple):
 
     subject: str  # the source
     values: set[tuple[str, str]]  # each with its column before it
+    rows: int
+    by_column: Counter[str]  # the rows that have such a value
 
     def plus(self, other: Unseen) -> Unseen:
         self.values.update(other.values)
-        return self
+        return self._replace(
+            rows=self.rows + other.rows, by_column=self.by_column + other.by_column
+        )
 
     def message(self) -> str | None:
         if not self.values:
             return None
         first = ", ".join(f"{value!r} in {name!r}" for name, value in sorted(self.values)[:5])
         count = f"{len(self.values):,} unseen value(s)"
-        return f"{self.subject}: {count} count as none of the known: {first}"
+        message = f"{self.subject}: {count} count as none of the known: {first}"
+        shares = _large_shares(self.by_column, self.rows)
+        return f"{message}; they fill {shares}, so the model may not hold" if shares else message
+
+
+class OutOfRange(NamedTuple):
+    """Counts the rows whose numbers lie beyond those of the training data."""
+
+    subject: str  # the source
+    rows: int
+    by_column: Counter[str]
+
+    def plus(self, other: OutOfRange) -> OutOfRange:
+        return OutOfRange(self.subject, self.rows + other.rows, self.by_column + other.by_column)
+
+    def message(self) -> str | None:
+        shares = _large_shares(self.by_column, self.rows)
+        if not shares:
+            return None
+        return (
+            f"{self.subject}: numbers outside the training range fill {shares}, so the model may "
+            "not hold; train on such rows too, or ignore the column"
+        )
+
+
+def _large_shares(by_column: Counter[str], rows: int) -> str:
+    if rows < _ROWS_TO_JUDGE:
+        return ""
+    large = sorted(name for name, count in by_column.items() if count >= _LARGE_SHARE * rows)
+    return ", ".join(f"{by_column[name] / rows:.0%} of column {name!r}" for name in large[:5])
 
 
 class UnknownLabels(NamedTuple):

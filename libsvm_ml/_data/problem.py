@@ -83,6 +83,7 @@ class Problem:
     weight_unit: float = 1.0  # which goes into C, so that nothing else depends on it
     groups: Array | None = None  # rows that no fold may part
     inner_folds_part_copies: bool = False  # as LibSVM's and SVC's do
+    holds_ranges: bool = True  # under RBF, if it is a user's table; SVC does not
     _encoded: dict[Any, tuple[Encoding, Matrix]] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -122,6 +123,11 @@ class Problem:
         has_kinds = any(each.kind != "numeric" for each in self.features.attributes)
         return has_kinds or not are_positions(self.features.names)
 
+    @property
+    def is_users_table(self) -> bool:
+        """Tell whether the features are a table as people keep it, and no benchmark's ARFF file."""
+        return self.is_table and self.features.inferred is not None
+
     @cached_property
     def units(self) -> Array | None:
         """Number the rows that no fold may part: the user's groups, or else the copies of a row."""
@@ -153,7 +159,13 @@ class Problem:
     def encodes_as_all(self, recipe: Recipe, weights: Array) -> bool:
         """Tell whether the rows with these weights give the same encoding as all rows."""
         is_alike = not isinstance(self.features, Table) or self.features.fits_alike(weights)
-        return is_alike and not self.scaling(recipe)
+        has_ranges = self._holds_ranges(recipe) and any(
+            each.kind == "numeric" for each in self.features.attributes
+        )
+        return is_alike and not (self.scaling(recipe) or has_ranges)
+
+    def _holds_ranges(self, recipe: Recipe) -> bool:
+        return self.holds_ranges and recipe.kernel == "rbf" and self.is_users_table
 
     def training_set(self, recipe: Recipe, weights: Array | None = None) -> TrainingSet:
         """Make the core's training set, with the encoding that the rows with these weights give."""
@@ -186,11 +198,13 @@ class Problem:
             kernel.require_features(
                 "scaling needs features" if scale else "column weights need features"
             )
-        key = scale, keep_zeros or not scale, None if weights is None else weights.tobytes()
+        holds = self._holds_ranges(recipe)
+        key = scale, keep_zeros or not scale, holds, None if weights is None else weights.tobytes()
         if key not in self._encoded:
             self._encoded.clear()
             weights = self.weights if weights is None else weights
-            self._encoded[key] = self.encoding.fit(self.features, weights, scale, keep_zeros)
+            encoding = replace(self.encoding, holds_ranges=holds)
+            self._encoded[key] = encoding.fit(self.features, weights, scale, keep_zeros)
         if not column_weights:
             return self._encoded[key]
         encoding, X = self._encoded[key]
@@ -240,6 +254,7 @@ def as_problem(
         weights=weights,
         weight_unit=unit,
         groups=as_groups(by_index(groups, X), origin, len(Y)),
+        holds_ranges=as_svc is None,
     )
 
 

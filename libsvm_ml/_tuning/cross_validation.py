@@ -22,6 +22,7 @@ from .._utils.arrays import Array
 from .._utils.progress import Progress
 from .folds import splits_for
 from .measures import Conventions, Outcome, Truth, joined_outcomes, report_of
+from .order import shuffles
 
 _TINY_FOLD = 10  # rows
 _OVER_ROWS = ("micro_", "macro_", "balanced_", "majority_")  # measures that are no mean over rows
@@ -82,9 +83,15 @@ def tested_on(problem: Problem, options: Recipe, splits: list[Split]) -> list[He
 
 
 def cross_validated(
-    problem: Problem, options: Recipe, folds: Any, conventions: Conventions, per_fold: bool = False
+    problem: Problem,
+    options: Recipe,
+    folds: Any,
+    conventions: Conventions,
+    per_fold: bool = False,
+    shuffle: bool | None = True,
 ) -> dict[str, Any]:
-    tested = tested_on(problem, options, splits_for(problem, folds, options.seed))
+    splits = splits_for(problem, folds, options.seed, shuffles(problem, shuffle, folds))
+    tested = tested_on(problem, options, splits)
     outcomes = [outcome_of([each], problem, conventions) for each in tested]
     return summary_of(outcomes, problem.single_label, per_fold)
 

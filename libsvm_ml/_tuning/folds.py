@@ -13,18 +13,19 @@ from .._data.problem import Problem
 from .._utils.arrays import Array, squared_norms
 from .._utils.checks import check_integer
 from .._utils.containers import as_list, is_collection, is_missing
+from .order import stretches_of
 
 _SWEEPS, _MOST_TRIES, _PARTNERS = 30, 5000, 100
 _SIZE_WEIGHT = 0.25  # of a fold's size, against one label's share
 _FEWEST_ROWS = 6  # of each label, and on each side of a split
 
 
-def splits_for(problem: Problem, folds: Any, seed: int) -> list[Split]:
+def splits_for(problem: Problem, folds: Any, seed: int, shuffle: bool = True) -> list[Split]:
     if isinstance(folds, str) or not (
         isinstance(folds, Iterable | Sized) or hasattr(folds, "split")
     ):
         copies = problem.units if problem.groups is None else None
-        return splits_of(fold_numbers(problem.Y, folds, seed, problem.groups, copies))
+        return splits_of(fold_numbers(problem.Y, folds, seed, problem.groups, copies, shuffle))
     if hasattr(folds, "split"):  # scikit-learn's, whose stratified ones want classes
         y = problem.Y.argmax(axis=1) if problem.single_label else problem.Y.astype(int)
         folds = folds.split(problem.encoded()[1], y, problem.groups)
@@ -69,9 +70,12 @@ def _split(train: Any, test: Any, rows: int) -> Split:
 
 
 def fold_numbers(
-    Y: Array, folds: Any, seed: int, groups: Array | None, copies: Array | None
+    Y: Array, folds: Any, seed: int, groups: Array | None, copies: Array | None, shuffle: bool
 ) -> Array:
     """Give each row's fold, from 0."""
+    if not shuffle:
+        count = check_integer("folds", folds, 2, len(Y))
+        return stretches_of(len(Y), copies if groups is None else groups, count)
     if groups is None:
         count, first = check_integer("folds", folds, 2, len(Y)), np.arange(len(Y))
         first = first if copies is None else copies

@@ -20,18 +20,30 @@ from .measures import (
     measure_named,
     score_outcome,
 )
+from .order import shuffles
 
 # The options that may be lists of candidates, besides C and gamma.
 _LISTED = ("kernel", "nu", "degree", "class_weight")
 _DOMINANT = 0.9  # where one class has this share of the rows, accuracy says little
-_OWN = ("metric", "folds", "thorough", "per_pair", "C", "gamma", "min_precision", "zero_division")
+_OWN = (
+    "metric",
+    "folds",
+    "shuffle",
+    "thorough",
+    "per_pair",
+    "C",
+    "gamma",
+    "min_precision",
+    "zero_division",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Goal:
     metric: Any = None
     folds: Any = None
-    thorough: bool = False
+    shuffle: bool | None = None
+    thorough: bool | None = None
     per_pair: bool = False
     C: Any = None
     gamma: Any = None
@@ -54,7 +66,8 @@ class Goal:
 
     def __post_init__(self) -> None:
         Conventions(zero_division=self.zero_division)
-        check_choice("thorough", self.thorough, (False, True))
+        check_choice("thorough", self.thorough, (None, False, True))
+        check_choice("shuffle", self.shuffle, (None, False, True))
         check_choice("per_pair", self.per_pair, (False, True))
         if (
             self.min_precision is not None
@@ -77,7 +90,8 @@ class Goal:
                 variants.append(variant)
         return variants
 
-    def with_metric_for(self, strategy: Strategy, problem: Problem) -> Goal:
+    def resolved_for(self, strategy: Strategy, problem: Problem) -> Goal:
+        """Let the data decide the metric, the thoroughness and the shuffling, if they are open."""
         counts = Truth.of(problem).count(problem.Y, 0)
         of_classes = "macro_f1" if counts.max() >= _DOMINANT * counts.sum() else "accuracy"
         usual = of_classes if strategy.single_label else "micro_f1"
@@ -94,7 +108,14 @@ class Goal:
             raise ValueError(
                 f"{strategy.name} only ranks labels, so it has no {lacking}; use calibrated"
             )
-        return goal
+        if goal.thorough is None:
+            # On text the further steps are slow, and who lists values wants just those.
+            is_open = not (goal.C or goal.gamma)
+            suits = problem.is_users_table and not any(
+                each.kind == "text" for each in problem.features.attributes
+            )
+            goal = replace(goal, thorough=is_open and suits)
+        return replace(goal, shuffle=shuffles(problem, goal.shuffle, goal.folds))
 
     @property
     def measure(self) -> Measure:
@@ -125,7 +146,7 @@ class Goal:
 
     @property
     def chooses_min_labels(self) -> bool:
-        return self.thorough and "min_labels" not in self.fixed
+        return bool(self.thorough) and "min_labels" not in self.fixed
 
     def gain(self, outcome: Outcome) -> float:
         """Give the score, with the sign that makes more better."""

@@ -18,11 +18,12 @@ from .._data.problem import Problem, Recipe
 from .._utils.arrays import first_twins, used_columns
 from .._utils.checks import warn
 from .._utils.containers import is_real
-from .._utils.progress import Progress
+from .._utils.progress import Progress, announce
 from .folds import sample_of, splits_for
 from .goal import Goal
 from .grid import ALONG_RIDGE, COST_STEPS, STEPS, Grid, Step
 from .measures import Truth
+from .order import STRETCHES, stretches_of
 from .trials import Trial, baseline_for, best_of, trial_of
 
 if TYPE_CHECKING:
@@ -42,9 +43,11 @@ _PAIR_COSTS = (0.25, 4)
 # The stand-in's rows in a plain search, in a thorough one, and for column weights.
 _PLAIN_ROWS, _THOROUGH_ROWS, _WEIGHING_ROWS = 600, 1000, 1500
 _MOST_COLUMNS = 5000  # that can be weighted by so few rows
+_FEW_COLUMNS, _REFINING_ROWS = 30, 2500  # on large data, so few weights are refined on more rows
 # Beyond the first count of rows, the search sees only the second, and its finalists the third.
-_LARGE_ROWS, _SEARCH_ROWS, _CONFIRM_ROWS = 8000, 4000, 16000
-_CONFIRMING_STEPS = ((1, 1), (1, 4), (2, 1))  # more rows favour these
+_LARGE_ROWS, _SEARCH_ROWS, _CONFIRM_ROWS = 8000, 4000, 12_000
+_CONFIRMING_STEPS = ((1, 4), (2, 1))  # more rows favour these, and both cost time
+_OTHER_SCALINGS = ("robust", "ramps", "steps", "l2")  # which svm-scale cannot do
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +66,18 @@ def search(problem: Problem, options: Recipe, goal: Goal) -> tuple[Trial, list[T
         return searcher.run(), searcher.trials
 
 
+def last_tolerance(problem: Problem, options: Recipe, goal: Goal) -> float:
+    """Give the `tol` of the last fit. On large data it stays that at which the score was found."""
+    if _is_large(problem, options) and "tol" not in goal.fixed:
+        return _SEARCH_TOLERANCE
+    return options.tol
+
+
+def _is_large(problem: Problem, options: Recipe) -> bool:
+    # The columns of a given kernel are its rows, so it cannot be cut.
+    return len(problem) > _LARGE_ROWS and kernel_named(options.kernel).has_features
+
+
 class _Search:
     """Runs one search.
 
@@ -77,9 +92,8 @@ class _Search:
         tol = options.tol if "tol" in goal.fixed else _SEARCH_TOLERANCE
         self._problem, self._goal = problem, goal
         self._given = replace(options, probability=False, tol=tol)
-        self._splits = _splits(problem, goal.folds, options.seed)
-        # The columns of a given kernel are its rows, so it cannot be cut.
-        self._is_large = len(problem) > _LARGE_ROWS and kernel_named(options.kernel).has_features
+        self._splits = _splits(problem, goal, options.seed)
+        self._is_large = _is_large(problem, options)
         self._stage = self._stage_of(_SEARCH_ROWS)
         self._grid = Grid(self._stage.problem, goal)
         self._start = 0  # of the stage's trials
@@ -100,16 +114,19 @@ class _Search:
         if is_plain and all_folds.problem.Y.size >= _MANY_CELLS:
             self._enter(Stage(all_folds.problem, all_folds.splits[:1]))
         # 1. The best point for each combination of the listed options, still without the duels.
+        announce("choosing the scaling, C and gamma")
         variants = _feasible(self._problem, goal.variants(self._given))
         best = best_of(self._best_point(self._cheapened(options)) for options in variants)
         # 2. Weights for the columns, for the virtual label, and for rare classes.
         if goal.thorough:
-            best = self._with_column_weights(best)
+            announce("weighing the columns")
+            best = self._with_cheapest_weights(best)
             best = self._with_lighter_virtual_label(best)
         best = self._with_balanced_classes(best)
         # 3. The duels join. They have few rows, which suit a smaller gamma and a larger C.
         finalists, strategy = [best], self._problem.strategy(self._given.strategy).name
         if best.options.strategy != strategy:
+            announce("adding the duels")
             whole = self._climb(replace(best.options, strategy=strategy), [ALONG_RIDGE])
             if self._given.strategy is not None:
                 finalists = [whole]
@@ -120,9 +137,8 @@ class _Search:
         best = self._first_unless_beaten([each.options for each in finalists])
         if self._is_large:
             self._enter(self._stage_of(_CONFIRM_ROWS))
-            for step in _CONFIRMING_STEPS:
-                self._try(self._grid.stepped(best.options, step))
-            best = best_of(self.trials[self._start :])
+            announce(f"confirming on {len(self._stage.problem):,} rows")
+            best = self._cheapest_that_will_do(best.options)
         # 5. Scores that are no better than a blind guess cannot choose among the points.
         best = self._centre_unless_learned(best)
         if goal.per_pair:
@@ -152,6 +168,25 @@ class _Search:
                 "together"
             )
 
+    def _cheapest_that_will_do(self, found: Recipe) -> Trial:
+        """Start at a small C, and move to a costlier point only if it wins by more than luck."""
+        start = found
+        while not self._goal.C and start.nu is None and start.C >= self._grid.centre(found).C:
+            start = replace(start, C=start.C / 4)
+        if self._goal.C:
+            start = replace(start, C=self._goal.C[0])
+        best = self._try(start)
+        for C in self._goal.C or ():
+            if C <= found.C:
+                best = self._first_unless_beaten([best.options, replace(start, C=C)])
+        for step in _CONFIRMING_STEPS:
+            while True:
+                trial = self._try(self._grid.stepped(best.options, step))
+                if not trial.beats(best, trial.error_against(best)):
+                    break
+                best = trial
+        return best
+
     def _centre_unless_learned(self, best: Trial) -> Trial:
         goal = self._goal
         baseline = baseline_for(best, self._stage.problem, self._stage.splits, goal)
@@ -179,31 +214,37 @@ class _Search:
         grid, goal = self._grid, self._goal
         centres = [grid.centre(replace(options, scale=scale)) for scale in grid.scalings(options)]
         gammas, costs = grid.listed(options)
+        usual = self._usual_among(centres)
         # The stand-in knows neither other kernels nor splits that the user gave.
         if options.kernel == "rbf" and not (gammas or costs or goal.has_own_splits):
             rows, count = (_THOROUGH_ROWS, 2) if goal.thorough else (_PLAIN_ROWS, 1)
             stand_in = self._stand_in(rows)
-            proposals = stand_in.proposals(centres, grid, count)
-            if usual := self._usual_rivals(proposals[0], centres):
-                proposals = [*stand_in.proposals(usual, grid, 1), *proposals]
-            best = self._first_unless_beaten(proposals)
+            best = self._first_unless_beaten(stand_in.proposals(centres, grid, count))
+            if best.options.scale not in [each.scale for each in usual]:
+                best = self._if_it_beats(best, self._try(stand_in.proposals(usual, grid, 1)[0]))
             return self._climb(best.options, COST_STEPS)
-        seen = list(map(self._try, centres))
-        centre = best_of(seen).options
-        if usual := self._usual_rivals(centre, centres):
-            rival = best_of(seen[: len(usual)]).options
-            seen = [self._first_unless_beaten([rival, centre])]
-            centre = seen[0].options
-        for gamma in gammas or [centre.gamma]:
-            seen.append(self._try(replace(centre, gamma=gamma), costs))
+        leader = best_of(map(self._try, centres))
+        seen = [self._if_it_beats(leader, best_of(map(self._try, usual)))]
+        for gamma in gammas or [seen[0].options.gamma]:
+            seen.append(self._try(replace(seen[0].options, gamma=gamma), costs))
         return self._climb(best_of(seen).options, STEPS)
 
-    def _usual_rivals(self, leader: Recipe, centres: list[Recipe]) -> list[Recipe]:
-        """List the scalings that `robust` must clearly beat, since svm-scale cannot do it."""
-        is_doubted = leader.scale == "robust" and not (
-            self._problem.is_table or self._goal.thorough
-        )
-        return [each for each in centres if is_doubted and each.scale != "robust"]
+    def _usual_among(self, centres: list[Recipe]) -> list[Recipe]:
+        """List the scalings that another must beat: `train`'s on a table, and else svm-scale's."""
+        if self._problem.is_table:
+            usual = [each for each in centres if each.scale == "robust"]
+        else:
+            usual = [each for each in centres if each.scale not in _OTHER_SCALINGS]
+        return usual or centres[:1]
+
+    def _if_it_beats(self, other: Trial, usual: Trial) -> Trial:
+        """Choose another scaling if it scores better.
+
+        It must do so clearly where svm-scale matters, or where its last fit would cost more.
+        """
+        is_doubted = self._is_large or not (self._problem.is_table or self._goal.thorough)
+        margin = other.error_against(usual) if is_doubted else 0.0
+        return other if other.beats(usual, margin) else usual
 
     def _with_balanced_classes(self, best: Trial) -> Trial:
         """Try balanced classes.
@@ -242,22 +283,37 @@ class _Search:
                 return best_of([self._climb(trial.options, again), best])
         return best
 
+    def _with_cheapest_weights(self, best: Trial) -> Trial:
+        """On large data, first see whether weights let the usual scaling catch up."""
+        alike = [each for each in self.trials if each.options.kernel == best.options.kernel]
+        usual = [each for each in alike if each.options.scale == "robust"]
+        if self._is_large and usual and best.options.scale != "robust":
+            weighted = self._with_column_weights(best_of(usual))
+            if not best.beats(weighted, best.error_against(weighted)):
+                return weighted
+        return self._with_column_weights(best)
+
     def _with_column_weights(self, best: Trial) -> Trial:
         """Try column weights, and keep them if they win on rows that they have not seen."""
         options = self._unchosen(best.options)
         encoding, X = self._stage.problem.encoded(options)
+        columns = len(encoding.attributes or used_columns(X))
         if (
             options.kernel != "rbf"
             or not is_real(options.gamma)
             or "column_weights" in self._goal.fixed
-            or not 1 < len(encoding.attributes or used_columns(X)) <= _MOST_COLUMNS
+            or not 1 < columns <= _MOST_COLUMNS
         ):
             return best
+        self._rounds, self._split_weights = [], []
+        if self._is_large and columns <= _FEW_COLUMNS:
+            refined = self._stand_in(_REFINING_ROWS).refined(options, self._grid)
+            return best_of([best, self._climb(refined, STEPS)])
         self._rounds = self._stand_in(_WEIGHING_ROWS).weightings(options, self._grid)
         weighted = self._rounds[-1]
         if weighted is options:
             return best
-        # Each split has a kernel of its own here, so all costs are tried in one pass.
+        # Each split may have a kernel of its own here, so all costs are tried in one pass.
         nearby = (self._grid.stepped(options, step).C for step in COST_STEPS)
         costs = list(dict.fromkeys([options.C, weighted.C, *nearby]))
         return best_of([best, self._try(weighted, costs)])
@@ -302,10 +358,11 @@ class _Search:
     def _runs(self, options: Recipe) -> list[tuple[Recipe, list[Split]]]:
         """Train on each split.
 
-        Learned column weights are learned again for each, without its test rows.
+        Column weights are learned again for each, without its test rows, unless they are too few
+        to flatter so many rows.
         """
         splits = self._stage.splits
-        if options.column_weights == self._given.column_weights:
+        if options.column_weights == self._given.column_weights or not self._rounds:
             return [(options, splits)]
         for split in splits[len(self._split_weights) :]:
             stand_in, weights = self._stand_in(_WEIGHING_ROWS, split), None
@@ -333,11 +390,14 @@ class _Search:
 
         problem = self._stage.problem
         rows = np.arange(len(problem)) if split is None else split.train
-        return StandIn(problem, rows, count, self._given.seed)
+        groups = problem.units
+        if not self._goal.shuffle:
+            groups = stretches_of(len(problem), groups, min(STRETCHES, problem.most_folds))
+        return StandIn(problem, rows, count, self._given.seed, groups)
 
     def _enter(self, stage: Stage) -> None:
         if stage is not self._stage:
-            self._stage, self._start, self._split_weights = stage, len(self.trials), []
+            self._stage, self._start = stage, len(self.trials)
 
     def _stage_of(self, rows: int) -> Stage:
         if self._is_large:
@@ -361,13 +421,16 @@ def _feasible(problem: Problem, variants: list[Recipe]) -> list[Recipe]:
     return feasible
 
 
-def _splits(problem: Problem, folds: Any, seed: int) -> list[Split]:
-    if folds is not None:
-        return splits_for(problem, folds, seed)
+def _splits(problem: Problem, goal: Goal, seed: int) -> list[Split]:
+    if goal.folds is not None:
+        return splits_for(problem, goal.folds, seed, bool(goal.shuffle))
     units = problem.most_folds
     if units < 2:
         raise ValueError("tuning needs at least two rows or groups, but n_samples = 1")
-    if len(problem) >= _FEW_ROWS:
+    is_small = len(problem) < _FEW_ROWS
+    if not goal.shuffle:
+        return splits_for(problem, min(units, STRETCHES if is_small else 3), seed, shuffle=False)
+    if not is_small:
         return splits_for(problem, min(units, 3), seed)
     # With few rows, the best threshold moves from one draw of the folds to the next.
     return [split for draw in range(2) for split in splits_for(problem, min(units, 5), seed + draw)]

@@ -27,21 +27,28 @@ _WORTH_A_STEP = 1e-3  # of the error
 # Weights are judged on the rows that they came from, which flatters them by about this much.
 _ROUNDS, _WORTH_A_ROUND = 3, 0.015
 _POWER = 0.35  # of a mean squared gradient; the whole root would overdo it
+_SWEEPS, _NUDGE = 3, 1.5
 _SMALLEST_RIDGE = 1e-4  # that single precision can take
 
 _SAMPLES, _BATCH = 1500, 100
 
 
 class StandIn:
-    """Fits kernel ridge regression with the RBF kernel, on at most `count` of the given rows."""
+    """Fits kernel ridge regression with the RBF kernel, on at most `count` of the given rows.
 
-    def __init__(self, problem: Problem, rows: Array, count: int, seed: int) -> None:
+    The rows of one of the `groups` are left out together.
+    """
+
+    def __init__(
+        self, problem: Problem, rows: Array, count: int, seed: int, groups: Array | None
+    ) -> None:
         weights = np.ones(len(problem)) if problem.weights is None else problem.weights
         is_useful = (weights[rows] > 0) & problem.signs[:, rows].any(axis=0)
         self._rows = rows = np.sort(
             np.random.default_rng(seed).permutation(rows[is_useful])[:count]
         )
         self._problem, self._weights = problem, weights[rows]
+        self._groups = None if groups is None else groups[rows]
         signs = problem.signs[:, rows].T
         self._known = signs != 0
         known_weight = self._weights @ self._known
@@ -63,7 +70,7 @@ class StandIn:
         return sorted((self._climbed(start, grid, STEPS) for start in best_few), key=self.error)
 
     def weightings(self, options: Recipe, grid: Grid) -> list[Recipe]:
-        """Yield these options, and then each round of column weights that clearly helps."""
+        """List these options, and then each round of column weights that clearly helps."""
         rounds = [options]
         while len(rounds) <= _ROUNDS:
             weighted = self._climbed(self.reweighted(rounds[-1]), grid, STEPS[:4])
@@ -71,6 +78,23 @@ class StandIn:
                 break
             rounds.append(weighted)
         return rounds
+
+    def refined(self, options: Recipe, grid: Grid) -> Recipe:
+        """Learn column weights, and nudge each in turn, since gradients miss a sharp edge."""
+        best = self._climbed(options, grid, STEPS)
+        for _ in range(_ROUNDS - 1):
+            best = self._climbed(self.reweighted(best), grid, STEPS)
+        for _ in range(_SWEEPS):
+            for name in best.column_weights or {}:
+                for factor in (_NUDGE, 1 / _NUDGE):
+                    weights = dict(best.column_weights or {})
+                    weights[name] = float(f"{weights[name] * factor:.3g}")
+                    other = replace(best, column_weights=weights)
+                    if self.error(other) < (1 - _WORTH_A_STEP) * self.error(best):
+                        best = other
+                        break
+            best = self._climbed(best, grid, STEPS)
+        return best
 
     def _climbed(self, best: Recipe, grid: Grid, steps: Sequence[Step]) -> Recipe:
         for step in steps:
@@ -86,11 +110,10 @@ class StandIn:
         coef = lapack.spotrs(factor, self._targets, lower=True)[0]
         inverse = lapack.strtri(factor, lower=True, overwrite_c=True)[0]
         residuals = coef / np.einsum("ij,ij->j", inverse, inverse)[:, None]
-        if self._problem.units is not None:
-            groups = self._problem.units[self._rows]
-            for group in np.flatnonzero(np.bincount(groups) > 1):
-                own = np.flatnonzero(groups == group)
-                columns = inverse[:, own].astype(np.float64)
+        if self._groups is not None:
+            for group in np.flatnonzero(np.bincount(self._groups) > 1):
+                own = np.flatnonzero(self._groups == group)
+                columns = inverse[own[0] :, own].astype(np.float64)  # the rows above are zeros
                 residuals[own] = np.linalg.solve(columns.T @ columns, coef[own])
         return float(self._weights @ (residuals**2).sum(axis=1, where=self._known))
 

@@ -124,7 +124,9 @@ def _trial(options: Recipe, results: list[HeldOut], problem: Problem, goal: Goal
 
 
 def _gains_by_part(pooled: Outcome, rows: Array, goal: Goal) -> tuple[float, ...]:
-    part_of = np.unique(rows, return_inverse=True)[1] % _PARTS
+    place = np.unique(rows, return_inverse=True)[1]
+    # Neighbours that are alike share their luck, so they share a part.
+    part_of = place % _PARTS if goal.shuffle else place * _PARTS // (place.max() + 1)
     return tuple(goal.gain(pooled[part_of == part]) for part in np.unique(part_of))
 
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import logging
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+STAGES = logging.getLogger("libsvm_ml.stages")
 _current = threading.local()
 
 
@@ -28,6 +30,11 @@ def advance_task(solves: float) -> None:
         shares[task] = min(1.0, shares.get(task, 0.0) + solves / all_solves)
 
 
+def announce(stage: str) -> None:
+    """Name the stage of the work that starts now, for logs that cannot show a bar."""
+    STAGES.info(stage)
+
+
 def is_watched() -> bool:
     return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
 
@@ -42,6 +49,7 @@ class Progress:
         outer: Progress | None = getattr(_current, "outer", None)
         self._bar: Any = outer._bar if outer else None
         self._is_part = outer is not None
+        announce(title)
         if shown is None:
             shown = is_watched()
         if shown and not self._is_part:

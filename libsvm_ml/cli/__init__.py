@@ -8,9 +8,9 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
-from contextlib import suppress
 
 from .arguments import PROGRAM, parse
+from .messages import say, stage_lines
 
 _INTERRUPTED = 130
 
@@ -80,8 +80,8 @@ def _run(argv: Sequence[str], as_stock: bool) -> int:
             "explain": explaining.run_explain,
             "suspects": explaining.run_suspects,
         }
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+        with warnings.catch_warnings(), stage_lines(arguments.quiet):
+            warnings.showwarning = lambda message, *_, **__: say("warning", message)
             commands[arguments.command](arguments)
             print(end="", flush=True)
     except KeyboardInterrupt:
@@ -91,18 +91,12 @@ def _run(argv: Sequence[str], as_stock: bool) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except MemoryError:
-        _say("error", "out of memory; set --memory-mb lower, or use fewer rows or labels")
+        say("error", "out of memory; set --memory-mb lower, or use fewer rows or labels")
         return 1
     except (ValueError, OSError, ImportError) as error:
         if isinstance(error, OSError) and error.filename:
-            _say("error", f"{error.filename}: {error.strerror}")
+            say("error", f"{error.filename}: {error.strerror}")
         else:
-            _say("error", error)
+            say("error", error)
         return 1
     return 0
-
-
-def _say(kind: str, message: object) -> None:
-    if sys.stderr is not None:
-        with suppress(BrokenPipeError):  # nobody listens, but the work goes on
-            print(f"{PROGRAM}: {kind}:", *str(message).splitlines(), file=sys.stderr)

@@ -112,7 +112,8 @@ def _searching(parser: argparse.ArgumentParser, folds: str) -> _Add:
         "--metric",
         "any measure of evaluate (micro_f1; accuracy; with a rare class, macro_f1)",
     )
-    add("--thorough", "also learn column weights, and try more scalings", action="store_true")
+    thorough = "also learn column weights, and try more scalings (on a table without text)"
+    add("--thorough", thorough, action=argparse.BooleanOptionalAction)
     return add
 
 
@@ -174,6 +175,8 @@ def _training(
     threshold = "what a label's value must exceed; one, or one for each label"
     add("--threshold", threshold, "T,...", type=number_words)
     add("--min-labels", "the model predicts at least N labels (0)", "N", type=int)
+    shuffle = "deal rows out to the folds at random, not in stretches (unless neighbours are alike)"
+    add("--shuffle", shuffle, action=argparse.BooleanOptionalAction)
     add("--seed", "for all folds (0)", type=int)
     add("--scheduler", "run on this dask.distributed cluster", "ADDRESS")
     return add

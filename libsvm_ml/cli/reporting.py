@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import json
 from argparse import Namespace
-from functools import partial
 
-from .._api.evaluation import evaluate, weighted_truth
+from .._api.evaluation import model_report, outcome_on, weighted_truth
 from .._api.model import (
     classifier_of,
+    encoding_of,
     facts_of,
     feature_batches,
-    in_batches,
     load_model,
 )
 from .._api.reading import as_dataset, read_file
 from .._core.model_file.trailer import is_model_file
 from .._data.dataset import dataset_facts
 from .._data.description import as_prose
+from .._data.inputs import features_for
+from .._tuning.measures import Conventions
 from .._tuning.thresholds import precision_recall_curve
 from .inputs import (
     check_output,
@@ -46,31 +47,24 @@ def run_evaluate(arguments: Namespace) -> None:
     model = model_asked(arguments)
     wanted = request(arguments, model)
     data = as_dataset(read_file(arguments.data, wanted), arguments.data, wanted)
-    keywords = label_counts(arguments) | {"zero_division": arguments.zero_division}
-    per_label = arguments.per_label or bool(arguments.plot)
-    report = evaluate(
-        model,
-        data,
-        k=arguments.at,
-        per_label=per_label,
-        sample_weight=arguments.weights,
-        **keywords,
-    )
     classifier = classifier_of(model)
     counts = classifier.counts(**label_counts(arguments))
+    truth, labels = weighted_truth(classifier, data, None, arguments.weights)
+    rows = features_for(data, encoding_of(model))
+    outcome = outcome_on(
+        model, rows, truth, counts, Conventions(arguments.at, arguments.zero_division)
+    )
+    report = model_report(
+        classifier, outcome, labels if arguments.per_label or arguments.plot else None
+    )
     of_classes = classifier.strategy.single_label and counts.of_ranking == 1
-    shows_confusion = of_classes and not arguments.json
-    if arguments.plot or shows_confusion:
-        truth, labels = weighted_truth(classifier, data, None, arguments.weights)
     if arguments.plot:
-        curve = precision_recall_curve(classifier, feature_batches(model, data), truth, counts)
+        curve = precision_recall_curve(classifier, feature_batches(model, rows), truth, counts)
         rare = classifier.labels[classifier.rare] if classifier.strategy.has_two_classes else None
         draw_evaluation(curve, report, rare, arguments.plot)
     report = {
         name: value for name, value in report.items() if name != "per_label" or arguments.per_label
     }
     print_measures(report, arguments.json, of_classes)
-    if shows_confusion:
-        print_confusion(
-            truth, in_batches(model, data, partial(classifier.choice, counts=counts)), labels
-        )
+    if of_classes and not arguments.json:
+        print_confusion(truth, outcome.predicted[:, : len(classifier.labels)], labels)

@@ -33,12 +33,14 @@ from .._tuning.cross_validation import cross_validated
 from .._tuning.folds import splits_for
 from .._tuning.goal import Goal
 from .._tuning.measures import Conventions, Truth
+from .._tuning.order import IN_ORDER, is_in_order, shuffles
 from .._utils.checks import check_integer
 from .._utils.files import is_standard_output, naming
 from .._utils.names import COLUMN_KINDS, KERNELS, SCALINGS
-from .._utils.progress import one_bar
+from .._utils.progress import announce, one_bar
 from .arguments import PROGRAM
 from .inputs import check_output, model_path, reports_beside, request, targets_and_rows
+from .messages import say
 from .output import (
     option_value,
     print_baseline,
@@ -76,11 +78,15 @@ def run_train(arguments: Namespace) -> None:
             with reports_beside(path):
                 _report_reading(problem, arguments)
                 _report(model, path, arguments)
-        elif (flat and not arguments.json) or arguments.as_stock:
+        elif arguments.shuffle is not False and (
+            (flat and not arguments.json) or arguments.as_stock
+        ):
             print_cross_validation(problem, options, folds, flat)
         else:
             conventions = Conventions(arguments.at, arguments.zero_division)
-            report = cross_validated(problem, options, folds, conventions)
+            report = cross_validated(
+                problem, options, folds, conventions, shuffle=arguments.shuffle
+            )
             print_measures(report, arguments.json, problem.strategy(options.strategy).single_label)
 
 
@@ -95,7 +101,7 @@ def search_asked(arguments: Namespace, goal: Goal) -> tuple[Problem, Recipe, Goa
 def goal_asked(arguments: Namespace) -> Goal:
     if arguments.svm_type > 1:
         raise ValueError(f"{arguments.command} is for classification (-s 0 and -s 1)")
-    names = ("metric", "folds", "thorough", "per_pair", "min_precision", "zero_division")
+    names = ("metric", "folds", "shuffle", "thorough", "per_pair", "min_precision", "zero_division")
     own = {name: getattr(arguments, name) for name in names if name in arguments}
     return Goal.from_keywords(_keywords(arguments) | own)
 
@@ -109,14 +115,26 @@ def run_tune(arguments: Namespace) -> None:
         check_format(arguments.plot)
         check_output(arguments.plot, arguments, path)
     problem, options, goal, _ = search_asked(arguments, goal)
+    # The report says that the folds follow the rows. Where there is none, a warning does.
+    says_order = (
+        goal.shuffle is None and not (arguments.quiet or arguments.json) and is_in_order(problem)
+    )
+    if says_order:
+        goal = replace(goal, shuffle=False)
     outer, nested = None, None
     if arguments.outer_folds is not None:
-        outer = splits_for(problem, arguments.outer_folds, options.seed)  # fails before any work
+        shuffle = shuffles(problem, goal.shuffle)
+        outer = splits_for(problem, arguments.outer_folds, options.seed, shuffle)  # may fail
+
+    def announce_choice(params: dict[str, Any]) -> None:
+        if not arguments.quiet:
+            say("chosen", _train_line(params, problem, arguments, path))
+
     with cluster(arguments.scheduler), one_bar("tuning", options.progress):
         if outer:
             conventions = Conventions(zero_division=goal.zero_division)
             nested = nested_report(problem, options, goal, outer, conventions)
-        result = tune_problem(problem, options, goal)
+        result = tune_problem(problem, options, goal, announce_choice)
     # Files first: whoever reads what is printed may leave at any line.
     result.model.save(path)
     if arguments.plot:
@@ -126,6 +144,8 @@ def run_tune(arguments: Namespace) -> None:
         if arguments.json:
             return print_tuning_json(result, command, nested)
         _report_reading(problem, arguments)
+        if says_order:
+            print(IN_ORDER)
         if not arguments.quiet:
             print_search(result)
             if classifier_of(result.model).strategy.single_label:
@@ -174,6 +194,7 @@ def _report(model: Model, path: str, arguments: Namespace) -> None:
 
 def _problem(arguments: Namespace, options: Recipe) -> tuple[Problem, Recipe, bool, Origin]:
     """Read the problem and its ids, and tell whether svm-train's conventions apply."""
+    announce("reading")
     contents = read_file(arguments.data, request(arguments))
     flat = False
     if isinstance(contents, TextRows):

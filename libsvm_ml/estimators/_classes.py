@@ -137,7 +137,7 @@ class TunedSVC(BaseSVC):
         metric: str | None = None,
         folds: Any = None,
         cv: Any = None,
-        thorough: bool = False,
+        thorough: bool | None = None,
         per_pair: bool = False,
         min_precision: float | None = None,
         zero_division: int = 0,
@@ -179,6 +179,7 @@ class TunedSVC(BaseSVC):
         if self.cv is not None and self.folds is not None:
             raise ValueError("give either folds or cv")
         problem, keywords = self._prepared(X, y, sample_weight, groups)
+        problem = replace(problem, holds_ranges=True)  # as `tune` does, and `SVC` does not
         defaults = type(self)().get_params()
         given = {
             name: value

@@ -110,7 +110,7 @@ def test_weights_in_files(cli):
         cli("train", "-e", 1e-9, "--scale", "standard", *flags, name, "model")
         report = json.loads(cli("evaluate", "--json", *flags, name, "model"))
         results.append(
-            [*ml.load_model("model").decision_values([[0], [3]]).ravel(), *report.values()]
+            [*ml.load_model("model").decision_values([[1.5], [3]]).ravel(), *report.values()]
         )
     assert_allclose(results[1:], [results[0]] * 2, atol=1e-6)
 

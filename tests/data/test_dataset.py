@@ -26,7 +26,7 @@ def test_some_rows_are_those_rows_read_alone():
 
 def test_test_rows_get_the_models_stand_ins():
     data = ml.read_dataset(table(), labels=-3)
-    model = ml.train(data[:30], scale=None)
+    model = ml.train(data[:30], scale=None, kernel="linear")  # which holds no ranges
     assert model.transform(data[30:])[5, 0] == pytest.approx(table()["a"][:30].mean())
     assert_array_equal(ml.read_dataset(table(), like=model)[30:].X, model.transform(data[30:]))
 

@@ -27,16 +27,16 @@ SIGNATURES = {
     "load_model": "path, *, strategy=None",
     "evaluate": "model, X, y=None, *, k=(1, 3, 5), zero_division=0, per_label=False, "
     "top_k=None, min_labels=None, sample_weight=None",
-    "cross_validate": "X, y=None, *, folds=5, seed=0, k=(1, 3, 5), zero_division=0, "
+    "cross_validate": "X, y=None, *, folds=5, seed=0, shuffle=None, k=(1, 3, 5), zero_division=0, "
     "groups=None, sample_weight=None, per_fold=False, tune=False, **options",
     "tune": "X, y=None, *, metric=None, folds=None, seed=0, per_pair=False, C=None, gamma=None, "
-    "scale='auto', thorough=False, groups=None, sample_weight=None, min_precision=None, zero_division=0, **options",
-    "assign_folds": "y, folds=5, *, groups=None, seed=0",
-    "cross_predict": "X, y=None, *, folds=5, groups=None, sample_weight=None, seed=0, tune=False, **options",
+    "scale='auto', shuffle=None, thorough=None, groups=None, sample_weight=None, min_precision=None, zero_division=0, **options",
+    "assign_folds": "y, folds=5, *, groups=None, seed=0, shuffle=None",
+    "cross_predict": "X, y=None, *, folds=5, groups=None, sample_weight=None, seed=0, shuffle=None, tune=False, **options",
     "compare": "truth, predicted, *, metric=None, groups=None, seed=0",
     "measure": "truth, predicted=None, scores=None, *, probabilities=None, labels=None, k=(1, 3, 5), zero_division=0, per_label=False",
     "Model.shift_threshold": "self, by",
-    "estimators.TunedSVC": "*, metric=None, folds=None, cv=None, thorough=False, per_pair=False, min_precision=None, "
+    "estimators.TunedSVC": "*, metric=None, folds=None, cv=None, thorough=None, per_pair=False, min_precision=None, "
     "zero_division=0, strategy=None, kernel='rbf', C=None, gamma=None, degree=3, coef0=0.0, nu=None, "
     "tol=None, class_weight=None, probability=False, scale='auto', threshold=None, seed=0, "
     "random_state=None, n_jobs=None, memory_mb=None, progress=False, categorical=None, numeric=None, text=None, multivalued=None, column_weights=None, embed=None",
@@ -72,15 +72,15 @@ SIGNATURES = {
 COMMON = "--labels --tags --tag-separator --ignore --categorical --numeric --text --multivalued --date --decimal --no-header --encoding --sheet --embed --blank-is-no --jobs --memory-mb -q --help"
 TRAINING = (
     "-s -t -d -r -n -e -m -h -b -wi -c -g -v --strategy --class-weight --threshold --seed "
-    "--scheduler --scale --groups --weights --min-labels --column-weight"
+    "--scheduler --scale --groups --weights --min-labels --column-weight --shuffle --no-shuffle"
 )
 FLAGS = {
     "train": f"{TRAINING} -p --pair-c --json --at --zero-division",
-    "tune": f"{TRAINING} --folds --metric --per-pair --plot --thorough --min-precision --outer-folds --json --zero-division",
+    "tune": f"{TRAINING} --folds --metric --per-pair --plot --thorough --no-thorough --min-precision --outer-folds --json --zero-division",
     "predict": "--top-k --min-labels --strategy -b --ranking --decoder --shift-threshold --decision-values --keep",
     "describe": "--json",
     "explain": "--strategy --row --plot --keep",
-    "suspects": f"{TRAINING} --folds --metric --thorough --keep",
+    "suspects": f"{TRAINING} --folds --metric --thorough --no-thorough --keep",
     "transform": "--strategy",
     "evaluate": "--top-k --min-labels --strategy --json --per-label --at --zero-division "
     "--plot --weights --shift-threshold",

@@ -14,6 +14,7 @@ from support import ROOT, read_text, run_python, write
 
 import libsvm_ml as ml
 from libsvm_ml import svmutil
+from libsvm_ml._data.problem import Problem
 
 STORED = ROOT / "tests/stored"
 LOADERS = {
@@ -53,7 +54,9 @@ def assert_frozen_answers(stored, path):
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.name}")
-def test_it_opens_whole_and_can_be_stored_again(path):
+def test_it_opens_whole_and_can_be_stored_again(path, monkeypatch):
+    if path.stem.startswith("dataset"):  # its answers come from new models, trained as then
+        monkeypatch.setattr(Problem, "_holds_ranges", lambda *_: False)
     stored = LOADERS[path.suffix](path)
     assert_frozen_answers(stored, path)
     assert_frozen_answers(pickle.loads(pickle.dumps(stored)), path)

@@ -153,7 +153,7 @@ def test_groups_on_the_command_line(cli):
         cli("train", "-v", 3, "--json", "--labels", -5, "--groups", "who", "data.csv")
     )
     assert report == pytest.approx(
-        ml.cross_validate(X, Y, folds=3, groups=frame["who"], scale="robust")
+        ml.cross_validate(frame.iloc[:, : X.shape[1]], Y, folds=3, groups=frame["who"])
     )
 
 

@@ -16,6 +16,8 @@ from ..._utils.arrays import (
     Sparse,
     column_moments,
     csr,
+    dense,
+    keep_entries,
     narrowed,
     side_by_side,
     starts_of,
@@ -28,7 +30,7 @@ from ..cells.spellings import check_named, listed
 from ..findings import Remark
 from ..layout import Layout
 from .scaling import Scaler, fit_scaler, restore_scaler
-from .table import AnyAttribute, Table, restore_attribute
+from .table import AnyAttribute, Table, ranges_of, restore_attribute
 from .text import Text
 
 _FEATURE_ZERO = Remark(
@@ -48,6 +50,8 @@ class Encoding:
     base: int = 1
     attributes: tuple[AnyAttribute, ...] = ()  # empty unless the features have names
     is_kernel: bool = False  # the columns are kernel values, and feature 0 is a serial number
+    # Far from all training rows an RBF model is constant, so a number is held within its range.
+    holds_ranges: bool = False
     scaler: Scaler | None = None
     factors: Mapping[int, float] = field(default_factory=dict)  # by column, where they are not 1
     spared: Sparse | None = None  # one row: the shift that sparse rows were spared; never stored
@@ -90,11 +94,33 @@ class Encoding:
         return as_matrix(features.encode(self.attributes))
 
     def scaled(self, X: Matrix) -> Matrix:
+        X = self._held(X) if self.holds_ranges else X
         if self.scaler and self.has_text:
             X = side_by_side([self.scaler.apply(self.without_text(X)), X[:, self._text_start :]])
         elif self.scaler:
             X = self.scaler.apply(X)
         return self.times(self.factors, X)
+
+    def _held(self, X: Matrix) -> Matrix:
+        features, low, high = self._ranges
+        numbers = dense(X[:, features])
+        held = numbers.clip(low, high)
+        if np.array_equal(held, numbers):
+            return X
+        if not sparse.issparse(X):
+            X = X.copy()
+            X[:, features] = held
+            return X
+        others = keep_entries(X, ~np.isin(X.indices, features))
+        own = sparse.csr_array(held)
+        return as_matrix(others + csr(own.data, features[own.indices], own.indptr, X.shape[1]))
+
+    @cached_property
+    def _ranges(self) -> tuple[Array, Array, Array]:
+        """Give the features that have a range, with their lowest and their highest values."""
+        ranges = ranges_of(self.attributes)
+        ends = np.reshape(list(ranges.values()), (-1, 2))
+        return self._starts[list(ranges)], ends[:, 0], ends[:, 1]
 
     def without_text(self, X: Matrix) -> Matrix:
         return X[:, : self._text_start] if self.has_text else X
@@ -216,6 +242,7 @@ class Encoding:
             "base": self.base,
             "attributes": [attribute.plain() for attribute in self.attributes],
             "is_kernel": self.is_kernel,
+            "holds_ranges": self.holds_ranges,
             "factors": self.factors,
             **vars(self.layout),
         }
@@ -229,6 +256,7 @@ class Encoding:
             base=schema["base"],
             attributes=attributes,
             is_kernel=schema.get("is_kernel", False),
+            holds_ranges=schema.get("holds_ranges", False),
             scaler=restore_scaler(**scaler) if scaler else None,
             factors=dict(schema.get("factors", ())),
             layout=_stored_layout(schema, attributes),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cache, cached_property
@@ -24,7 +25,7 @@ from ..._utils.arrays import (
 )
 from ..._utils.findings import report
 from ..cells.spellings import BLANKS, FEATURE_GAPS, plain_number, spelling_among, yes_or_no
-from ..findings import Unseen
+from ..findings import OutOfRange, Unseen
 from .compound import Compound
 from .date import Date
 from .multivalued import Multivalued
@@ -43,6 +44,7 @@ class Attribute:
     fill: float = 0.0  # stands in for a missing value: a number, or a position in `values`
     is_lenient: bool = False  # the user called it numeric, so a cell that is no number is a gap
     unit: str | None = ""  # that the numbers were written with; None if that was not recorded
+    ends: Sequence[float] | None = None  # the lowest and the highest number in training
 
     @property
     def kind(self) -> str:
@@ -99,6 +101,15 @@ AnyAttribute: TypeAlias = Attribute | Compound
 COMPOUNDS: dict[str, type[Compound]] = {
     each.kind: each for each in (Vector, Date, Multivalued, Text)
 }
+
+
+def ranges_of(attributes: Sequence[AnyAttribute]) -> dict[int, Sequence[float]]:
+    """Give the training range of each numeric column that has one, by its position."""
+    return {
+        at: each.ends
+        for at, each in enumerate(attributes)
+        if isinstance(each, Attribute) and each.ends
+    }
 
 
 def restore_attribute(kind: str | None = None, **state: Any) -> AnyAttribute:
@@ -175,16 +186,27 @@ class Table:
             known = _with_stored(cells, np.nan_to_num(stored(cells)))
         means = weights @ known / np.where(counted > 1e-12 * weights.sum(), counted, 1)
         fitted: list[AnyAttribute] = []
+        ends = self._ends(weights)
         for at, (attribute, mean) in enumerate(zip(self.attributes, means.tolist(), strict=True)):
             if isinstance(attribute, Compound):
                 fitted.append(attribute.fitted(cells[:, at], weights))
             elif not attribute.values:
-                fitted.append(replace(attribute, fill=float(mean)))
+                fitted.append(replace(attribute, fill=float(mean), ends=ends.get(at)))
             elif len(attribute.values) > 2 or attribute.name in inferred or "" in attribute.values:
                 fitted.append(_with_yes_last(self._fitted_categories(at, weights, by_weights)))
             else:
                 fitted.append(_with_yes_last(replace(attribute, fill=float(mean > 0.5))))
         return tuple(fitted)
+
+    def _ends(self, weights: Array) -> dict[int, tuple[float, float]]:
+        """Find each column's range among the rows that count. ARFF and sparse counts have none."""
+        if self.inferred is None or sparse.issparse(self.cells):
+            return {}
+        cells = self.cells if weights.all() else self.cells[weights > 0]
+        low, high = (each.reduce(cells, initial=np.nan).tolist() for each in (np.fmin, np.fmax))
+        return {
+            at: ends for at, ends in enumerate(zip(low, high, strict=True)) if ends[0] <= ends[1]
+        }
 
     def _fitted_categories(self, at: int, weights: Array, drops_unused: bool) -> Attribute:
         attribute = self.attributes[at]
@@ -310,7 +332,26 @@ class Table:
         return unseen
 
     def warn_of_unseen(self, wanted: Sequence[AnyAttribute], source: str) -> None:
-        report(Unseen(source, set(self.unseen(wanted))))
+        unseen, rows = set(self.unseen(wanted)), Counter[str]()
+        for name in {name for name, _ in unseen}:
+            at = self.names.index(name)
+            values = enumerate(self.attributes[at].values or ())
+            codes = [code for code, value in values if (name, value) in unseen]
+            rows[name] = int(np.isin(dense(self.cells[:, [at]]), codes).sum())
+        report(Unseen(source, unseen, self.shape[0], rows))
+
+    def warn_of_changes(self, wanted: Sequence[AnyAttribute], source: str) -> None:
+        """Warn of unseen categories, and of numbers beyond those of the training data."""
+        self.warn_of_unseen(wanted, source)
+        ranges, rows = ranges_of(wanted), Counter[str]()
+        if ranges:
+            numbers, (low, high) = (
+                dense(self.cells[:, list(ranges)]),
+                np.transpose([*ranges.values()]),
+            )
+            counts = ((numbers < low) | (numbers > high)).sum(axis=0).tolist()
+            rows.update({wanted[at].name: count for at, count in zip(ranges, counts, strict=True)})
+        report(OutOfRange(source, self.shape[0], rows))
 
 
 def _with_yes_last(attribute: Attribute) -> Attribute:

@@ -282,7 +282,7 @@ def extreme_setting(seed):
 @pytest.mark.parametrize("seed", range(int(os.getenv("LIBSVM_ML_SEEDS", "30"))))
 def test_no_setting_ends_below_the_objective_of_a_whole_solve(seed, caplog):
     X, y, weights, options, K = extreme_setting(seed)
-    with caplog.at_level(logging.DEBUG, "libsvm_ml"):
+    with caplog.at_level(logging.DEBUG, "libsvm_ml.blocks"):
         model = ml.train(
             X, y[:, None] > 0, strategy="binary-relevance", sample_weight=weights, **options
         )

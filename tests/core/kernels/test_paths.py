@@ -115,7 +115,7 @@ def test_large_coefficients_switch_to_double_precision(taken):
 @pytest.mark.filterwarnings("error")
 def test_blocks_that_stall_end_in_a_whole_solve(taken, monkeypatch, caplog):
     monkeypatch.setattr(blocks, "step", lambda block, *_: steps.Step(block.coef, 1, 1.0))
-    with caplog.at_level(logging.DEBUG, "libsvm_ml"):
+    with caplog.at_level(logging.DEBUG, "libsvm_ml.blocks"):
         assert_as_svc(*classes(2500, 80), memory_mb=40)
     assert taken() == {"shared store", "whole", "own kernel"}
     assert "no progress" in caplog.messages[-1]
@@ -142,7 +142,7 @@ def test_a_few_heavy_positives_among_many_rows(taken):
 
 def test_each_round_is_logged(caplog):
     X, y = classes(2500, 80)
-    with caplog.at_level(logging.DEBUG, "libsvm_ml"):
+    with caplog.at_level(logging.DEBUG, "libsvm_ml.blocks"):
         ml.train(X, y, memory_mb=40)
     gaps = [float(line.split("gap ")[1].split(",")[0]) for line in caplog.messages]
     assert gaps[0] > 0.1

@@ -115,7 +115,7 @@ def test_a_folder_that_moved_changed_or_brings_code(encoder, library_model):
 
 def test_an_encoder_out_of_reach_gets_one_line(encoder):
     FRAME.to_csv("t.csv", index=False)
-    words = [sys.executable, "-m", "libsvm_ml", "train", "--embed", "no/such", "t.csv"]
+    words = [sys.executable, "-m", "libsvm_ml", "train", "-q", "--embed", "no/such", "t.csv"]
     done = subprocess.run(
         words, env=os.environ | {"HF_HUB_OFFLINE": "1"}, capture_output=True, text=True
     )
