@@ -1,7 +1,7 @@
 """Speed and memory beside the peers, on all cores, as ratios within one run.
 
     python scripts/benchmark.py [peers] [multiclass] [folds] [scale] [read] [--sets scene,yeast]
-    python scripts/benchmark.py [tune] [text] [tables] [embed] [explain] [delicious]
+    python scripts/benchmark.py [tune] [text] [tables] [embed] [explain] [comparing] [delicious]
 
 Every contestant runs in a process of its own, so that its peak memory is its own. Times are
 the best of up to five runs, and exclude reading the data.
@@ -434,9 +434,42 @@ def explain(names):
     print_table(header, map(row, sets))
 
 
+def comparing(names):
+    """`compare` of three methods' answers on a test split, beside SciPy's plain bootstrap."""
+    from scipy import stats
+    from sklearn.metrics import f1_score
+
+    def lines(name):
+        train, test = load(name)
+        models = {C: ml.train(train, C=C, strategy="binary-relevance") for C in (1, 4, 16)}
+        for metric in ("micro_f1", "macro_f1", "ranking_loss", "macro_auc"):
+            answers = {
+                C: model.predict(test) if metric.endswith("f1") else model.margins(test)
+                for C, model in models.items()
+            }
+            seconds = best_time(partial(ml.compare, test, answers, metric=metric))
+            whole = best_time(partial(ml.compare, test, models, metric=metric))
+            peer = ""
+            if metric.endswith("f1"):
+                peer = f"{timed(bootstrap, test.Y, answers, metric[:5])[1] / seconds:.0f}"
+            yield name, metric, f"{seconds:.2f} s", f"{whole:.2f} s", peer
+
+    def bootstrap(Y, answers, average):
+        def scores(rows):
+            return [
+                f1_score(Y[rows], each[rows], average=average, zero_division=0)
+                for each in answers.values()
+            ]
+
+        stats.bootstrap([np.arange(len(Y))], scores, n_resamples=200, method="percentile")
+
+    header = ["data", "metric", "of answers", "of models", "200 draws in SciPy take, times as long"]
+    print_table(header, itertools.chain.from_iterable(map(lines, names or ["bibtex"])))
+
+
 if __name__ == "__main__":
     run_parts(
         __doc__,
         [peers, multiclass, folds, scale, read],
-        on_request=[tune, text, tables, embed, explain, delicious],
+        on_request=[tune, text, tables, embed, explain, comparing, delicious],
     )

@@ -20,11 +20,16 @@ from .._utils.limits import Labels
 
 
 def aligned_outcome(
-    truth: Any, given: dict[str, Any], columns: Any, conventions: Conventions
+    truth: Any,
+    given: dict[str, Any],
+    columns: Any,
+    conventions: Conventions,
+    advice: str = "name them with labels=",
 ) -> tuple[Outcome, Labels]:
     """Match the `predicted`, `scores` and `probabilities` in `given` with the true labels.
 
-    `columns` names the columns of those that have no names of their own.
+    `columns` names the columns of those that have no names of their own. The `advice` tells
+    the user how to name them.
     """
     parts = {
         "truth": labels_of(truth, None) if isinstance(truth, Dataset) else labels_of(None, truth)
@@ -40,7 +45,9 @@ def aligned_outcome(
     if columns is not None:
         _name_columns(parts, distinct_labels(as_list(columns)))
     labels = _common_labels(parts)
-    matrices = {name: _in_columns(name, *part, labels, rows) for name, part in parts.items()}
+    matrices = {
+        name: _in_columns(name, *part, labels, rows, advice) for name, part in parts.items()
+    }
     actual = Truth(*known_part(matrices["truth"]), as_weights(None, origin_of(truth), rows))
     scores, probabilities = matrices.get("scores"), matrices.get("probabilities")
     outcome = Outcome(
@@ -63,7 +70,9 @@ def _name_columns(parts: dict[str, tuple[Array, Labels | None]], labels: Labels)
             parts[name] = matrix, labels
 
 
-def _in_columns(name: str, matrix: Array, own: Labels | None, labels: Labels, rows: int) -> Array:
+def _in_columns(
+    name: str, matrix: Array, own: Labels | None, labels: Labels, rows: int, advice: str
+) -> Array:
     if len(matrix) != rows or not rows:
         raise ValueError(f"{name} has {len(matrix)} rows, and the truth {rows}")
     if name != "truth" and np.ma.is_masked(matrix):
@@ -74,7 +83,7 @@ def _in_columns(name: str, matrix: Array, own: Labels | None, labels: Labels, ro
     if (holds_numbers or not own) and matrix.shape[1] and set(own) != set(labels):
         raise ValueError(
             f"{name} has {matrix.shape[1]} columns, which are not the {len(labels)} labels; "
-            "name them with labels="
+            f"{advice}"
         )
     if holds_numbers:
         return matrix[:, list(map(own.index, labels))]

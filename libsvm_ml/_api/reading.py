@@ -91,7 +91,7 @@ def read_dataset(
         blank_is_no=bool(blank_is_no),
     )
     if isinstance(source, list | tuple):
-        data = _read_several(source, request)
+        data = as_dataset(read_several(source, request), source[0], request)
     else:
         data = as_dataset(read_file(source, request), source, request)
     warn_of_guesses(origin_of(data))
@@ -188,7 +188,7 @@ def _format_of(file: DataFile, request: Request) -> str | None:
     return form
 
 
-def _read_several(sources: Sequence[Any], request: Request) -> Dataset:
+def read_several(sources: Sequence[Any], request: Request) -> Dataset | TextRows:
     if not sources or not all(isinstance(s, str | os.PathLike) or is_frame(s) for s in sources):
         raise ValueError("a list must hold the paths of one or more files")
     with ExitStack() as open_files:
@@ -209,7 +209,7 @@ def _read_several(sources: Sequence[Any], request: Request) -> Dataset:
         return joined_datasets([part for part in parts if isinstance(part, Dataset)], request)
     if len(texts) < len(parts):
         raise ValueError("some of these files are ARFF, and some LibSVM text")
-    return joined_rows(texts).dataset(request.like, request.known_labels)
+    return joined_rows(texts)
 
 
 def as_dataset(contents: Dataset | TextRows, source: Any, request: Request) -> Dataset:

@@ -46,7 +46,7 @@ def read_features(sheet: Sheet, names: Sequence[str], request: Request) -> Featu
     for name in names:
         try:
             columns[name] = Column(sheet, name, _numerals_if_needed(sheet, name, request))
-            kinds[name] = request.declared.get(name) or kind_of(columns[name])
+            kinds[name] = _given_kind(name, request) or kind_of(columns[name])
         except CellError as error:
             refused[name] = error
     ids = [name for name in kinds if kinds[name] == "id"]
@@ -65,7 +65,8 @@ def read_features(sheet: Sheet, names: Sequence[str], request: Request) -> Featu
         if kind == "id":
             continue
         try:
-            wanted = _new_attribute(name, kind, numerals.get(name), request)
+            wanted = request.inherited.get(name)
+            wanted = wanted or _new_attribute(name, kind, numerals.get(name), request)
             read.append(_column(sheet, wanted, numerals.pop(name, None), lambda: mark, request))
         except CellError as error:
             refused[name] = error
@@ -75,8 +76,15 @@ def read_features(sheet: Sheet, names: Sequence[str], request: Request) -> Featu
         raise ValueError("embed needs a text column, and none was found; name one with --text")
     read.sort(key=lambda each: each[0].kind == "text")  # so scaling can leave out the last features
     causes = {name: (str(error), _flags(name, error)) for name, error in refused.items()}
-    texts = [name for name in kinds if kinds[name] == "text" and name not in request.declared]
-    return Features(_table(sheet, read), tuple(ids), mark, causes, tuple(texts))
+    texts = [name for name in kinds if kinds[name] == "text" and not _given_kind(name, request)]
+    table = _table(sheet, read)
+    if request.inherited:
+        table = table.respelled([request.inherited.get(own.name, own) for own in table.attributes])
+    return Features(table, tuple(ids), mark or request.layout.decimal, causes, tuple(texts))
+
+
+def _given_kind(name: str, request: Request) -> str | None:
+    return request.inherited[name].kind if name in request.inherited else request.declared.get(name)
 
 
 def read_like(sheet: Sheet, request: Request) -> Table:
@@ -108,7 +116,7 @@ def read_like(sheet: Sheet, request: Request) -> Table:
 
 
 def _numerals_if_needed(sheet: Sheet, name: str, request: Request) -> Numerals | None:
-    if request.declared.get(name, "numeric") != "numeric":
+    if _given_kind(name, request) not in (None, "numeric"):
         return None
     if sheet.is_nested(name) or is_temporal(sheet.table[name].type):
         return None
@@ -183,7 +191,9 @@ def _categories(sheet: Sheet, wanted: Attribute, request: Request) -> tuple[Attr
     cells, known = sheet.distinct(wanted.name), set(wanted.values or ())
     is_declared, counts = wanted.name in request.declared, cells.counts()
     gaps = set(BLANKS if is_declared else FEATURE_GAPS) - known
-    spelling = {} if is_declared or known else commonest_spellings(counts)
+    spelling = {}
+    if not (is_declared or (known and request.like)):
+        spelling = commonest_spellings({text: counts[text] for text in counts.keys() - known})
     texts = ["" if value in gaps else spelling.get(value, value) for value in cells.values]
     used = {text for value, text in zip(cells.values, texts, strict=True) if value in counts}
     values = sorted(used)

@@ -178,7 +178,7 @@ def assembled(
     assert table is not None
     if Y is not None and Y.size and np.ma.getmaskarray(Y).all():
         Y = None
-    if known and (not labels or type(labels[0]) is type(known[0])):
+    if like and known and (not labels or type(labels[0]) is type(known[0])):
         Y, labels = (None, known) if Y is None else rearranged(Y, labels, known)
     if like and like.attributes and (not table.attributes or like.shares_names(table.names)):
         table, attributes = table.matching(like.attributes), like.attributes

@@ -15,6 +15,8 @@ class Layout:
     tags: str | None = None
     ignored: tuple[str, ...] = ()
     ids: tuple[str, ...] = ()  # those of the ignored columns that were set aside unasked
+    weights: str | None = None  # the ignored columns that gave the rows' weights and their groups
+    groups: str | None = None
     # How the cells are written.
     tag_separator: str = ";"
     tags_are_flags: bool = False  # each cell of tags is a row of a label matrix

@@ -245,12 +245,17 @@ def as_problem(
     if known is not None and (unknown := [labels[at] for at in np.flatnonzero(~known.any(axis=0))]):
         warn(f"no training row knows the label(s) {unknown[:5]}, so they are never predicted")
     weights, unit = in_units(as_weights(by_index(sample_weight, X), origin, len(Y)))
+    layout = replace(
+        origin.encoding.layout,
+        weights=sample_weight if isinstance(sample_weight, str) else None,
+        groups=groups if isinstance(groups, str) else None,
+    )
     return Problem(
         features=features,
         Y=Y,
         known=known,
         labels=labels,
-        encoding=origin.encoding,
+        encoding=replace(origin.encoding, layout=layout),
         weights=weights,
         weight_unit=unit,
         groups=as_groups(by_index(groups, X), origin, len(Y)),

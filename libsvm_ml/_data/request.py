@@ -15,6 +15,7 @@ from .._utils.limits import Labels
 from .cells.spellings import check_named
 from .encoding.embedding import encoder_name
 from .encoding.encoding import Encoding
+from .encoding.table import AnyAttribute
 from .layout import Layout
 
 
@@ -40,6 +41,8 @@ class Request:
     # Those of the training data, if this is not it.
     like: Encoding | None = None
     known_labels: Labels = ()
+    # In place of `like`, for new training data: it is read alike, but all else is learned anew.
+    former: Encoding | None = None
 
     def __post_init__(self) -> None:
         check_choice("decimal", self.decimal, (None, ".", ","))
@@ -49,9 +52,14 @@ class Request:
             raise ValueError("`tag_separator` must not be empty")
 
     @property
+    def pattern(self) -> Encoding | None:
+        """Give the encoding that says how the columns are read, if any does."""
+        return self.like or self.former
+
+    @property
     def layout(self) -> Layout:
         """Give the layout of the training data, or the default one if this is the training data."""
-        return self.like.layout if self.like else Layout()
+        return self.pattern.layout if self.pattern else Layout()
 
     @property
     def has_header(self) -> bool:
@@ -63,9 +71,18 @@ class Request:
         asked = {*self.ignore, *self.keep, *self.declared, *filter(None, [self.tags])}
         if self.like and self.like.is_named:
             asked |= {each.name for each in self.like.attributes}
+        asked |= set(self.inherited)
         if not (isinstance(self.labels, Integral) or is_label_file(self.labels)):
             asked |= set(name_list(self.labels))
         return asked
+
+    @cached_property
+    def inherited(self) -> dict[str, AnyAttribute]:
+        """Give the former model's columns, unless the user now says something else of them."""
+        if not (self.former and self.former.is_named):
+            return {}
+        overruled = {*self.ignore, *self.declared}
+        return {each.name: each for each in self.former.attributes if each.name not in overruled}
 
     def numbered(self, count: int) -> list[str]:
         """Name the columns of a file without a header.

@@ -17,7 +17,8 @@ from .measures import (
     Measure,
     Outcome,
     Truth,
-    measure_named,
+    check_suits,
+    checked_measure,
     score_outcome,
 )
 from .order import shuffles
@@ -99,10 +100,8 @@ class Goal:
         goal = replace(self, metric=default if self.metric is None else self.metric)
         if goal.measure.needs == "probabilities":
             raise ValueError(f"tune cannot aim at {goal.metric}, since its search fits no sigmoids")
-        if goal.metric in CLASS_MEASURES and not problem.single_label:
-            raise ValueError(
-                f"{goal.metric} is for single-label data; try subset_accuracy or example_accuracy"
-            )
+        if self.metric is not None:
+            check_suits(self.metric, problem.single_label, len(problem.labels))
         if goal.needs_sets and strategy.only_ranks:
             lacking = goal.metric if goal.measure.of_sets else "precision"
             raise ValueError(
@@ -119,12 +118,7 @@ class Goal:
 
     @property
     def measure(self) -> Measure:
-        if (measure := measure_named(self.metric)) is None:
-            raise ValueError(
-                f"unknown metric {self.metric!r}; use a measure of evaluate, "
-                "such as micro_f1, macro_f1, hamming_loss, ranking_loss or accuracy"
-            )
-        return measure
+        return checked_measure(self.metric)
 
     @property
     def needs_sets(self) -> bool:

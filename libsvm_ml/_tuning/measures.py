@@ -19,6 +19,7 @@ from .._utils.checks import check_choice, check_integer
 from .._utils.limits import Label, Labels
 
 CUTOFFS = (1, 3, 5)
+LEVEL = 0.05  # the chance below which a difference counts as more than luck
 
 RATES = ("precision", "recall", "f1")
 CLASS_MEASURES = ("accuracy", "balanced_accuracy", "majority_accuracy")  # of single-label data
@@ -204,6 +205,30 @@ def measure_named(name: Any) -> Measure | None:
         general = MEASURES[with_cutoff[1]]
         return general._replace(function=partial(general.function, cutoff=int(with_cutoff[2])))
     return MEASURES.get(name)
+
+
+def checked_measure(name: Any) -> Measure:
+    if (measure := measure_named(name)) is not None:
+        return measure
+    if "auc" in str(name).lower():
+        raise ValueError(f"unknown metric {name!r}; the area under the ROC curve is macro_auc")
+    raise ValueError(
+        f"unknown metric {name!r}; use a measure of evaluate, "
+        "such as micro_f1, macro_f1, hamming_loss, ranking_loss or accuracy"
+    )
+
+
+def check_suits(name: str, has_classes: bool, labels: int) -> None:
+    """Refuse a measure that means nothing on this data, or something else than its name says."""
+    if name in CLASS_MEASURES and not has_classes:
+        raise ValueError(
+            f"{name} is for single-label data; try subset_accuracy or example_accuracy"
+        )
+    if name == "average_precision" and labels <= (2 if has_classes else 1):
+        raise ValueError(
+            "average_precision is Mulan's measure, which ranks the labels within a row, and not "
+            "scikit-learn's average_precision_score; to rank the rows of two classes, use macro_auc"
+        )
 
 
 def score_outcome(outcome: Outcome, name: str) -> float:

@@ -76,6 +76,7 @@ def _run(argv: Sequence[str], as_stock: bool) -> int:
             "predict": predicting.run_predict,
             "transform": predicting.run_transform,
             "evaluate": reporting.run_evaluate,
+            "compare": reporting.run_compare,
             "describe": reporting.run_describe,
             "explain": explaining.run_explain,
             "suspects": explaining.run_suspects,

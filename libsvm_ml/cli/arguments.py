@@ -20,6 +20,8 @@ _TABLE = "a table: .csv, .tsv, .xlsx, .parquet or .jsonl"
 _EXAMPLES = f"""examples:
   {PROGRAM} tune --tags topics tickets.csv tickets.model
   {PROGRAM} predict new-tickets.csv tickets.model predictions.csv
+  {PROGRAM} train --like tickets.model --also february.csv tickets.csv next.model
+  {PROGRAM} compare march.csv tickets.model next.model
   {PROGRAM} train -c 4 -g 0.25 --scale minmax emotions-train.arff emotions.model
   {PROGRAM} evaluate emotions-test.arff emotions.model
   {PROGRAM} predict emotions-test.arff emotions.model predictions.txt
@@ -86,7 +88,8 @@ def _adder(group: Any) -> _Add:
 
 def _train(parser: argparse.ArgumentParser) -> None:
     _model_to_write(parser)
-    add = _training(parser, _FLAGS, _class_weight, "")
+    add = _training(parser, _FLAGS, str, "")
+    _retraining(add, "read DATA as this model did, and take its options unless flags overrule them")
     scaling = (
         "scale the features, in prediction too (auto: robust for a table, unless -g is a number)"
     )
@@ -133,6 +136,7 @@ def _explain(parser: argparse.ArgumentParser) -> None:
 def _tune(parser: argparse.ArgumentParser) -> None:
     _model_to_write(parser)
     add = _searching(parser, "folds (3; below 500 rows, 5 drawn twice)")
+    _retraining(add, "read DATA as this model did")
     outer = "also tune within each of N folds, and print that honest score"
     add("--outer-folds", outer, "N", type=int)
     add("--per-pair", "let each subproblem choose its own C", action="store_true")
@@ -147,6 +151,12 @@ def _tune(parser: argparse.ArgumentParser) -> None:
     _zero_division(add)
 
 
+def _retraining(add: _Add, like: str) -> None:
+    add("--like", like, "MODEL")
+    also = "more training rows, after those of DATA; may be repeated"
+    add("--also", also, "FILE", action="append", default=[])
+
+
 def _model_to_write(parser: argparse.ArgumentParser) -> None:
     _adder(parser)("model", "by default DATA's name plus .model, here", "MODEL", nargs="?")
 
@@ -155,7 +165,6 @@ def _training(
     parser: argparse.ArgumentParser, flags: dict[str, Flag], weighting: Any, more: str
 ) -> _Add:
     add_flags(parser.add_argument_group("svm-train's options (default)"), flags)
-    parser.set_defaults(svm_type=0)
 
     add = _adder(parser.add_argument_group("further options"))
     strategies = f"{', '.join(STRATEGIES)} (pairwise if each row has one label, else calibrated)"
@@ -209,6 +218,15 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
     add("--plot", "draw precision against recall, and each label's F1", "FILE.png")
     _weights(add)
     _conventions(add)
+
+
+def _compare(parser: argparse.ArgumentParser) -> None:
+    add = _adder(parser)
+    add("first", "the model that the others are measured against", "MODEL")
+    add("others", "from train, tune or svm-train", "MODEL", nargs="+")
+    add("--metric", "any measure of evaluate (accuracy for classes, else micro_f1)")
+    add("--groups", "rows that are equal in this column share their luck", "COLUMN")
+    add("--json", "print JSON", action="store_true")
 
 
 def _describe(parser: argparse.ArgumentParser) -> None:
@@ -289,6 +307,7 @@ _COMMANDS = {
     "train": (_train, "DATA [MODEL]", "train a model, with svm-train's flags"),
     "predict": (_predict, "DATA MODEL OUTPUT", "write each row's predicted labels"),
     "evaluate": (_evaluate, "DATA MODEL", "print a model's measures on labelled data"),
+    "compare": (_compare, "DATA MODEL MODEL ...", "tell whether models differ by more than luck"),
     "describe": (_describe, "DATA|MODEL", "show how each column is read, or what a model holds"),
     "transform": (_transform, "DATA MODEL OUTPUT", "write the features that stock LibSVM needs"),
     "tune": (_tune, "DATA [MODEL]", "choose scaling, C, gamma and thresholds, and train"),

@@ -6,13 +6,14 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterable
 from contextlib import nullcontext, redirect_stdout
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .._api.model import Model, check_range_file, load_model, range_path, with_changes
-from .._api.reading import request_for
+from .._api.reading import read_file, read_several, request_for
 from .._core.model_file.trailer import is_model_file
 from .._data.dataset import Dataset
 from .._data.readers.label_names import label_file_beside
@@ -47,6 +48,15 @@ def request(arguments: Namespace, like: Model | None = None) -> Request:
         blank_is_no=arguments.blank_is_no,
         is_for_describing=arguments.command == "describe",
     )
+
+
+def training_data(arguments: Namespace, former: Model | None) -> Dataset | TextRows:
+    """Read DATA and the files of `--also`, as the model of `--like` read its own."""
+    wanted, others = request(arguments, former), getattr(arguments, "also", [])
+    wanted = replace(wanted, like=None, former=wanted.like)
+    if others:
+        return read_several([arguments.data, *others], wanted)
+    return read_file(arguments.data, wanted)
 
 
 def label_counts(arguments: Namespace) -> dict[str, Any]:
@@ -99,7 +109,10 @@ def reports_beside(*outputs: str | None) -> Any:
 def _check_distinct(path: FilePath, arguments: Namespace, others: Iterable[FilePath]) -> None:
     labels = label_choice(arguments.labels)
     label_files = labels if isinstance(labels, str) else None, label_file_beside(arguments.data)
-    if any(is_same_file(path, each) for each in (arguments.data, *label_files, *others) if each):
+    inputs = [arguments.data, *label_files, *others]
+    if "like" in arguments:
+        inputs += [arguments.like, *arguments.also]
+    if any(is_same_file(path, each) for each in inputs if each):
         raise ValueError(f"{path} is also an input, or another output; write to another file")
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._api.training import Tuning, is_chosen, stage_of
 from .._data.description import aligned_text
-from .._tuning.measures import CLASS_MEASURES, Outcome, Truth, score_outcome
+from .._tuning.measures import CLASS_MEASURES, LEVEL, Outcome, Truth, checked_measure, score_outcome
 from .._utils.arrays import Array, format_numbers
 from .._utils.limits import Label, Labels
 from .table_output import inert
@@ -84,6 +84,22 @@ def print_measures(report: dict[str, Any], as_json: bool, of_classes: bool) -> N
         print()
         rows = [[label_text(label), *map(_cell, row.values())] for label, row in per_label.items()]
         _print_table([["label", *next(iter(per_label.values()))], *rows])
+
+
+def print_comparison(report: dict[str, dict[str, Any]], metric: str) -> None:
+    first, is_loss = next(iter(report)), checked_measure(metric).is_loss
+    rows = [["model", metric, "95% interval", "difference", "p", "verdict"]]
+    for name, row in report.items():
+        cells = [name, f"{row['score']:.4f}", "{:.4f} to {:.4f}".format(*row["interval"])]
+        if name == first:
+            rows.append([*cells, "", "", ""])
+            continue
+        verdict = f"the difference from {first} may be luck"
+        if row["p"] < LEVEL:
+            is_better = (row["difference"] < 0) == is_loss
+            verdict = f"{'better' if is_better else 'worse'} than {first}, beyond luck"
+        rows.append([*cells, f"{row['difference']:+.4f}", f"{row['p']:.2g}", verdict])
+    _print_table(rows)
 
 
 def print_confusion(truth: Truth, chosen: Array, labels: Labels) -> None:

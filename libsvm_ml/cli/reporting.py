@@ -1,10 +1,14 @@
-"""Runs the commands that print a report: `describe` and `evaluate`."""
+"""Runs the commands that print a report: `describe`, `evaluate` and `compare`."""
 
 from __future__ import annotations
 
 import json
 from argparse import Namespace
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
 
+from .._api.comparison import comparison, input_for, model_answers
 from .._api.evaluation import model_report, outcome_on, weighted_truth
 from .._api.model import (
     classifier_of,
@@ -20,13 +24,15 @@ from .._data.description import as_prose
 from .._data.inputs import features_for
 from .._tuning.measures import Conventions
 from .._tuning.thresholds import precision_recall_curve
+from .._utils.files import naming
 from .inputs import (
     check_output,
     label_counts,
+    loaded,
     model_asked,
     request,
 )
-from .output import print_confusion, print_measures
+from .output import print_comparison, print_confusion, print_measures
 
 
 def run_describe(arguments: Namespace) -> None:
@@ -68,3 +74,25 @@ def run_evaluate(arguments: Namespace) -> None:
     print_measures(report, arguments.json, of_classes)
     if of_classes and not arguments.json:
         print_confusion(truth, outcome.predicted[:, : len(classifier.labels)], labels)
+
+
+def run_compare(arguments: Namespace) -> None:
+    paths, key = [arguments.first, *arguments.others], input_for(arguments.metric)
+    if len(set(paths)) < len(paths):
+        raise ValueError("one model is named twice; name each once")
+    models = [loaded(arguments, load_model(path)) for path in paths]
+    labels = tuple(dict.fromkeys(chain.from_iterable(model.labels for model in models)))
+    answers, data = {}, None
+    for path, model in zip(paths, models, strict=True):
+        # Each model reads the cells in its own way, unless they come through a pipe.
+        if data is None or Path(arguments.data).is_file():
+            own = tuple(each for each in labels if type(each) is type(model.labels[0]))
+            wanted = replace(request(arguments, model), known_labels=own)
+            data = as_dataset(read_file(arguments.data, wanted), arguments.data, wanted)
+        with naming(path):
+            answers[path] = model_answers(model, data, key)
+    metric, report = comparison(data, answers, arguments.metric, arguments.groups, seed=0)
+    if arguments.json:
+        print(json.dumps({"metric": metric, "models": report}, indent=2))
+    else:
+        print_comparison(report, metric)

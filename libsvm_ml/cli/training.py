@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from .._api.cross_validation import nested_report
+from .._api.cross_validation import nested_report, outer_splits
 from .._api.model import Model, classifier_of
-from .._api.reading import as_dataset, read_file
+from .._api.reading import as_dataset
 from .._api.training import train_problem, tune_problem
 from .._core.job import numbers_of
 from .._data.dataset import Origin, origin_of, warn_of_guesses
@@ -30,16 +30,15 @@ from .._dropin.conventions import (
 from .._dropin.flags import FLAGS
 from .._dropin.objects import keywords_of, parameter_of, save_trained
 from .._tuning.cross_validation import cross_validated
-from .._tuning.folds import splits_for
 from .._tuning.goal import Goal
 from .._tuning.measures import Conventions, Truth
-from .._tuning.order import IN_ORDER, is_in_order, shuffles
+from .._tuning.order import IN_ORDER, is_in_order
 from .._utils.checks import check_integer
 from .._utils.files import is_standard_output, naming
 from .._utils.names import COLUMN_KINDS, KERNELS, SCALINGS
 from .._utils.progress import announce, one_bar
 from .arguments import PROGRAM
-from .inputs import check_output, model_path, reports_beside, request, targets_and_rows
+from .inputs import check_output, model_path, reports_beside, targets_and_rows, training_data
 from .messages import say
 from .output import (
     option_value,
@@ -49,28 +48,32 @@ from .output import (
     print_tree,
     print_tuning_json,
 )
+from .retraining import former_model, inherited, overruling
 
 # The flag of each keyword of `train` that is not just its name.
 _FLAGS = {flag.name: name for name, flag in FLAGS.items()}
 _FLAGS |= {"n_jobs": "--jobs", "pair_C": "--pair-c", "column_weights": "--column-weight"}
 _OF_READING = (
     *("labels", "tags", "tag_separator", "groups", "weights"),
-    *("decimal", "encoding", "sheet", "embed"),
+    *("decimal", "encoding", "sheet", "embed", "like"),
 )
 _OF_CLASSIFIERS = (
     *("strategy", "scale", "column_weights", "threshold", "pair_C", "class_weight"),
-    *("scheduler", "min_labels", "groups", "weights"),
+    *("scheduler", "min_labels", "groups", "weights", "like"),
 )
 
 
 def run_train(arguments: Namespace) -> None:
     folds = arguments.folds
-    path = model_path(arguments, may_scale=arguments.scale in SCALINGS) if folds is None else ""
+    may_scale = arguments.scale in SCALINGS or bool(arguments.like)
+    path = model_path(arguments, may_scale) if folds is None else ""
     if folds is not None:
         check_integer("the number of folds (-v)", folds, 2)
-    if arguments.svm_type > 1:
+    if (arguments.svm_type or 0) > 1:
         return _train_upstream(arguments, path)
-    problem, options, flat, _ = _problem(arguments, Recipe(**_keywords(arguments)))
+    former = former_model(arguments)
+    given = _keywords(arguments)
+    problem, options, flat, _ = _problem(arguments, given, former)
     with cluster(arguments.scheduler):
         if folds is None:
             model = train_problem(problem, options)
@@ -90,16 +93,18 @@ def run_train(arguments: Namespace) -> None:
             print_measures(report, arguments.json, problem.strategy(options.strategy).single_label)
 
 
-def search_asked(arguments: Namespace, goal: Goal) -> tuple[Problem, Recipe, Goal, Origin]:
+def search_asked(
+    arguments: Namespace, goal: Goal, former: Model | None = None
+) -> tuple[Problem, Recipe, Goal, Origin]:
     """Read the data, the search that the flags ask for, and the cells that are no features."""
-    problem, options, _, origin = _problem(arguments, Recipe(**goal.fixed))
+    problem, options, _, origin = _problem(arguments, goal.fixed, former)
     if options.class_weight:
         goal = replace(goal, fixed=goal.fixed | {"class_weight": options.class_weight})
     return problem, options, goal, origin
 
 
 def goal_asked(arguments: Namespace) -> Goal:
-    if arguments.svm_type > 1:
+    if (arguments.svm_type or 0) > 1:
         raise ValueError(f"{arguments.command} is for classification (-s 0 and -s 1)")
     names = ("metric", "folds", "shuffle", "thorough", "per_pair", "min_precision", "zero_division")
     own = {name: getattr(arguments, name) for name in names if name in arguments}
@@ -114,7 +119,8 @@ def run_tune(arguments: Namespace) -> None:
 
         check_format(arguments.plot)
         check_output(arguments.plot, arguments, path)
-    problem, options, goal, _ = search_asked(arguments, goal)
+    former = former_model(arguments)
+    problem, options, goal, _ = search_asked(arguments, goal, former)
     # The report says that the folds follow the rows. Where there is none, a warning does.
     says_order = (
         goal.shuffle is None and not (arguments.quiet or arguments.json) and is_in_order(problem)
@@ -123,12 +129,11 @@ def run_tune(arguments: Namespace) -> None:
         goal = replace(goal, shuffle=False)
     outer, nested = None, None
     if arguments.outer_folds is not None:
-        shuffle = shuffles(problem, goal.shuffle)
-        outer = splits_for(problem, arguments.outer_folds, options.seed, shuffle)  # may fail
+        outer, goal = outer_splits(problem, arguments.outer_folds, options.seed, goal)  # may fail
 
     def announce_choice(params: dict[str, Any]) -> None:
         if not arguments.quiet:
-            say("chosen", _train_line(params, problem, arguments, path))
+            say("chosen", _train_line(params, problem, arguments, path, former))
 
     with cluster(arguments.scheduler), one_bar("tuning", options.progress):
         if outer:
@@ -139,7 +144,7 @@ def run_tune(arguments: Namespace) -> None:
     result.model.save(path)
     if arguments.plot:
         draw_search(result, arguments.plot)
-    command = _train_line(result.params, problem, arguments, path)
+    command = _train_line(result.params, problem, arguments, path, former)
     with reports_beside(path):
         if arguments.json:
             return print_tuning_json(result, command, nested)
@@ -161,19 +166,21 @@ def _keywords(arguments: Namespace) -> dict[str, Any]:
     keywords = keywords_of(arguments)
     if arguments.scale == "none":
         keywords["scale"] = None
+    if keywords.get("class_weight") == "none":
+        keywords["class_weight"] = None
     return keywords
 
 
 def _train_upstream(arguments: Namespace, path: str) -> None:
     for name in _OF_CLASSIFIERS:
-        if getattr(arguments, name):
+        if getattr(arguments, name) not in (None, 0, "none"):
             raise ValueError(f"{_flag(name)} applies to classification (-s 0 and -s 1)")
     if isinstance(arguments.gamma, str):
         raise ValueError(f"-g {arguments.gamma} applies to classification (-s 0 and -s 1)")
     ours = Recipe(seed=arguments.seed or 0, n_jobs=arguments.n_jobs)
     arguments.quiet |= bool(path and is_standard_output(path))
     param = parameter_of(arguments)
-    y, indexed = targets_and_rows(read_file(arguments.data, request(arguments)))
+    y, indexed = targets_and_rows(training_data(arguments, None))
     width = indexed.shape[1] - 1
     model = train_upstream(y, indexed, width, param, seed=ours.seed, n_jobs=ours.n_jobs)
     if arguments.folds is None:
@@ -192,15 +199,21 @@ def _report(model: Model, path: str, arguments: Namespace) -> None:
             print_tree(model.scatter_ratios)
 
 
-def _problem(arguments: Namespace, options: Recipe) -> tuple[Problem, Recipe, bool, Origin]:
+def _problem(
+    arguments: Namespace, given: dict[str, Any], former: Model | None
+) -> tuple[Problem, Recipe, bool, Origin]:
     """Read the problem and its ids, and tell whether svm-train's conventions apply."""
     announce("reading")
-    contents = read_file(arguments.data, request(arguments))
-    flat = False
+    options, flat = Recipe(**given), False
+    contents = training_data(arguments, former)
+    takes_options = former is not None and arguments.command == "train"
     if isinstance(contents, TextRows):
         if not arguments.gamma:
             options = replace(options, gamma="auto")
-        flat = contents.is_flat and not contents.declared and gives_classes(options.strategy)
+        strategy = options.strategy
+        if former and takes_options:
+            strategy = strategy or former.params.get("strategy")
+        flat = contents.is_flat and not contents.declared and gives_classes(strategy)
         if flat:
             whole = whole_labels([labels[0] for labels in contents.targets])
             contents = replace(contents, targets=[(label,) for label in whole])
@@ -215,15 +228,23 @@ def _problem(arguments: Namespace, options: Recipe) -> tuple[Problem, Recipe, bo
         warn_of_guesses(origin_of(contents))  # no line says what was read
     with naming(arguments.data):
         data = as_problem(contents, sample_weight=arguments.weights, groups=arguments.groups)
+    if former and takes_options:
+        taken = inherited(former, data, options.strategy)
+        options = replace(options, **{name: taken[name] for name in taken.keys() - given.keys()})
     return *as_upstream(data, options, flat), flat, origin_of(contents)
 
 
-def _train_line(params: dict[str, Any], problem: Problem, arguments: Namespace, path: str) -> str:
+def _train_line(
+    params: dict[str, Any], problem: Problem, arguments: Namespace, path: str, former: Model | None
+) -> str:
     """Write the command that trains the tuned model again."""
     words = [PROGRAM, "train"]
-    if arguments.svm_type:
-        words += ["-s", "1"]
-    if params.get("kernel", "rbf") != "rbf":
+    taken = former.params if former else {}
+    if former:
+        params = overruling(former, params)
+    if arguments.svm_type or taken.get("nu"):
+        words += ["-s", str(arguments.svm_type or 0)]
+    if params.get("kernel", "rbf") != taken.get("kernel", "rbf"):
         words += ["-t", str(KERNELS.index(params["kernel"]))]
     for name in sorted(params, key=lambda name: _flag(name).startswith("--")):
         words += _option_words(name, params[name], problem)
@@ -238,7 +259,7 @@ def _option_words(name: str, value: Any, problem: Problem) -> list[str]:
     if name == "column_weights":
         return [f"--column-weight={column}={weight!r}" for column, weight in value.items()]
     if not isinstance(value, dict):
-        return [_flag(name), option_value(value)]
+        return [_flag(name), option_value(int(value) if isinstance(value, bool) else value)]
     words = []
     for label, weight in value.items():
         number = numbers_of(problem.labels)[-1] if label == "virtual" else label
@@ -249,6 +270,7 @@ def _option_words(name: str, value: Any, problem: Problem) -> list[str]:
 def _reading_words(arguments: Namespace) -> list[str]:
     given = vars(arguments)
     words = [f"{_flag(name)}={given[name]}" for name in _OF_READING if given[name]]
+    words += [f"--also={path}" for path in arguments.also]
     words += [f"--date={name}={form}" for name, form in arguments.date]
     for option in ("ignore", *COLUMN_KINDS):
         words += [f"--{option}={name}" for name in given[option]]

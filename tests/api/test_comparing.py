@@ -1,147 +1,236 @@
-"""Nested folds, joined files, measures of probabilities, and `compare`."""
+"""`compare`: its statistics, and what it takes as a method."""
 
-from pathlib import Path
+import itertools
+import os
 
-import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client
 from scipy import stats
 from sklearn import metrics
+from sklearn.model_selection import TimeSeriesSplit
 
 import libsvm_ml as ml
 
-SEARCH = {"C": [0.5, 8], "gamma": [0.1, 1]}
+TRIALS = int(os.environ.get("LIBSVM_ML_TRIALS", 60))
+
+
+def most_by_luck(share):
+    """The count of trials that a true share exceeds once in a thousand runs."""
+    return stats.binom.isf(0.001, TRIALS, share)
 
 
 def tagged(seed=0, rows=90):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(rows, 4))
-    return X, X[:, :3] + rng.normal(size=(rows, 3)) > 0.3
+    return X, X[:, :3] + rng.normal(0, 0.5, (rows, 3)) > 0.3
 
 
-@pytest.mark.parametrize("has_groups", [False, True])
-def test_a_nested_run_is_a_loop_of_tune_and_evaluate(has_groups):
-    X, Y = tagged()
-    frame = pd.DataFrame(X, columns=list("abcd")).assign(shop=np.resize(["n", "s", "w"], len(X)))
-    groups = np.arange(len(X)) // 3 if has_groups else None
-    fold = ml.assign_folds(Y, 3, groups=groups)
-    options = {"folds": fold, "groups": groups, "tune": True, **SEARCH}
-    report, answers = (
-        ml.cross_validate(frame, Y, per_fold=True, **options),
-        ml.cross_predict(frame, Y, **options),
-    )
-    for at in range(3):
-        train, test = fold != at, fold == at
-        best = ml.tune(
-            frame[train], Y[train], groups=groups[train] if has_groups else None, **SEARCH
+def with_errors(y, rows):
+    return np.where(np.isin(np.arange(len(y)), rows), 1 - y, y)
+
+
+@pytest.mark.parametrize(("errors", "groups", "p"), [(4, 200, 0.125), (2, 2, 0.5), (5, 5, 0.0625)])
+def test_few_disagreements_get_the_exact_p(errors, groups, p):
+    y = np.arange(200) // 100
+    methods = {"a": y, "b": with_errors(y, range(errors))}
+    row = ml.compare(y, methods, groups=np.arange(200) % groups)["b"]
+    assert row["p"] == pytest.approx(p)
+    assert row["difference"] == pytest.approx(-errors / 200)
+    assert row["difference_interval"][0] <= row["difference"] < 0 <= row["difference_interval"][1]
+
+
+@pytest.mark.parametrize(("wins", "losses"), [(1, 0), (3, 9), (20, 20), (35, 50), (1500, 1560)])
+def test_p_for_accuracy_is_that_of_mcnemars_exact_test(wins, losses):
+    y = np.arange(4000) % 2
+    a, b = with_errors(y, range(wins)), with_errors(y, range(wins, wins + losses))
+    report = ml.compare(y, {"a": a, "b": b})
+    assert report["a"].keys() == {"score", "interval"}
+    assert report["b"]["score"] == metrics.accuracy_score(y, b)
+    assert report["b"]["p"] == pytest.approx(stats.binomtest(wins, wins + losses).pvalue, abs=0.02)
+
+
+@pytest.mark.parametrize("average", ["micro", "macro"])
+@pytest.mark.parametrize("rate", ["precision", "recall", "f1"])
+def test_p_is_the_share_of_all_swaps_that_differ_as_much(average, rate):
+    rng = np.random.default_rng(1)
+    Y, groups = rng.random((30, 5)) < [0.5, 0.3, 0.1, 0.05, 0.02], np.arange(30) % 5
+    a, b = (Y ^ (rng.random(Y.shape) < share) for share in (0.05, 0.15))
+
+    def distance(swaps):
+        swapped = np.array(swaps)[groups, None]
+        first, second = (
+            getattr(metrics, f"{rate}_score")(Y, each, average=average, zero_division=0)
+            for each in (np.where(swapped, b, a), np.where(swapped, a, b))
         )
-        assert report["params"][at] == answers.params[at] == best.params
-        expected = ml.evaluate(best.model, frame[test], Y[test])
-        for name in ("micro_f1", "ranking_loss"):
-            assert report["per_fold"][at][name] == pytest.approx(expected[name])
-        assert (answers.predicted[test] == best.model.predict(frame[test])).all()
+        return abs(second - first)
+
+    distances = np.array([distance(each) for each in itertools.product([False, True], repeat=5)])
+    report = ml.compare(Y, {"a": a, "b": b}, metric=f"{average}_{rate}", groups=groups)
+    assert report["b"]["p"] == pytest.approx(np.mean(distances >= distances[0] - 1e-9))
 
 
-def test_on_noise_a_nested_run_scores_chance():
-    scores = []
-    for seed in range(6):
-        rng = np.random.default_rng(seed)
-        X, y = rng.normal(size=(80, 5)), rng.permutation(80) % 2
-        scores.append(ml.cross_validate(X, y, folds=4, tune=True, **SEARCH)["accuracy"])
-    assert np.mean(scores) == pytest.approx(0.5, abs=0.06)
+def drawn(rng, metric, rows, groups):
+    """Give true labels, and a function that draws a method whose skill varies by group."""
+    if metric == "accuracy":
+        truth = rng.random(rows) < 0.5
+    else:
+        truth = rng.random((rows, 12)) < np.geomspace(0.4, 0.005, 12)
+    members = np.arange(rows) % (groups or rows)
+
+    def method():
+        faults = rng.beta(2, 8, groups or rows)[members]
+        if metric == "accuracy":
+            return (truth ^ (rng.random(rows) < faults)) * 1
+        return truth ^ (rng.random(truth.shape) < faults[:, None] * np.where(truth, 1, 0.1))
+
+    return truth * 1, method, members if groups else None
 
 
-def test_a_nested_run_on_dask_gives_the_same():
-    X, Y = tagged()
-    options = {"folds": 2, "tune": True, **SEARCH}
-    with (
-        Client(processes=False, n_workers=1, dashboard_address=None),
-        joblib.parallel_config("dask"),
-    ):
-        remote = ml.cross_validate(X, Y, **options)
-    assert remote["micro_f1"] == pytest.approx(ml.cross_validate(X, Y, **options)["micro_f1"])
+@pytest.mark.parametrize("groups", [None, 5, 20])
+@pytest.mark.parametrize("metric", ["accuracy", "micro_f1", "macro_f1"])
+def test_equally_good_methods_differ_in_at_most_one_trial_of_twenty(metric, groups):
+    alarms = 0
+    for seed in range(TRIALS):
+        truth, method, members = drawn(np.random.default_rng(seed), metric, 120, groups)
+        methods = {"a": method(), "b": method()}
+        report = ml.compare(truth, methods, metric=metric, groups=members, seed=seed)
+        alarms += report["b"]["p"] < 0.05
+    print(f"{metric}, {groups} groups: p < 0.05 in {alarms / TRIALS:.1%}")
+    assert alarms <= most_by_luck(0.05)
 
 
-def test_the_command_prints_the_nested_report(cli):
-    X, Y = tagged()
-    pd.DataFrame(X, columns=list("abcd")).assign(y=Y[:, 0]).to_csv("t.csv", index=False)
-    expected = ml.cross_validate(ml.read_dataset("t.csv", labels="y"), folds=3, tune=True)
-    printed = cli("tune", "--outer-folds", 3, "--labels", "y", "t.csv", "m")
-    assert f"{expected['accuracy']:.4f}" in printed.split("outer folds")[1]
+@pytest.mark.parametrize("groups", [3, 5, 10])
+@pytest.mark.parametrize("metric", ["accuracy", "micro_f1", "macro_f1"])
+def test_an_interval_covers_the_true_value(metric, groups):
+    truth, method, _ = drawn(np.random.default_rng(0), metric, 100_000, None)
+    true_value, misses = ml.measure(truth, method())[metric], 0
+    for seed in range(TRIALS):
+        rows = 2000 if metric == "macro_f1" else 200  # so that the rarest label occurs
+        truth, method, members = drawn(np.random.default_rng(seed), metric, rows, groups)
+        row = ml.compare(truth, {"a": method()}, metric=metric, groups=members)["a"]
+        assert row["interval"][0] <= row["score"] <= row["interval"][1]
+        assert row["interval"][1] - row["interval"][0] < 0.95
+        misses += not row["interval"][0] <= true_value <= row["interval"][1]
+    print(f"{metric}, {groups} groups: covered in {1 - misses / TRIALS:.1%}")
+    assert misses <= most_by_luck(0.07)
 
 
-def test_several_files_are_read_as_one():
-    Path("a.csv").write_text("x,shop,tags\n1,north,a\n5,south,a;b\n")
-    Path("b.csv").write_text("x,shop,tags\n3,west,c\n")
-    Path("all.csv").write_text("x,shop,tags\n1,north,a\n5,south,a;b\n3,west,c\n")
-    joined, whole = (ml.read_dataset(each, tags="tags") for each in (["a.csv", "b.csv"], "all.csv"))
-    assert joined.labels == whole.labels == ("a", "b", "c")
-    assert (joined.X.tolist(), joined.Y.tolist()) == (whole.X.tolist(), whole.Y.tolist())
-    Path("c.csv").write_text("z,shop,tags\n3,west,c\n")
-    with pytest.raises(ValueError, match=r"c\.csv"):
-        ml.read_dataset(["a.csv", "c.csv"], tags="tags")
-
-
-@pytest.mark.parametrize("classes", [2, 4])
-def test_brier_and_log_loss_of_classes_are_scikit_learns(classes):
-    rng = np.random.default_rng(classes)
-    y, chances = rng.integers(classes, size=60), rng.dirichlet(np.ones(classes), 60)
-    report = ml.measure(y, probabilities=chances)
-    assert report["brier"] == pytest.approx(metrics.brier_score_loss(y, chances))
-    assert report["log_loss"] == pytest.approx(metrics.log_loss(y, chances))
-
-
-def test_brier_and_log_loss_of_label_sets_are_scikit_learns():
-    X, Y = tagged()
-    model = ml.train(X, Y, probability=True)
-    report, cells = ml.evaluate(model, X, Y), (Y.ravel(), model.predict_proba(X).ravel())
-    assert report["brier"] == pytest.approx(metrics.brier_score_loss(*cells))
-    assert report["log_loss"] == pytest.approx(metrics.log_loss(*cells))
-    assert "brier" in ml.cross_validate(X, Y, probability=True)
-    assert "brier" not in ml.evaluate(ml.train(X, Y), X, Y)
-
-
-def test_a_difference_in_accuracy_agrees_with_the_paired_t_test():
+def test_on_single_rows_the_intervals_are_wilsons_and_students():
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=400)
-    first, second = (np.where(rng.random(400) < share, y, 1 - y) for share in (0.7, 0.76))
-    report = ml.compare(y, {"first": first, "second": second})
-    test = stats.ttest_rel((second == y) * 1, (first == y) * 1)
-    assert report["first"].keys() == {"score", "interval"}
-    assert report["second"]["score"] == metrics.accuracy_score(y, second)
-    assert report["second"]["p"] == pytest.approx(test.pvalue, abs=0.03)
-    assert report["second"]["difference_interval"] == pytest.approx(
-        test.confidence_interval(), abs=0.006
-    )
+    a, b = (np.where(rng.random(400) < share, y, 1 - y) for share in (0.7, 0.8))
+    row = ml.compare(y, {"a": a, "b": b})["b"]
+    wilson = stats.binomtest((b == y).sum(), 400).proportion_ci(method="wilson")
+    student = stats.ttest_rel((b == y) * 1, (a == y) * 1).confidence_interval()
+    assert row["interval"] == pytest.approx(wilson, abs=0.001)
+    assert row["difference_interval"] == pytest.approx(student)
 
 
-@pytest.mark.parametrize("group_size", [1, 6])
-def test_equally_good_methods_differ_in_one_trial_of_twenty(group_size):
-    alarms = 0
-    for seed in range(500):
-        rng, groups = np.random.default_rng(seed), np.arange(180) // group_size
-        y = rng.integers(2, size=180)
-        methods = {}
-        for name in "ab":
-            skill = rng.beta(1.5, 0.5, 180)[groups]
-            methods[name] = np.where(rng.random(180) < skill, y, 1 - y)
-        if ml.compare(y, methods, groups=groups, seed=seed)["b"]["p"] < 0.05:
-            alarms += 1
-    assert 0.02 <= alarms / 500 <= 0.08
+def test_a_perfect_score_on_rare_labels_lies_in_its_interval():
+    tags = [[f"tag{row % 40}"] for row in range(60)]
+    row = ml.compare(tags, {"perfect": tags}, metric="macro_f1")["perfect"]
+    assert 0.9 < row["interval"][0] < row["score"] == row["interval"][1] == 1
 
 
 def test_results_of_cross_predict_are_compared_by_any_measure():
     X, Y = tagged()
-    answers = ml.cross_predict(X, Y, probability=True)
-    expected = ml.measure(
-        Y, answers.predicted, answers.margins, probabilities=answers.probabilities
-    )
-    for metric in ("micro_f1", "macro_f1", "ranking_loss", "brier"):
-        report = ml.compare(Y, {"ours": answers}, metric=metric)["ours"]
-        assert report["score"] == pytest.approx(expected[metric])
-        assert report["interval"][0] < report["score"] < report["interval"][1]
+    good, blind = (ml.cross_predict(each, Y, probability=True) for each in (X, X[::-1]))
+    expected = ml.measure(Y, good.predicted, good.margins, probabilities=good.probabilities)
+    for metric in expected.keys() - {"precision_at_3", "precision_at_5"}:  # of three labels
+        report = ml.compare(Y, {"good": good, "blind": blind, "same": good}, metric=metric)
+        assert report["good"]["score"] == pytest.approx(expected[metric])
+        assert report["good"]["interval"][0] < expected[metric] < report["good"]["interval"][1]
+        assert report["blind"]["p"] < 0.01, metric
+        assert (report["same"]["p"], report["same"]["difference_interval"]) == (1, (0, 0))
+
+
+def test_equal_models_are_equal_in_any_order_of_their_labels():
+    X, Y = tagged()
+    data, backwards = ml.Dataset(X, Y, ("a", "b", "c")), ml.Dataset(X, Y[:, ::-1], ("c", "b", "a"))
+    models = {"one": ml.train(data), "other": ml.train(backwards)}
+    assert models["one"].labels != models["other"].labels
+    for metric in ("micro_f1", "macro_f1", "ranking_loss"):
+        row = ml.compare(data, models, metric=metric)["other"]
+        assert row["score"] == pytest.approx(ml.evaluate(models["one"], data)[metric])
+        assert row["p"] == 1
+
+
+def test_a_label_that_a_model_lacks_is_one_that_it_never_predicts():
+    X, Y = tagged()
+    data = ml.Dataset(X, Y, ("a", "b", "c"))
+    old, new = ml.train(ml.Dataset(X, Y[:, 1:], ("b", "c"))), ml.train(data)
+    report = ml.compare(data, {"old": old, "new": new}, metric="macro_f1")
+    padded = np.column_stack([np.zeros(len(X)), old.predict(X)])
+    expected = metrics.f1_score(Y, padded, average="macro", zero_division=0)
+    assert report["old"]["score"] == pytest.approx(expected)
+    assert report["new"]["p"] < 0.001
+
+
+def test_a_label_without_a_column_in_the_test_table_is_not_scored():
+    X, Y = tagged()
+    frame = pd.DataFrame(X, columns=list("wxyz")).join(pd.DataFrame(Y, columns=list("abc")))
+    model = ml.train(ml.read_dataset(frame, labels=["a", "b", "c"]))
+    test = ml.read_dataset(frame.drop(columns="c"), labels=["a", "b"])
+    expected = metrics.f1_score(Y[:, :2], model.predict(test)[:, :2], average="micro")
+    assert ml.compare(test, {"m": model})["m"]["score"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("metric", ["micro_f1", "ranking_loss"])
+def test_only_the_rows_that_every_method_predicted_are_scored(metric):
+    X, Y = tagged()
+    later, whole = ml.cross_predict(X, Y, folds=TimeSeriesSplit(3)), ml.cross_predict(X, Y)
+    plain = later.predicted if metric == "micro_f1" else later.margins
+    report = ml.compare(Y, {"later": later, "whole": whole, "plain": plain}, metric=metric)
+    rows = later.fold >= 0
+    for name, each in {"later": later, "whole": whole, "plain": later}.items():
+        expected = ml.measure(Y[rows], np.asarray(each.predicted[rows]), each.margins[rows])
+        assert report[name]["score"] == pytest.approx(expected[metric])
+
+
+def test_so_are_classes_with_gaps():
+    X, Y = tagged()
+    y = np.where(Y[:, 0], "yes", "no")
+    later = ml.cross_predict(X, y, folds=TimeSeriesSplit(3))
+    rows = later.fold >= 0
+    assert ml.compare(y, {"m": later})["m"]["score"] == np.mean(later.predicted[rows] == y[rows])
+
+
+def test_labels_are_refused_where_scores_are_needed():
+    _, Y = tagged()
+    lists = [np.flatnonzero(row).tolist() for row in Y]
+    for labels, metric in itertools.product(
+        (Y, Y * 1, pd.DataFrame(Y), lists), ("ranking_loss", "brier")
+    ):
+        with pytest.raises(ValueError, match="these are predicted labels; pass the model"):
+            ml.compare(Y, {"m": labels}, metric=metric)
+    for scores in (Y * 1.0, Y * 3, pd.DataFrame(Y * 0.5), (Y * 0.5).tolist()):
+        assert ml.compare(Y, {"m": scores}, metric="ranking_loss")["m"]["score"] == 0
+
+
+@pytest.mark.parametrize("metric", ["average_precision", "roc_auc"])
+def test_scikit_learns_names_for_two_classes_lead_to_the_measure_that_was_meant(metric):
+    X, Y = tagged()
+    y = Y[:, 0] * 1
+    with pytest.raises(ValueError, match="macro_auc"):
+        ml.compare(y, {"m": X[:, 0]}, metric=metric)
+    with pytest.raises(ValueError, match="macro_auc"):
+        ml.tune(X, y, metric=metric)
+    score = ml.compare(y, {"m": X[:, 0]}, metric="macro_auc")["m"]["score"]
+    assert score == pytest.approx(metrics.roc_auc_score(y, X[:, 0]))
+
+
+def test_each_refusal_names_a_way_that_works():
+    X, Y = tagged()
+    data, model = ml.Dataset(X, Y, ("a", "b", "c")), ml.train(ml.Dataset(X, Y[:, 1:], ("b", "c")))
+    with pytest.raises(ValueError, match="pass the model itself, or a DataFrame"):
+        ml.compare(data, {"m": model.predict(X)})
+    named = pd.DataFrame(model.predict(X), columns=model.labels)
+    assert ml.compare(data, {"m": model, "named": named})["named"]["difference"] == 0
+    with pytest.raises(ValueError, match="give a Dataset as the truth"):
+        ml.compare(Y, {"m": model})
+    with pytest.raises(ValueError, match="probability=True"):
+        ml.compare(data, {"m": model}, metric="brier")
 
 
 @pytest.mark.parametrize(

@@ -75,9 +75,10 @@ TRAINING = (
     "--scheduler --scale --groups --weights --min-labels --column-weight --shuffle --no-shuffle"
 )
 FLAGS = {
-    "train": f"{TRAINING} -p --pair-c --json --at --zero-division",
-    "tune": f"{TRAINING} --folds --metric --per-pair --plot --thorough --no-thorough --min-precision --outer-folds --json --zero-division",
+    "train": f"{TRAINING} --like --also -p --pair-c --json --at --zero-division",
+    "tune": f"{TRAINING} --like --also --folds --metric --per-pair --plot --thorough --no-thorough --min-precision --outer-folds --json --zero-division",
     "predict": "--top-k --min-labels --strategy -b --ranking --decoder --shift-threshold --decision-values --keep",
+    "compare": "--metric --groups --json",
     "describe": "--json",
     "explain": "--strategy --row --plot --keep",
     "suspects": f"{TRAINING} --folds --metric --thorough --no-thorough --keep",

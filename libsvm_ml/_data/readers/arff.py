@@ -308,6 +308,7 @@ def read_arff(file: DataFile, request: Request) -> Dataset | None:
         Y = _present(cells, yes, labels, row_lines)
 
     check_named(request.keep, position, "to keep")
+    check_named(request.inherited, position, "here, as it was in the training data of --like")
     kept = {name: _cells_as_text(origin, name) for name in request.keep}
     skipped = {*names, *ignored}
     features = [at for name, at in position.items() if name not in skipped]
@@ -335,7 +336,7 @@ def _label_names(
     given, known = request.labels, request.known_labels
     names = [attribute.name for attribute in header.attributes]
     of_model = replace(request.layout, tags=None).label_columns(known)
-    if given is None and request.like and request.like.is_named and known and of_model:
+    if given is None and request.pattern and request.pattern.is_named and known and of_model:
         given = of_model
         if not set(names).intersection(given):
             return []  # a file without labels can be predicted

@@ -42,7 +42,7 @@ _WHOLE = re.compile(r"[-+]?(0|[1-9][0-9]{0,8})(\.0*)?")
 
 def label_layout(names: Sequence[str], request: Request, source: Any) -> tuple[Layout, list[str]]:
     """Say how a table gives its labels, and name the columns that do so, present or not."""
-    given, like, ignored = request.labels, request.like, request.ignored(names)
+    given, like, ignored = request.labels, request.pattern, request.ignored(names)
     of_model = request.layout
     if request.tags is not None:
         if given is not None:
@@ -91,7 +91,7 @@ def read_labels(
         layout = replace(layout, class_attribute=name)
         Y, labels = class_labels(sheet, name, request)
     else:
-        blank_is_no = blank_is_no or (not request.like and _are_tick_boxes(sheet, present))
+        blank_is_no = blank_is_no or (not request.pattern and _are_tick_boxes(sheet, present))
         layout, separators = replace(layout, blank_is_no=blank_is_no), ""
         Y, labels = flag_labels(sheet, columns, blank_is_no)
     if not request.like:

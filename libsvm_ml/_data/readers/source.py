@@ -75,7 +75,7 @@ class DataFile:
         has_tags = any(re.search(rf"(^|\s){FASTTEXT_MARK}", line) for _, line in self._opening[0])
         if not names_labels and (has_tags or request.layout.tags == FASTTEXT_MARK):
             return "fasttext"
-        has_columns = request.like is not None and request.like.is_named
+        has_columns = request.pattern is not None and request.pattern.is_named
         if not (names_labels or has_columns or not request.has_header):
             return None
         line = self.first_line.lstrip()

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._utils.arrays import Array, starts_of
+from ..._utils.checks import warn
 from ..._utils.files import naming, source_name
 from ..cells.frames import common_schema, frame_table, in_type
 from ..cells.numbers import marks_so_far, numerals_in, settled
@@ -97,10 +98,12 @@ def read_tables(files: Sequence[DataFile], form: str, request: Request) -> Datas
     for file in files:
         with naming(file.source):
             sheets += _sheets(file, form, request)
-            if set(sheets[-1].names) != set(sheets[0].names):
-                differing = sorted(set(sheets[-1].names) ^ set(sheets[0].names))
+            if request.inherited:
+                sheets[-1] = _as_formerly(sheets[-1], request)
+            differing = set(sheets[-1].names) ^ set(sheets[0].names)
+            if differing:
                 raise ValueError(
-                    f"it differs from the first file in the columns {listed(differing)}"
+                    f"it differs from the first file in the columns {listed(sorted(differing))}"
                 )
             if sheets[-1].separator != sheets[0].separator:
                 raise ValueError("it has another separator than the first file")
@@ -133,9 +136,12 @@ def _sheets(file: DataFile, form: str, request: Request) -> Iterator[Sheet]:
 
 
 def _dataset(sheet: Sheet, form: str, request: Request, source: Any) -> Dataset:
+    if request.inherited:
+        sheet = _as_formerly(sheet, request)
     if form == "fasttext":
         tags = FASTTEXT_MARK if FASTTEXT_MARK in sheet.names else None
-        request = replace(request, tags=tags, declared={"text": "text", **request.declared})
+        kinds = request.declared if request.inherited else {"text": "text", **request.declared}
+        request = replace(request, tags=tags, declared=kinds)
     ignored = request.ignored(sheet.names)
     check_named([*request.declared, *request.keep], sheet.names, "of this table")
     layout, label_columns = label_layout(sheet.names, request, source)
@@ -147,9 +153,9 @@ def _dataset(sheet: Sheet, form: str, request: Request, source: Any) -> Dataset:
     features = _features(sheet, {*label_columns, *ignored}, request)
     layout = replace(
         layout,
-        columns=tuple(name for name in sheet.names if name not in label_columns),
+        columns=_columns_of(sheet, label_columns, request),
         ignored=tuple(dict.fromkeys([*ignored, *features.ids])),
-        ids=features.ids,
+        ids=features.ids or (request.layout.ids if request.former else ()),
         decimal=request.decimal or features.decimal,
         has_header=request.has_header,
         separator=request.layout.separator if request.like else sheet.separator,
@@ -169,6 +175,29 @@ def _dataset(sheet: Sheet, form: str, request: Request, source: Any) -> Dataset:
         guessed=features.guessed_texts,
     )
     return assembled(origin, layout, Y, labels, request)
+
+
+def _columns_of(sheet: Sheet, label_columns: Sequence[str], request: Request) -> tuple[str, ...]:
+    former = request.layout.columns if request.inherited else ()
+    names = dict.fromkeys([*former, *sheet.names])
+    return tuple(name for name in names if name not in label_columns)
+
+
+def _as_formerly(sheet: Sheet, request: Request) -> Sheet:
+    """Keep the columns that the former model read, in its order, and those that the user names."""
+    labels = label_layout(sheet.names, request, None)[1]
+    needed = [*request.inherited, *labels]
+    check_named(needed, sheet.names, "here, as it was in the training data of --like")
+    named = [name for name in sheet.names if name in request.asked]
+    wanted = {*needed, *named}
+    new = [name for name in sheet.names if name not in {*wanted, *request.layout.columns}]
+    if new:
+        warn(
+            f"the model of --like does not know the columns {listed(new)}, so they are left out; "
+            "to use one, name its kind, or name it among --labels"
+        )
+    in_order = [name for name in (*request.layout.columns, *needed, *named) if name in wanted]
+    return replace(sheet, table=sheet.table.select(list(dict.fromkeys(in_order))))
 
 
 def _features(sheet: Sheet, skipped: set[str], request: Request) -> Features:
