@@ -1,11 +1,14 @@
 """Seeded problems, and the method written as plainly as possible over upstream."""
 
+import ctypes.util
+import importlib
 import itertools
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 from libsvm import svmutil as upstream
 from scipy import sparse
 
@@ -16,6 +19,22 @@ CASES = ROOT / "tests/cases"
 MULTILABEL = ("pairwise", "calibrated", "binary-relevance")
 STRATEGIES = (*MULTILABEL, "one-vs-rest", "tree")
 KERNELS = ("linear", "poly", "rbf", "sigmoid")
+IS_WINE = sys.platform == "win32" and hasattr(ctypes.WinDLL("ntdll"), "wine_get_version")
+
+
+def polars():
+    if IS_WINE and ctypes.util.find_library("bcryptprimitives") is None:
+        pytest.skip("this Wine has no bcryptprimitives.dll, which Polars needs")
+    return importlib.import_module("polars")
+
+
+def need_a_cluster():
+    if IS_WINE:
+        pytest.skip("Wine has no coarse clock, for whose tick Dask's scheduler waits forever")
+
+
+def windows_lacks(feature):
+    return pytest.mark.skipif(sys.platform == "win32", reason=f"Windows has no {feature}")
 
 
 def dense(X):

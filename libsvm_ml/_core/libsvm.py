@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import ctypes as c
+import itertools
 import math
+import sys
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,7 +31,7 @@ from .._utils.arrays import (
     stored,
 )
 from .._utils.names import KERNELS, SVM_TYPES
-from .._utils.threads import check_cancelled
+from .._utils.threads import check_cancelled, microsoft_openmp
 from .kernels.functions import Kernel, Precomputed, kernel_named
 from .merger import Solved, StockLayout
 
@@ -51,7 +53,8 @@ _set_print_hook = c.PYFUNCTYPE(None, PRINT_STRING_FUN)(("svm_set_print_string_fu
 _copy = c.PYFUNCTYPE(c.c_void_p, c.c_void_p, c.c_void_p, c.c_size_t)(
     c.cast(c.memmove, c.c_void_p).value or 0
 )
-HAS_OPENMP = hasattr(libsvm, "omp_set_num_threads")
+_EXPORTS_OPENMP = hasattr(libsvm, "omp_set_num_threads")
+_UNSEEDED = itertools.count(1, 2654435761)  # seeds that lie far apart
 _ITERATION_CAP = 10**7
 _LARGE_CACHE_ROWS = 6000
 _heard = threading.local()
@@ -110,30 +113,30 @@ def train_binary(
     weights = (c.c_double * 2)()
     param.nr_weight, param.weight_label, param.weight = 2, (c.c_int * 2)(1, -1), weights
     problem, handle = _Problem(), c.c_void_p()
-    set_openmp_threads(settings.threads)
     done = 0
     solvable = np.flatnonzero(smaller_side)
     columns = (array[solvable].tolist() for array in (starts, sizes, smaller_side, costs))
-    for at, start, size, smaller, cost in zip(solvable.tolist(), *columns, strict=True):
-        check_cancelled()
-        problem.l, problem.y, problem.x = size, signs_at + 8 * start, pointers_at + 8 * start
-        weights[:] = cost
-        param.shrinking = size >= settings.shrink_from
-        if settings.nu is not None:
-            # nu was feasible for all rows, but a fold may have lost some of the smaller side.
-            limit = 2 * smaller / size
-            param.nu = settings.nu if settings.nu < limit else 0.99 * limit
-        _heard.report = b"= 0"
-        _set_print_hook(_PRINT_HOOK)  # global, and reset by every new svm_parameter
-        handle.value = address = _train(c.addressof(problem), c.addressof(param))
-        model = svm_model.from_address(address)
-        found[at] = vectors = model.l
-        rho[at] = model.rho[0]
-        _copy(coef_at + 8 * done, model.sv_coef[0], 8 * vectors)
-        _copy(serials_at + 4 * done, model.sv_indices, 4 * vectors)
-        _free(handle)
-        done += vectors
-        iterations[at] = int(_heard.report.rpartition(b"=")[2])
+    with openmp_threads(settings.threads):
+        for at, start, size, smaller, cost in zip(solvable.tolist(), *columns, strict=True):
+            check_cancelled()
+            problem.l, problem.y, problem.x = size, signs_at + 8 * start, pointers_at + 8 * start
+            weights[:] = cost
+            param.shrinking = size >= settings.shrink_from
+            if settings.nu is not None:
+                # nu was feasible for all rows, but a fold may have lost some of the smaller side.
+                limit = 2 * smaller / size
+                param.nu = settings.nu if settings.nu < limit else 0.99 * limit
+            _heard.report = b"= 0"
+            _set_print_hook(_PRINT_HOOK)  # global, and reset by every new svm_parameter
+            handle.value = address = _train(c.addressof(problem), c.addressof(param))
+            model = svm_model.from_address(address)
+            found[at] = vectors = model.l
+            rho[at] = model.rho[0]
+            _copy(coef_at + 8 * done, model.sv_coef[0], 8 * vectors)
+            _copy(serials_at + 4 * done, model.sv_indices, 4 * vectors)
+            _free(handle)
+            done += vectors
+            iterations[at] = int(_heard.report.rpartition(b"=")[2])
     if sizes.max(initial=0) >= _LARGE_CACHE_ROWS and hasattr(libsvm, "malloc_trim"):
         libsvm.malloc_trim(0)  # glibc would keep the freed cache, on top of the next table
     support = rows[np.repeat(starts[:-1], found) + serials[:done] - 1]
@@ -155,27 +158,30 @@ def count_capped_solves(param: Any) -> list[bytes]:
     return capped
 
 
-@contextmanager
-def without_openmp() -> Iterator[None]:
-    """Keep LibSVM from starting threads for the caller's thread, which would hang a later fork."""
-    before = libsvm.omp_get_max_threads() if HAS_OPENMP else 1
-    set_openmp_threads(1)
-    try:
-        yield
-    finally:
-        set_openmp_threads(before)
+def seed_libsvm(seed: int | None) -> None:
+    """Seed the `rand` of LibSVM. Seed 0 is the state in which svm-train starts.
 
-
-def seed_libsvm(seed: int) -> None:
-    """Seed LibSVM for the whole process. Seed 0 is the state in which svm-train starts."""
-    with suppress(AttributeError):  # a library that does not pass on its C runtime
+    Without a seed it goes on. On Windows each new thread would start it again.
+    """
+    if sys.platform == "win32":
+        c.cdll.ucrtbase.srand(c.c_uint((next(_UNSEEDED) if seed is None else seed + 1) % 2**32))
+    elif seed is not None and hasattr(libsvm, "srand"):
         libsvm.srand(c.c_uint((seed + 1) % 2**32))
 
 
-def set_openmp_threads(count: int) -> None:
-    """Set LibSVM's number of OpenMP threads, for the calling thread only."""
-    if HAS_OPENMP:
-        libsvm.omp_set_num_threads(count)
+@contextmanager
+def openmp_threads(count: int) -> Iterator[None]:
+    """Set how many threads LibSVM starts for the calls that this thread makes."""
+    if not _EXPORTS_OPENMP:
+        with microsoft_openmp(count):
+            yield
+        return
+    before = libsvm.omp_get_max_threads()
+    libsvm.omp_set_num_threads(count)
+    try:
+        yield
+    finally:
+        libsvm.omp_set_num_threads(before)
 
 
 class KernelTable:

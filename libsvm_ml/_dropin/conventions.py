@@ -18,7 +18,7 @@ from scipy import sparse
 
 from .._core.job import numbers_of
 from .._core.kernels.functions import serial_numbers
-from .._core.libsvm import copy_parameter, kernel_of, seed_libsvm, set_openmp_threads
+from .._core.libsvm import copy_parameter, kernel_of, openmp_threads, seed_libsvm
 from .._core.strategies import strategy_class
 from .._data.problem import Problem, Recipe
 from .._tuning.cross_validation import cross_validated, outcome_of, tested_on
@@ -175,8 +175,7 @@ def train_upstream(
 
     def train() -> Any:
         with _RAND:
-            if seed is not None:
-                seed_libsvm(seed)
+            seed_libsvm(seed)
             return upstream.svm_train(problem, copy_parameter(param))
 
     model = _off_main_thread(train, n_jobs)
@@ -203,8 +202,9 @@ def _off_main_thread(function: Callable[[], Any], n_jobs: int | None) -> Any:
     """Run upstream on one core unless asked, since OpenMP can stall and varies its sums."""
 
     def run(_: None) -> Any:
-        if n_jobs is not None or "OMP_NUM_THREADS" not in os.environ:
-            set_openmp_threads(Resources(n_jobs or 1).threads())
-        return function()
+        if n_jobs is None and "OMP_NUM_THREADS" in os.environ:
+            return function()
+        with openmp_threads(Resources(n_jobs or 1).threads()):
+            return function()
 
     return dict(thread_map(run, [None], 1))[0]

@@ -24,8 +24,7 @@ from .._core.libsvm import (
     copy_problem,
     count_capped_solves,
     nodes_of,
-    set_openmp_threads,
-    without_openmp,
+    openmp_threads,
 )
 from .._core.options import Options
 from .._core.subproblems import warn_of_faults
@@ -110,7 +109,7 @@ def predict_if_small(y: Any, x: Any, model: TrainedModel, options: str) -> Any:
             return None
     except (TypeError, ValueError):
         return None
-    with without_openmp():
+    with openmp_threads(1):  # more would hang a later fork
         return upstream.svm_predict(y, x, model, options)
 
 
@@ -167,9 +166,9 @@ def _on_another_thread(problem: Any, param: Any) -> tuple[Any, int]:
 
     def train() -> None:
         try:
-            set_openmp_threads(1)
             capped = count_capped_solves(param)
-            outcome.append((upstream.svm_train(problem, param), len(capped)))
+            with openmp_threads(1):
+                outcome.append((upstream.svm_train(problem, param), len(capped)))
         except BaseException as error:
             outcome.append(error)
 

@@ -134,6 +134,9 @@ class _Search:
                 finalists = [whole, best]
         # 4. What one fold found is scored on all, and what a sample found on more rows.
         self._enter(all_folds)
+        if not goal.shuffle and not (goal.C or goal.gamma or goal.candidates):
+            # Stretches are few and unlike each other, so what wins there may have been lucky.
+            finalists.insert(0, self._try(self._usual_centre(finalists[0].options.strategy)))
         best = self._first_unless_beaten([each.options for each in finalists])
         if self._is_large:
             self._enter(self._stage_of(_CONFIRM_ROWS))
@@ -228,6 +231,11 @@ class _Search:
         for gamma in gammas or [seen[0].options.gamma]:
             seen.append(self._try(replace(seen[0].options, gamma=gamma), costs))
         return self._climb(best_of(seen).options, STEPS)
+
+    def _usual_centre(self, strategy: str | None) -> Recipe:
+        options = replace(self._given, strategy=strategy)
+        scalings = [replace(options, scale=scale) for scale in self._grid.scalings(options)]
+        return self._grid.centre(self._usual_among(scalings)[0])
 
     def _usual_among(self, centres: list[Recipe]) -> list[Recipe]:
         """List the scalings that another must beat: `train`'s on a table, and else svm-scale's."""

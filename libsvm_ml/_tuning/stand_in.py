@@ -30,7 +30,7 @@ _POWER = 0.35  # of a mean squared gradient; the whole root would overdo it
 _SWEEPS, _NUDGE = 3, 1.5
 _SMALLEST_RIDGE = 1e-4  # that single precision can take
 
-_SAMPLES, _BATCH = 1500, 100
+_SAMPLES, _BATCH, _TILE = 1500, 100, 128
 
 
 class StandIn:
@@ -149,9 +149,11 @@ class StandIn:
             space = kernel_named("rbf").space(X[self._rows], encoding.base)
             self._points = rows = space.reference
             self._columns = encoding.columns_of(space.columns)
-            distances = kernel_named("rbf").raw(rows, rows, np.inf)
-            self._unit = float(distances.max(initial=0)) or 1.0  # so that none overflows
-            self._distances = (distances / self._unit).astype(np.float32)
+            self._unit = float(rows.norms.max(initial=0)) or 1.0  # so that no distance overflows
+            self._distances = np.zeros((len(rows), len(rows)), dtype=np.float32)
+            for part in slices(len(rows), _TILE):  # LAPACK reads only one triangle
+                tile = kernel_named("rbf").raw(rows[part], rows[part.start :], np.inf)
+                self._distances[part, part.start :] = tile / self._unit
             self._encoding = encoding
         values = self._distances * np.float32(-min(options.gamma * self._unit, 1e30))
         np.exp(values.clip(-20, 0, out=values), out=values)  # tiny numbers are very slow

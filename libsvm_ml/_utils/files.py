@@ -25,6 +25,10 @@ Lines: TypeAlias = Iterator[tuple[int, str]]
 COMPRESSIONS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 _SIGNATURES = {b"\x1f\x8b": gzip, b"BZ": bz2, b"\xfd7": lzma}
 NOT_TEXT = "this is not UTF-8 text; save it so, or name its --encoding, such as cp1252 or utf-16"
+_HELD_OPEN = (
+    "it cannot be replaced, most likely because another program, such as Excel, has it open; "
+    "close it there, and see that it is not read-only"
+)
 
 
 class LineError(ValueError):
@@ -148,7 +152,18 @@ def replacing(path: FilePath) -> Iterator[TextIO]:
             os.fsync(binary.fileno())
         if target.exists():
             shutil.copymode(target, draft)
-        draft.replace(target)
+        with _explaining_refusal(path):
+            draft.replace(target)
+
+
+@contextmanager
+def _explaining_refusal(path: FilePath) -> Iterator[None]:
+    try:
+        yield
+    except PermissionError as error:
+        if sys.platform != "win32":
+            raise
+        raise PermissionError(error.errno, _HELD_OPEN, os.fspath(path)) from None
 
 
 def _opened_stream(path: FilePath) -> IO[bytes]:
@@ -167,6 +182,10 @@ def check_writable(path: FilePath) -> None:
     if not is_stream(path):
         with _draft_for(path) as draft:
             draft.touch()
+        if sys.platform == "win32" and Path(path).exists():
+            with _explaining_refusal(path):
+                Path(path).open("r+b").close()
+                Path(path).replace(path)  # which takes the same rights as replacing it
 
 
 def is_stream(path: FilePath) -> bool:

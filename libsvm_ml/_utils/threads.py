@@ -52,6 +52,33 @@ def _controller(has_linalg: bool) -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+_OPENMP_LOCK = threading.Lock()
+_openmp_limits: list[int] = []  # of the calls that are under way
+_openmp_before = ExitStack()
+
+
+@contextmanager
+def microsoft_openmp(count: int) -> Iterator[None]:
+    """Limit the OpenMP of LibSVM's Windows wheel, where one limit holds for the whole process."""
+    with _OPENMP_LOCK:
+        _openmp_limits.append(count)
+        limit = _vcomp().limit(limits=min(_openmp_limits))
+        if len(_openmp_limits) == 1:
+            _openmp_before.enter_context(limit)
+    try:
+        yield
+    finally:
+        with _OPENMP_LOCK:
+            _openmp_limits.remove(count)
+            if not _openmp_limits:
+                _openmp_before.close()
+
+
+@cache
+def _vcomp() -> Any:
+    return ThreadpoolController().select(prefix="vcomp")
+
+
 def thread_map(
     function: Callable[[Task], Result],
     tasks: Sequence[Task],

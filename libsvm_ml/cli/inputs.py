@@ -97,6 +97,8 @@ def model_path(arguments: Namespace, may_scale: bool) -> str:
     if may_scale:
         _check_distinct(range_path(path), arguments, ())
         check_range_file(path)
+        if range_path(path).exists():
+            check_writable(range_path(path))
     return path
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from distributed import Client
 from sklearn import metrics
+from support import need_a_cluster
 
 import libsvm_ml as ml
 
@@ -53,6 +54,7 @@ def test_on_noise_a_nested_run_scores_chance():
 
 
 def test_a_nested_run_on_dask_gives_the_same():
+    need_a_cluster()
     X, Y = tagged()
     options = {"folds": 2, "tune": True, **SEARCH}
     with (

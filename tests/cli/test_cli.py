@@ -1,7 +1,6 @@
 import csv
 import json
 import os
-import pty
 import select
 import shlex
 import signal
@@ -14,7 +13,17 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.metrics.pairwise import rbf_kernel
-from support import CASES, multiclass, multilabel, read_text, run, run_python, write, write_svm
+from support import (
+    CASES,
+    multiclass,
+    multilabel,
+    read_text,
+    run,
+    run_python,
+    windows_lacks,
+    write,
+    write_svm,
+)
 
 import libsvm_ml as ml
 
@@ -189,11 +198,12 @@ sys.exit(libsvm_ml.cli.main(["train", {str(BASE)!r}]))
     assert subprocess.run([sys.executable, "-c", code]).returncode == 130
 
 
+@windows_lacks("pseudo-terminals of POSIX")
 def test_ctrl_c_during_the_progress_bar_leaves_the_old_model():
     rng = np.random.default_rng(0)  # noise at a huge scale: one solve takes minutes
     write_svm("data", rng.normal(size=(2000, 3)) * 1e3, rng.integers(0, 2, 2000))
     write("model", "svm_type old")
-    screen, terminal = pty.openpty()
+    screen, terminal = os.openpty()
     command = [sys.executable, "-m", "libsvm_ml", "train", "-t", "0", "-c", "1e4", "data", "model"]
     with subprocess.Popen(
         command,

@@ -4,14 +4,17 @@ import re
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from support import KERNELS, label_sets, multiclass, multilabel
+from support import KERNELS, label_sets, multiclass, multilabel, polars
 
 import libsvm_ml as ml
+
+
+def polars_series(cells):
+    return polars().Series(cells)
 
 
 def objects(rows):
@@ -29,7 +32,7 @@ TABLES = [
     lambda M: objects(M.tolist()),
     lambda M: pd.Series(M.tolist()),
     lambda M: pd.Series(list(M), index=np.arange(len(M))[::-1]),
-    lambda M: pl.Series(M.tolist()),
+    lambda M: polars().Series(M.tolist()),
     lambda M: pd.DataFrame(M),
     lambda M: pd.DataFrame(M).convert_dtypes(),
     lambda M: [pd.Series(row) for row in M],
@@ -37,7 +40,7 @@ TABLES = [
     sparse.coo_array,
     lambda M: sparse.csr_matrix(M).todense(),
 ]
-COLUMNS = [list, tuple, np.array, pd.Series, pl.Series, pa.array, objects, pd.Index]
+COLUMNS = [list, tuple, np.array, pd.Series, polars_series, pa.array, objects, pd.Index]
 NUMBERS = [
     *COLUMNS,
     lambda v: sparse.csr_array([v]),
@@ -79,7 +82,7 @@ def test_classes_in_any_container(form, labels):
     assert_array_equal(ml.train(X, form(y.tolist())).predict(X), ml.train(X, y).predict(X))
 
 
-@pytest.mark.parametrize("form", [objects, pd.Series, pl.Series, pa.array])
+@pytest.mark.parametrize("form", [objects, pd.Series, polars_series, pa.array])
 def test_label_lists_in_any_container(form):
     X, Y = multilabel()
     lists = [sorted(each) for each in label_sets(Y, "abcd")]

@@ -4,11 +4,10 @@ import itertools
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import metrics
-from support import binary_values, multiclass, multilabel, write
+from support import binary_values, multiclass, multilabel, polars, write
 
 import libsvm_ml as ml
 
@@ -41,7 +40,7 @@ FORMS = {
     "masked": lambda X, gaps: (X, np.ma.masked_invalid(gaps)),
     "None": lambda X, gaps: (X, np.where(np.isnan(gaps), None, gaps).tolist()),
     "NA": lambda X, gaps: (X, pd.DataFrame(gaps).astype("boolean")),
-    "null": lambda X, gaps: (X, pl.DataFrame(gaps).fill_nan(None).cast(pl.Boolean)),
+    "null": lambda X, gaps: (X, polars().DataFrame(gaps).fill_nan(None).cast(polars().Boolean)),
     "csv": lambda X, gaps: (as_file("data.csv", X, gaps, ""),),
     "arff": lambda X, gaps: (as_file("data.arff", X, gaps, "?"),),
 }

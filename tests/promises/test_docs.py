@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import CASES, ROOT, read_text, run, run_python
+from support import CASES, ROOT, need_a_cluster, read_text, run, run_python
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 DATA = (
@@ -35,7 +35,13 @@ def examples(page, language):
     [(page, each) for page in PAGES for each in ("python", "sh") if examples(page, each)],
     ids=lambda value: getattr(value, "name", value),
 )
-def test_examples(page, language, public, stock_tools, tickets, monkeypatch):
+def test_examples(page, language, public, tickets, monkeypatch, request):
+    if language == "sh" and sys.platform == "win32":
+        pytest.skip("Windows has no POSIX shell")
+    if "Client(" in examples(page, language):
+        need_a_cluster()
+    if re.search("svm-(train|predict|scale)", examples(page, language)):
+        request.getfixturevalue("stock_tools")
     for path in (path for pattern in DATA for path in public.glob(f"data/{pattern}")):
         shutil.copy(path, path.name)
     for path in tickets.iterdir():
@@ -67,7 +73,7 @@ def test_links_lead_somewhere(page):
 def test_the_readmes_examples_run_after_the_demo_alone(monkeypatch):
     run(sys.executable, ROOT / "scripts/example.py")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    printed = run("bash", "-euc", examples(PAGES[0], "sh"))
+    printed = "".join(run(*line.split()) for line in examples(PAGES[0], "sh").splitlines())
     for shown in examples(PAGES[0], "text").split("...\n"):
         assert shown in printed
     assert read_text("predictions.csv").startswith("id,predicted,billing,bug,urgent\nT2000")

@@ -1,18 +1,27 @@
 import ctypes
 import gc
 import os
-import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
 import numpy as np
+import psutil
 import pytest
 from distributed import Client, LocalCluster, SchedulerPlugin
 from libsvm import svmutil as upstream
 from numpy.testing import assert_allclose, assert_array_equal
-from support import STRATEGIES, multilabel, problem_for, read_text, run_python, write_svm
+from support import (
+    STRATEGIES,
+    multilabel,
+    need_a_cluster,
+    problem_for,
+    read_text,
+    run_python,
+    windows_lacks,
+    write_svm,
+)
 
 import libsvm_ml as ml
 from libsvm_ml._utils.resources import Resources
@@ -53,6 +62,7 @@ def test_a_new_upstream_parameter_does_not_make_us_talk(capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@windows_lacks("fork")
 def test_forking_after_training_does_not_hang():
     code = """
 import multiprocessing, libsvm_ml as ml
@@ -117,6 +127,7 @@ class TaskLog(SchedulerPlugin):
 
 @pytest.fixture(scope="module")
 def client():
+    need_a_cluster()
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
     with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as client:
         client.register_plugin(TaskLog())
@@ -168,7 +179,7 @@ def test_a_worker_killed_mid_run_changes_nothing(client):
 
         def transition(self, key, start, finish, *_, **__):
             if finish == "memory" and self.victims:
-                os.kill(self.victims.pop(), signal.SIGKILL)
+                psutil.Process(self.victims.pop()).kill()
 
     before = set(client.run(os.getpid).values())
     client.register_plugin(Killer())
@@ -178,9 +189,33 @@ def test_a_worker_killed_mid_run_changes_nothing(client):
 
 
 def test_a_fit_inside_a_dask_task_takes_that_workers_share():
+    need_a_cluster()
+
     def share():
         return Resources().threads(), Resources().budget()
 
     options = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": None}
     with Client(memory_limit="500MB", set_as_default=False, **options) as own:
         assert own.submit(share).result() == (1, 0.6 * 250e6)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_n_jobs_bounds_the_threads_of_libsvm(n_jobs):
+    """OpenMP is told of eight cores. Its threads outlive a call, so they can be counted in it."""
+    code = f"""
+import numpy as np, psutil, threadpoolctl, libsvm_ml as ml
+from libsvm_ml._core import libsvm
+limits = lambda: [each["num_threads"] for each in threadpoolctl.threadpool_info()]
+X, seen, train = np.random.default_rng(0).normal(size=(900, 4)), [], libsvm._train
+def counting(*arguments):
+    model = train(*arguments)
+    seen.append(psutil.Process().num_threads())
+    return model
+ml.train(X[:9], np.arange(9) % 2, n_jobs=1)
+libsvm._train, idle, before = counting, psutil.Process().num_threads(), limits()
+ml.train(X, np.arange(900) % 4, nu=0.5, memory_mb=0.5, n_jobs={n_jobs})
+print(max(seen) - idle, limits() == before)
+"""
+    added, is_restored = run_python(code, env=os.environ | {"OMP_NUM_THREADS": "8"}).split()
+    assert int(added) <= n_jobs
+    assert is_restored == "True"

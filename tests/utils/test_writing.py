@@ -4,6 +4,7 @@ import bz2
 import gzip
 import lzma
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -11,16 +12,16 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import CASES, multiclass, multilabel, read_text, write, write_svm
+from support import CASES, multiclass, multilabel, read_text, windows_lacks, write, write_svm
 
 import libsvm_ml as ml
 
-PROGRAM = f"{sys.executable} -u -m libsvm_ml"
+WORDS = [sys.executable, "-u", "-m", "libsvm_ml"]
 
 
 def shell(line):
     return subprocess.run(
-        ["bash", "-c", line.replace("ML", PROGRAM)], capture_output=True, text=True
+        ["bash", "-c", line.replace("ML", shlex.join(WORDS))], capture_output=True, text=True
     )
 
 
@@ -37,6 +38,7 @@ def _files(_scratch_folder):
 
 
 @pytest.mark.parametrize("output", ["/dev/stdout", "/dev/fd/3 3>&1", "link"])
+@windows_lacks("/dev/stdout")
 def test_an_open_descriptor_is_appended_to(output):
     write("log", "before\n")
     Path("link").symlink_to("/dev/stdout")
@@ -66,7 +68,9 @@ def test_no_input_is_overwritten(line, cli):
 
 
 def test_nor_is_the_file_on_standard_input():
-    assert "also an input" in shell("ML train - base.svm < base.svm").stderr
+    with Path("base.svm").open("rb") as data:
+        done = subprocess.run([*WORDS, "train", "-", "base.svm"], stdin=data, capture_output=True)
+    assert b"also an input" in done.stderr
 
 
 def test_only_the_old_models_range_file_is_removed():
@@ -87,12 +91,13 @@ def test_only_the_old_models_range_file_is_removed():
 def test_a_closed_pipe_loses_no_work(line):
     reader, writer = os.pipe()
     os.close(reader)
-    subprocess.run([*PROGRAM.split(), *line.split()], stdout=writer, stderr=writer)
+    subprocess.run([*WORDS, *line.split()], stdout=writer, stderr=writer)
     os.close(writer)
     assert Path("new").stat().st_size > 10
 
 
 @pytest.mark.parametrize("line", ["train --strategy tree --scale minmax", "tune", "train -s 3"])
+@windows_lacks("/dev/stdout")
 def test_a_model_on_standard_output_loads(line):
     from libsvm_ml.svmutil import svm_load_model
 
@@ -123,7 +128,8 @@ os.fsync = lambda _: signal.raise_signal(signal.SIGTERM)
 sys.argv[1:] = ["train", "base.svm", "model"]
 runpy.run_module("libsvm_ml", run_name="__main__")
 """
-    assert subprocess.run([sys.executable, "-c", code]).returncode == -signal.SIGTERM
+    status = 3 if sys.platform == "win32" else -signal.SIGTERM  # as each system reports a signal
+    assert subprocess.run([sys.executable, "-c", code]).returncode == status
     assert files() == before
 
 
@@ -138,6 +144,7 @@ def test_the_library_leaves_signals_to_its_host(monkeypatch):
     "line",
     ["train base.svm loop", "train loop new", "train - new <&-", "predict base.svm model - >&-"],
 )
+@windows_lacks("POSIX shell to close a descriptor")
 def test_odd_files_give_one_line(line):
     Path("loop").symlink_to("loop")
     (error,) = shell(f"ML {line}").stderr.splitlines()
@@ -170,3 +177,18 @@ def test_upstreams_folds_follow_the_seed(cli):
         for seed in (1, 1, 2)
     ]
     assert scores[0] == scores[1] != scores[2]
+
+
+@pytest.mark.parametrize("line", ["predict base.svm model held", "tune base.svm held"])
+def test_a_file_that_is_held_open_is_named_before_the_work(line, cli):
+    write("held", "")
+    with Path("held").open():
+        if sys.platform != "win32":
+            cli(*line.split())
+            assert read_text("held")
+            return
+        Path("base.svm").unlink()  # the work would start by missing it
+        assert "held: it cannot be replaced, most likely because" in cli(*line.split(), fails=True)
+        with pytest.raises(PermissionError, match="such as Excel, has it open"):
+            ml.load_model("model").save("held")
+    assert not list(Path().glob("*.tmp"))

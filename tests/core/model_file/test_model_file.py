@@ -7,7 +7,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from support import CASES, KERNELS, STRATEGIES, problem_for, read_text, run_python, write
+from support import (
+    CASES,
+    KERNELS,
+    STRATEGIES,
+    problem_for,
+    read_text,
+    run_python,
+    windows_lacks,
+    write,
+)
 
 import libsvm_ml as ml
 
@@ -152,6 +161,7 @@ def test_a_file_of_the_java_original():
     assert model.predict([[3], [-3]]).tolist() == [[True, False, True], [False, False, True]]
 
 
+@windows_lacks("limit on the size of a file")
 def test_a_full_disk_leaves_the_old_file_whole():
     text = small_file()
     printed = run_python(

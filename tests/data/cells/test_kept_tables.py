@@ -11,11 +11,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
-from support import contents, dense, label_sets, read_text, write
+from support import contents, dense, label_sets, polars, read_text, windows_lacks, write
 
 import libsvm_ml as ml
 from libsvm_ml.estimators import MulticlassSVC
@@ -158,7 +157,7 @@ def test_declared_classes(classes):
 def test_true_and_false_are_the_same_classes_in_every_form():
     frame = pd.read_csv(csv(**{"class": [True, False, False]}))
     frame.to_parquet("data.parquet")
-    pl.from_pandas(frame).write_csv("lower.csv")
+    polars().from_pandas(frame).write_csv("lower.csv")
     model = reloaded(ml.read_dataset("data.csv"))
     for source in (frame, "data.parquet", "lower.csv"):
         assert ml.evaluate(model, ml.read_dataset(source, like=model))["accuracy"] == 1
@@ -286,6 +285,7 @@ def test_rows_without_tags_are_measured():
     assert ml.evaluate(model, ml.read_dataset(csv(t=["", ""]), like=model))["micro_precision"] == 0
 
 
+@windows_lacks("SIGTERM from another process")
 def test_a_signal_while_reading_leaves_no_trace(tmp_path):
     folder = tmp_path / "job=7"
     folder.mkdir()

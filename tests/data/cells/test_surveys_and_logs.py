@@ -90,6 +90,11 @@ def test_a_column_has_one_order_and_no_jump_of_a_century(cells, days):
 
 @pytest.fixture(params=["UTC", "America/New_York", "Asia/Kolkata"])
 def machine_zone(request):
+    if not hasattr(time, "tzset"):
+        if request.param != "UTC":
+            pytest.skip("Windows has no tzset")
+        yield
+        return
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TZ", request.param)
         time.tzset()

@@ -9,7 +9,6 @@ import zlib
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from libsvm import svmutil as upstream
@@ -21,7 +20,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import SVC
-from support import dense, label_sets, read_text, run_python, write
+from support import dense, label_sets, polars, read_text, run_python, write
 
 import libsvm_ml as ml
 from libsvm_ml.estimators import MulticlassSVC, MultilabelSVC, TunedSVC
@@ -184,7 +183,7 @@ def test_every_container_gives_the_same_features(form):
         (frame.to_parquet if form == "parquet" else frame.to_excel)(source, index=False)
     elif form != "pickle":
         source = pa.Table.from_pandas(frame)
-        source = pl.from_arrow(source) if form == "polars" else source
+        source = polars().from_arrow(source) if form == "polars" else source
     data = (
         pickle.loads(pickle.dumps(expected))
         if form == "pickle"

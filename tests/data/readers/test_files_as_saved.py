@@ -10,14 +10,13 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from openpyxl.styles import Font
 from sklearn.feature_selection import SelectFromModel
-from support import contents, dense, label_sets, read_text, write
+from support import contents, dense, label_sets, polars, read_text, write
 
 import libsvm_ml as ml
 from libsvm_ml.estimators import MulticlassSVC
@@ -269,7 +268,7 @@ def test_dates_give_the_same_features_in_every_spelling(form):
     if "%" in form:
         source = column(DAYS.strftime(form))
     elif form == "date32":
-        source = pl.from_pandas(frame).cast({"c": pl.Date})
+        source = polars().from_pandas(frame).cast({"c": polars().Date})
     else:
         (frame.to_excel if form == "xlsx" else frame.to_parquet)(source := f"t.{form}", index=False)
     assert_allclose(ml.read_dataset(source).X, by_hand(DAYS), atol=1e-9)
@@ -386,7 +385,9 @@ def test_the_table_of_predictions(suffix, cli):
         assert Path(name).read_bytes().startswith(b"\xef\xbb\xbfid")
         table = pd.read_csv(name, sep="," if suffix == "csv" else "\t", dtype={"id": str})
     else:
-        table = (pl.read_parquet if suffix == "parquet" else pl.read_ndjson)(name).to_pandas()
+        table = (polars().read_parquet if suffix == "parquet" else polars().read_ndjson)(
+            name
+        ).to_pandas()
     assert list(table) == ["id", "predicted", "Müller", "b"]
     assert table["id"].tolist() == ["'" * is_spreadsheet + "+49 30 1", "007"]
     assert table["predicted"].tolist() == ["Müller", "b"]

@@ -7,10 +7,10 @@ import dask.dataframe as dd
 import numpy as np
 import openpyxl
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
+from support import polars
 
 import libsvm_ml as ml
 from libsvm_ml._data.dataset import origin_of
@@ -90,13 +90,13 @@ def write_folder(writer, frame, key):
             if writer == "pandas":
                 part.to_parquet(path)
             elif writer == "polars":
-                pl.from_pandas(part).write_parquet(path)
+                polars().from_pandas(part).write_parquet(path)
             else:
                 parquet.write_table(pa.table(part.reset_index(drop=True)), path)
     elif writer == "pandas":
         frame.to_parquet("folder", partition_cols=keys)
     elif writer == "polars":
-        pl.from_pandas(frame).write_parquet("folder", partition_by=key)
+        polars().from_pandas(frame).write_parquet("folder", partition_by=key)
     else:
         parquet.write_to_dataset(pa.table(frame), "folder", partition_cols=keys)
 
@@ -119,7 +119,7 @@ def test_a_folder_gives_the_dataset_of_one_file(writer, seed, key):
 
 def test_a_null_key_is_a_gap():
     frame = pd.DataFrame({"size": [1.0, None, 3.0, 3.0], "x": [1, 2, 3, 5], "y": list("abab")})
-    pl.from_pandas(frame).write_parquet("folder", partition_by="size")
+    polars().from_pandas(frame).write_parquet("folder", partition_by="size")
     data = ml.read_dataset("folder", labels="y")
     sizes = data.X[:, feature_names(data).index("size")]
     assert sorted(sizes) == pytest.approx([1, 7 / 3, 3, 3])
@@ -148,7 +148,7 @@ def test_int96_timestamps_reach_the_year_9999():
 
 
 def test_arrow_types_of_polars_and_a_full_dictionary_are_read():
-    frame = pl.DataFrame({"shop": ["n", "s", "n"], "tags": [["a"], ["a", "b"], []]})
+    frame = polars().DataFrame({"shop": ["n", "s", "n"], "tags": [["a"], ["a", "b"], []]})
     data = ml.read_dataset(pa.table(frame), tags="tags")
     assert data.Y.tolist() == [[True, False], [True, True], [False, False]]
     codes = pa.array([*range(128), None] * 3, pa.int8())
@@ -176,8 +176,8 @@ def test_a_short_row_is_reported_at_its_own_line():
 def test_each_error_names_its_cause(cli):
     write_workbook("book.csv", Data=ROWS)
     assert "workbook" in cli("describe", "--labels", "kind", "book.csv", fails=True)
-    Path("nul.csv").write_text("x,note,y\n1,a\0b,a\n2,c,b\n")
-    assert "NUL" in cli("describe", "--labels", "y", "nul.csv", fails=True)
+    Path("zero.csv").write_text("x,note,y\n1,a\0b,a\n2,c,b\n")
+    assert "NUL" in cli("describe", "--labels", "y", "zero.csv", fails=True)
     Path("t.csv").write_text("d,y\n01/02/2021 10:30,a\n03/02/2021 11:30,b\n")
     flags = "--labels", "y", "--date", "d=%d/%m/%Y %H:%m"
     assert "%m" in cli("describe", *flags, "t.csv", fails=True)

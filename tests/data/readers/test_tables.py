@@ -11,13 +11,12 @@ import sys
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from libsvm import svmutil as upstream
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.svm import SVC
-from support import ROOT, contents, dense, label_sets, multilabel, read_text, write
+from support import ROOT, contents, dense, label_sets, multilabel, polars, read_text, write
 
 import libsvm_ml as ml
 from libsvm_ml.estimators import MultilabelSVC
@@ -35,7 +34,7 @@ QUOTED = CLEAN.replace("bug;ui", '"bug;ui"')
 FRAMES = {
     "pandas": lambda f: f,
     "nullable": pd.DataFrame.convert_dtypes,
-    "polars": pl.from_pandas,
+    "polars": lambda frame: polars().from_pandas(frame),
     "arrow": pa.Table.from_pandas,
 }
 
@@ -244,7 +243,9 @@ def test_frames_wherever_x_is_taken(form):
 def test_an_unseen_category_gives_one_warning():
     model = ml.train(pd.DataFrame({"a": list("xyzx"), "b": list("ppqq")}), [0, 1, 0, 1], scale=None)
     with pytest.warns(UserWarning, match="'new' in 'a', 'r' in 'b'") as caught:
-        assert model.transform(pl.DataFrame({"a": ["new", "y"], "b": ["p", "r"]})).tolist() == [
+        assert model.transform(
+            polars().DataFrame({"a": ["new", "y"], "b": ["p", "r"]})
+        ).tolist() == [
             [0, 0, 0, 0],
             [0, 1, 0, 0.5],
         ]
