@@ -25,6 +25,7 @@ from .._core.libsvm import (
     count_capped_solves,
     nodes_of,
     openmp_threads,
+    seed_libsvm,
 )
 from .._core.options import Options
 from .._core.subproblems import warn_of_faults
@@ -166,6 +167,7 @@ def _on_another_thread(problem: Any, param: Any) -> tuple[Any, int]:
 
     def train() -> None:
         try:
+            seed_libsvm(None)
             capped = count_capped_solves(param)
             with openmp_threads(1):
                 outcome.append((upstream.svm_train(problem, param), len(capped)))

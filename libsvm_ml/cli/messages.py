@@ -17,7 +17,7 @@ _LONG_SECONDS = 3.0
 
 def say(kind: str, message: object) -> None:
     if sys.stderr is not None:
-        with suppress(BrokenPipeError):  # nobody listens, but the work goes on
+        with suppress(OSError):  # nobody listens, but the work goes on
             print(f"{PROGRAM}: {kind}:", *str(message).splitlines(), file=sys.stderr, flush=True)
 
 

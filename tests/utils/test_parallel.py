@@ -204,6 +204,7 @@ def test_n_jobs_bounds_the_threads_of_libsvm(n_jobs):
     """OpenMP is told of eight cores. Its threads outlive a call, so they can be counted in it."""
     code = f"""
 import numpy as np, psutil, threadpoolctl, libsvm_ml as ml
+from libsvm_ml._api import training
 from libsvm_ml._core import libsvm
 limits = lambda: [each["num_threads"] for each in threadpoolctl.threadpool_info()]
 X, seen, train = np.random.default_rng(0).normal(size=(900, 4)), [], libsvm._train
@@ -211,7 +212,6 @@ def counting(*arguments):
     model = train(*arguments)
     seen.append(psutil.Process().num_threads())
     return model
-ml.train(X[:9], np.arange(9) % 2, n_jobs=1)
 libsvm._train, idle, before = counting, psutil.Process().num_threads(), limits()
 ml.train(X, np.arange(900) % 4, nu=0.5, memory_mb=0.5, n_jobs={n_jobs})
 print(max(seen) - idle, limits() == before)

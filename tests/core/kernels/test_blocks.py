@@ -179,7 +179,9 @@ def test_tune_narrows_its_candidates_on_a_sample_and_says_so():
     sizes = [row["rows"] for row in result.table]
     assert sizes[0] < 4100
     assert sizes[-3:] == [8500] * 3
-    assert result.score == max(row["score"] for row in result.table[-3:]) > 0.9
+    confirmed = [row["score"] for row in result.table if row["rows"] == 8500]
+    assert result.score in confirmed
+    assert result.score > max(0.9, max(confirmed) - 0.005)  # a costlier point may lead by luck
 
 
 @pytest.mark.parametrize("options", [{"kernel": "sigmoid"}, {"kernel": "poly", "coef0": -1}])

@@ -1,15 +1,14 @@
 """`memory_mb` and `n_jobs` hold, on awkward data and inside other people's parallel code."""
 
+import os
 import sys
 
 import joblib
 import pytest
-from support import multiclass, run_python, write
+from support import multiclass, run_python, windows_lacks, write
 
 import libsvm_ml as ml
 from libsvm_ml._utils.resources import Resources
-
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 GROWTH = """
 import numpy as np, libsvm_ml as ml
@@ -27,6 +26,8 @@ NOISE = "X, y = rng.normal(size=({rows}, 30)), rng.integers(0, {classes}, {rows}
 
 
 def growth_mb(setup, work):
+    if sys.platform != "linux":
+        pytest.skip("only Linux has /proc, with a peak of memory that can be reset")
     return float(run_python(GROWTH.format(setup=setup, work=work)))
 
 
@@ -83,6 +84,7 @@ def test_an_attribute_of_many_values_stays_sparse():
     assert growth_mb("", "assert ml.read_dataset('data').X.nnz == 12_000") < 50
 
 
+@windows_lacks("limit on processor time")
 def test_a_repeated_index_is_refused_in_linear_time():
     header = "@relation r\n" + "".join(f"@attribute a{at} real\n" for at in range(60_000))
     write("data", header + "@data\n{" + "".join(f"{at} 1," for at in range(60_000)) + "7 1}\n")
@@ -124,9 +126,10 @@ before = counts()
 list(concurrent.futures.ThreadPoolExecutor(4).map(fit, range(100, 900, 20)))
 print(counts() == before)
 """
-    assert run_python(code, env={"OPENBLAS_NUM_THREADS": "2"}) == "True\n"
+    assert run_python(code, env=os.environ | {"OPENBLAS_NUM_THREADS": "2"}) == "True\n"
 
 
+@windows_lacks("OpenBLAS that uses OpenMP")
 def test_the_limit_of_an_openmp_blas_reaches_the_workers(openmp_blas):
     code = f"""
 import ctypes
