@@ -205,3 +205,11 @@ def test_label_columns_of_either_model_are_compared(cli):
         out = cli("compare", "--json", "--metric", "macro_f1", "t.csv", *order)
         scores = {name: row["score"] for name, row in json.loads(out)["models"].items()}
         assert 0.6 < scores["ab"] <= 2 / 3 < 0.9 < scores["abc"]
+
+
+@pytest.mark.parametrize("path", ["e678ef6/visits", "ce17617/sales"])
+def test_a_model_of_an_earlier_release_is_trained_again(path, capsys):
+    old, data = (ROOT / "tests/stored" / (path + end) for end in ("-tags.model", ".csv"))
+    assert main(["train", "--like", str(old), str(data), "new.model"]) == 0
+    assert "does not know" not in capsys.readouterr().err
+    assert ml.load_model("new.model").params == ml.load_model(old).params

@@ -190,7 +190,7 @@ def _as_formerly(sheet: Sheet, request: Request) -> Sheet:
     check_named(needed, sheet.names, "here, as it was in the training data of --like")
     named = [name for name in sheet.names if name in request.asked]
     wanted = {*needed, *named}
-    new = [name for name in sheet.names if name not in {*wanted, *request.layout.columns}]
+    new = [name for name in sheet.names if name not in {*wanted, *request.layout.ignored}]
     if new:
         warn(
             f"the model of --like does not know the columns {listed(new)}, so they are left out; "
