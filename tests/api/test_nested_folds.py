@@ -90,7 +90,9 @@ def test_brier_and_log_loss_of_classes_are_scikit_learns(classes):
     rng = np.random.default_rng(classes)
     y, chances = rng.integers(classes, size=60), rng.dirichlet(np.ones(classes), 60)
     report = ml.measure(y, probabilities=chances)
-    assert report["brier"] == pytest.approx(metrics.brier_score_loss(y, chances))
+    # Older releases of scikit-learn score only one class against the rest.
+    each = [metrics.brier_score_loss(y == at, chances[:, at]) for at in range(classes)]
+    assert report["brier"] == pytest.approx(each[1] if classes == 2 else sum(each))
     assert report["log_loss"] == pytest.approx(metrics.log_loss(y, chances))
 
 

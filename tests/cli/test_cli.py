@@ -204,11 +204,11 @@ def test_ctrl_c_during_the_progress_bar_leaves_the_old_model():
     write_svm("data", rng.normal(size=(2000, 3)) * 1e3, rng.integers(0, 2, 2000))
     write("model", "svm_type old")
     screen, terminal = os.openpty()
+    subprocess.run(["stty", "rows", "24", "cols", "80"], stdin=terminal, check=True)
     command = [sys.executable, "-m", "libsvm_ml", "train", "-t", "0", "-c", "1e4", "data", "model"]
     with subprocess.Popen(
         command,
         stderr=terminal,
-        env=os.environ | {"TQDM_NCOLS": "80", "TQDM_NROWS": "24"},
         # Run as a background job, we would pass on an ignored SIGINT.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
