@@ -65,12 +65,13 @@ def compare(
     if not isinstance(predicted, Mapping) or not predicted:
         raise ValueError("predicted must map the name of each method to its predictions")
     key, answers = input_for(metric), {}
+    true_labels = aligned_outcome(truth, {}, None, Conventions())[1]
     for name, method in predicted.items():
         try:
             if isinstance(method, Model):
                 answers[name] = model_answers(method, truth, key)
             else:
-                answers[name] = _given_answers(method, truth, key)
+                answers[name] = _given_answers(method, truth, true_labels, key)
         except ValueError as error:
             raise ValueError(f"the method {name!r}: {error}") from None
     return comparison(truth, answers, metric, groups, Recipe(seed=seed).seed)[1]
@@ -100,7 +101,7 @@ def model_answers(model: Model, data: Any, key: str) -> Answers:
     return Answers(outcome, labels, np.ones(len(truth), dtype=bool))
 
 
-def _given_answers(given: Any, truth: Any, key: str) -> Answers:
+def _given_answers(given: Any, truth: Any, true_labels: Labels, key: str) -> Answers:
     columns = None
     if isinstance(given, OutOfFold):
         columns = given.labels
@@ -114,9 +115,8 @@ def _given_answers(given: Any, truth: Any, key: str) -> Answers:
             "or its margins or probabilities as floats"
         )
     given, is_answered = _without_gaps(given, key)
-    conventions = Conventions()
-    outcome, labels = aligned_outcome(truth, {key: given}, columns, conventions, _TO_NAME_COLUMNS)
-    _check_labels(outcome, labels, aligned_outcome(truth, {}, None, conventions)[1], columns)
+    outcome, labels = aligned_outcome(truth, {key: given}, columns, Conventions(), _TO_NAME_COLUMNS)
+    _check_labels(outcome, labels, true_labels, columns)
     return Answers(outcome, labels, np.broadcast_to(is_answered, len(outcome.truth)))
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse, stats
@@ -19,10 +19,11 @@ from .measures import (
     RATES,
     Outcome,
     accuracy,
-    measure_named,
+    checked_measure,
     rate_from,
     ratio,
     score_outcome,
+    wilson_interval,
 )
 
 _SWAPS = 2**13  # so the test is exact where up to 13 units differ
@@ -39,7 +40,7 @@ class Sums:
     by_unit: Sparse
     score_of: Callable[[Array], Array]  # gives the measure for each row of a matrix of totals
 
-    @property
+    @cached_property
     def total(self) -> Array:
         return np.asarray(self.by_unit.sum(axis=0))
 
@@ -71,9 +72,7 @@ def sums_of(outcome: Outcome, metric: str, units: Array, seed: int) -> Sums:
         known = truth.only_known(np.ones_like(truth.Y)).sum(axis=1)
         wrong = (truth.Y != outcome.chosen).sum(axis=1)
         return _sums_of_a_mean(ratio(wrong, known), weights * known, units)
-    measure = measure_named(metric)
-    assert measure is not None
-    by_row = np.asarray(measure.function(outcome), dtype=float)
+    by_row = np.asarray(checked_measure(metric).function(outcome), dtype=float)
     if by_row.ndim:
         return _sums_of_a_mean(by_row, weights, units)
     return _sums_of_pseudo_values(outcome, metric, units, seed)
@@ -136,9 +135,8 @@ def score_interval(score: float, jackknife: Array, metric: str, rows: int) -> tu
         return max(0.0, score - errors * error), score + errors * error
     variance = score * (1 - score)
     doubt = errors**2 * (error**2 / variance if min(error, variance) > 1e-9 else 1 / rows)
-    middle, reach = score + doubt / 2, (doubt * max(0, variance) + doubt**2 / 4) ** 0.5
-    low, high = (middle - reach) / (1 + doubt), (middle + reach) / (1 + doubt)
-    return min(score, max(0.0, low)), max(score, min(1.0, high))
+    low, high = wilson_interval(score, doubt)
+    return min(score, low), max(score, high)
 
 
 def difference_interval(difference: float, jackknife: Array, p: float) -> tuple[float, float]:

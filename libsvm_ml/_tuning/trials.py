@@ -18,7 +18,7 @@ from .._data.problem import Problem, Recipe
 from .._utils.arrays import Array
 from .cross_validation import outcome_of, rows_of
 from .goal import Goal
-from .measures import CLASS_MEASURES, Conventions, Outcome, Truth, score_outcome
+from .measures import CLASS_MEASURES, Conventions, Outcome, Truth, score_outcome, wilson_interval
 from .thresholds import label_offsets, precise_offset, shared_offset
 
 _PARTS = 20
@@ -194,5 +194,4 @@ def _assured_precision(outcome: Outcome, labels: Any, draws: float, errors: floa
     # The labels of one row tend to be right or wrong together, so they count as fewer.
     by_row = weights**2 @ (hits - share * predicted) ** 2 / max(share * (1 - share), 1e-12)
     doubt = errors**2 * draws * max(by_row, weights**2 @ predicted) / total**2
-    lowest = share + doubt / 2 - (doubt * share * (1 - share) + doubt**2 / 4) ** 0.5
-    return float(max(0, lowest / (1 + doubt)))
+    return float(wilson_interval(share, doubt)[0])

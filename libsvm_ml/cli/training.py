@@ -72,8 +72,7 @@ def run_train(arguments: Namespace) -> None:
     if (arguments.svm_type or 0) > 1:
         return _train_upstream(arguments, path)
     former = former_model(arguments)
-    given = _keywords(arguments)
-    problem, options, flat, _ = _problem(arguments, given, former)
+    problem, options, flat, _ = _problem(arguments, _keywords(arguments), former)
     with cluster(arguments.scheduler):
         if folds is None:
             model = train_problem(problem, options)
@@ -122,11 +121,10 @@ def run_tune(arguments: Namespace) -> None:
     former = former_model(arguments)
     problem, options, goal, _ = search_asked(arguments, goal, former)
     # The report says that the folds follow the rows. Where there is none, a warning does.
-    says_order = (
-        goal.shuffle is None and not (arguments.quiet or arguments.json) and is_in_order(problem)
-    )
-    if says_order:
-        goal = replace(goal, shuffle=False)
+    says_order = False
+    if goal.shuffle is None and not (arguments.quiet or arguments.json):
+        says_order = is_in_order(problem)
+        goal = replace(goal, shuffle=not says_order)
     outer, nested = None, None
     if arguments.outer_folds is not None:
         outer, goal = outer_splits(problem, arguments.outer_folds, options.seed, goal)  # may fail
@@ -206,13 +204,13 @@ def _problem(
     announce("reading")
     options, flat = Recipe(**given), False
     contents = training_data(arguments, former)
-    takes_options = former is not None and arguments.command == "train"
+    options_from = former if arguments.command == "train" else None
     if isinstance(contents, TextRows):
         if not arguments.gamma:
             options = replace(options, gamma="auto")
         strategy = options.strategy
-        if former and takes_options:
-            strategy = strategy or former.params.get("strategy")
+        if options_from:
+            strategy = strategy or options_from.params.get("strategy")
         flat = contents.is_flat and not contents.declared and gives_classes(strategy)
         if flat:
             whole = whole_labels([labels[0] for labels in contents.targets])
@@ -228,8 +226,8 @@ def _problem(
         warn_of_guesses(origin_of(contents))  # no line says what was read
     with naming(arguments.data):
         data = as_problem(contents, sample_weight=arguments.weights, groups=arguments.groups)
-    if former and takes_options:
-        taken = inherited(former, data, options.strategy)
+    if options_from:
+        taken = inherited(options_from, data, options.strategy)
         options = replace(options, **{name: taken[name] for name in taken.keys() - given.keys()})
     return *as_upstream(data, options, flat), flat, origin_of(contents)
 

@@ -345,10 +345,8 @@ class Table:
         self.warn_of_unseen(wanted, source)
         ranges, rows = ranges_of(wanted), Counter[str]()
         if ranges:
-            numbers, (low, high) = (
-                dense(self.cells[:, list(ranges)]),
-                np.transpose([*ranges.values()]),
-            )
+            numbers = dense(self.cells[:, list(ranges)])
+            low, high = np.transpose(list(ranges.values()))
             counts = ((numbers < low) | (numbers > high)).sum(axis=0).tolist()
             rows.update({wanted[at].name: count for at, count in zip(ranges, counts, strict=True)})
         report(OutOfRange(source, self.shape[0], rows))

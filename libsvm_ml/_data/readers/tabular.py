@@ -190,7 +190,8 @@ def _as_formerly(sheet: Sheet, request: Request) -> Sheet:
     check_named(needed, sheet.names, "here, as it was in the training data of --like")
     named = [name for name in sheet.names if name in request.asked]
     wanted = {*needed, *named}
-    new = [name for name in sheet.names if name not in {*wanted, *request.layout.ignored}]
+    known = {*wanted, *request.layout.ignored}
+    new = [name for name in sheet.names if name not in known]
     if new:
         warn(
             f"the model of --like does not know the columns {listed(new)}, so they are left out; "
