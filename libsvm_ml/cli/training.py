@@ -171,7 +171,8 @@ def _keywords(arguments: Namespace) -> dict[str, Any]:
 
 def _train_upstream(arguments: Namespace, path: str) -> None:
     for name in _OF_CLASSIFIERS:
-        if getattr(arguments, name) not in (None, 0, "none"):
+        given = getattr(arguments, name)
+        if given and (name, given) != ("class_weight", "none"):
             raise ValueError(f"{_flag(name)} applies to classification (-s 0 and -s 1)")
     if isinstance(arguments.gamma, str):
         raise ValueError(f"-g {arguments.gamma} applies to classification (-s 0 and -s 1)")
