@@ -27,6 +27,7 @@ def train(
     *,
     strategy: str | None = None,
     kernel: str = "rbf",
+    loss: str = "hinge",
     C: float = 1.0,
     gamma: float | str | None = "scale",
     degree: int = 3,
@@ -54,6 +55,7 @@ def train(
     strategy: "pairwise", "calibrated", "binary-relevance", "one-vs-rest" or "tree". The default
         is pairwise if every row has exactly one label, and else calibrated.
     kernel: "linear", "poly", "rbf", "sigmoid" or "precomputed" (X is then the kernel matrix).
+    loss: "hinge", which is LibSVM's own, or "squared_hinge", which ranks rare labels better.
     gamma: a number; "auto", which is 1 / features; or "scale", which also divides by X's variance.
     nu: selects nu-SVC in place of C-SVC.
     class_weight: {label: factor on C}, where "virtual" names the virtual label; or "balanced".

@@ -21,17 +21,14 @@ from .._utils.containers import by_label, has_names
 from .._utils.limits import Labels
 from .kernels.functions import Kernel, kernel_named
 from .libsvm import Settings
-from .options import Options
+from .losses import LOSSES, Loss
+from .options import NoSolutionError, Options
 from .strategies import ClassOrder, Strategy, row_counts, strategy_named
 
 _SHRINK_FROM_ROWS = 300  # below this, shrinking typically costs a tenth more than it saves
 
 PLATT_FOLDS = 5
 COST_FOLDS = 3
-
-
-class InfeasibleNuError(ValueError):
-    pass
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -102,6 +99,10 @@ class Job:
     def cost(self, C: float) -> float:
         """Give the C of one unit of weight, rounded to remove the noise of the product."""
         return C if self.weight_unit == 1 else float(f"{C * self.weight_unit:.13g}")
+
+    @property
+    def loss(self) -> type[Loss]:
+        return LOSSES[self.options.loss]
 
     @property
     def settings(self) -> Settings:
@@ -202,7 +203,7 @@ def _check_nu(nu: float, job: Job, weights: Array | None) -> None:
     # LibSVM lets the limit itself pass, and then returns NaN.
     if nu >= limits.min(initial=np.inf):
         worst = int(limits.argmin())
-        raise InfeasibleNuError(
+        raise NoSolutionError(
             f"nu = {nu:g} is infeasible: {job.strategy.describe(worst, job.labels)} has "
             f"{positives[worst]:g} rows against {negatives[worst]:g}, so nu must be below "
             f"{limits[worst]:.6g}"

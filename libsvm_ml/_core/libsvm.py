@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy as shallow_copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -204,6 +205,13 @@ class KernelTable:
         self._serials, self._heads = place + 1, (place >> 1) * (2 * nodes) + (place & 1)
         self.pointers = self._cells.ctypes.data + 8 * self._heads - svm_node.value.offset
 
+    def copy(self) -> KernelTable:
+        twin = shallow_copy(self)
+        twin._cells = returnable(self._cells.shape, np.float64)
+        twin._cells[:] = self._cells
+        twin.pointers = self.pointers + (twin._cells.ctypes.data - self._cells.ctypes.data)
+        return twin
+
     def write(self, row: int, column: int, values: Array) -> None:
         """Fill the tile that starts at these places. It covers whole pairs of rows."""
         tile = self._cells[row // 2 :, column + 1 :][: len(values) // 2, : values.shape[1]]
@@ -223,6 +231,9 @@ class KernelTable:
         This comes last, so that the filling threads are first to touch each page.
         """
         self._cells.ravel()[self._heads[rows]] = self._serials[rows]
+        self.write_diagonal(rows, diagonal)
+
+    def write_diagonal(self, rows: Array, diagonal: Array) -> None:
         self._cells.ravel()[self._heads[rows] + 2 * self._serials[rows]] = diagonal
 
     def read(self, rows: Array, columns: Array) -> Array:

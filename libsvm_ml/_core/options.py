@@ -8,11 +8,15 @@ from typing import Any
 
 from .._utils.checks import check_choice, check_integer, check_number, check_resources, number_list
 from .._utils.containers import is_real, plain_values
-from .._utils.names import KERNELS, STRATEGIES
+from .._utils.names import KERNELS, LOSSES, STRATEGIES
 
 # No coefficient gets near this cost, so it acts as an infinite one, and yet JSON can hold it.
 HARD_MARGIN_COST = 1e100
 OPTIONS_OF_THE_FACES = ("shrinking", "cache_size", "balances_by_weight")
+
+
+class NoSolutionError(ValueError):
+    """Says that these rows have no optimum with these options, though others may give one."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,7 @@ class Options:
 
     strategy: str | None = None
     kernel: str = "rbf"
+    loss: str = "hinge"
     C: float = 1.0
     gamma: float | str | None = "scale"
     degree: int = 3
@@ -44,6 +49,7 @@ class Options:
     def __post_init__(self) -> None:
         check_choice("strategy", self.strategy, (None, *STRATEGIES))
         check_choice("kernel", self.kernel, KERNELS)
+        check_choice("loss", self.loss, LOSSES)
         check_choice("probability", self.probability, (False, True))
         check_choice("progress", self.progress, (None, False, True))
         check_choice("shrinking", self.shrinking, (None, False, True))
@@ -70,6 +76,8 @@ class Options:
         object.__setattr__(self, "class_weight", self._checked_class_weight())
         if self.nu is not None and self.pair_C is not None:
             raise ValueError("nu-SVC has no C to choose for each pair")
+        if self.nu is not None and self.loss != "hinge":
+            raise ValueError("nu-SVC has no squared hinge; give C in place of nu, or use the hinge")
 
     def _checked_class_weight(self) -> Any:
         weights = plain_values("class_weight", self.class_weight)

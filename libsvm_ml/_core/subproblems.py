@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._utils.arrays import Array, Sparse, entry_rows
+from .._utils.arrays import Array
 from .._utils.checks import warn
 from .job import COST_FOLDS, PLATT_FOLDS, Job
 from .kernels.tables import Solver, Source
@@ -18,7 +18,7 @@ from .merger import Solved
 from .options import Options
 from .probabilities import fit_sigmoid
 from .strategies import row_counts
-from .weights import HEAVIEST, as_copies
+from .weights import HEAVIEST
 
 _ROWS_TO_CHOOSE_COST = 10  # on each side; fewer say nothing about C
 
@@ -61,7 +61,7 @@ def warn_of_faults(faults: Counter[str], options: Options) -> None:
         warn(
             f"in {faults['heavy']} subproblem(s), rows with over {HEAVIEST} times the median "
             "weight count for less than that weight, and the model does not fit them; check "
-            f"their labels, clip the weights at {HEAVIEST} times the median, or raise C"
+            "their labels, or use loss='squared_hinge' (--loss), which takes any weight exactly"
         )
 
 
@@ -80,12 +80,11 @@ class _Batch:
     def __post_init__(self) -> None:
         weights = self.job.weights
         self._weights = None if weights is None or np.isin(weights, (0, 1)).all() else weights
-        same_unit = self.job.options.nu is not None
-        self._counts, self._units = as_copies(self.sides, self._weights, same_unit)
+        self._loss = self.job.loss(self.sides, self._weights, self.job.options)
 
     def solve(self, C: float) -> Solved:
         strategy, costs = self.job.strategy, self._costs(C)
-        solved = self._solve(self._counts, costs * self._units)
+        solved = self._solve(np.arange(len(costs)), self._loss.counts, costs)
         coef, rho = solved.coef, solved.rho
         is_finite = np.isfinite(coef @ np.ones(coef.shape[1]) + rho)
         if not is_finite.all():
@@ -94,26 +93,16 @@ class _Batch:
                 f"LibSVM found no finite solution for {pair}; with nu-SVC, equal rows on "
                 "both sides cause that: raise nu or use C"
             )
-        if self._weights is not None:
-            self.faults["heavy"] += self._held_back(coef, costs, self._weights)
+        self.faults["heavy"] += self._loss.held_back(coef, costs)
         rho[np.diff(coef.indptr) == 0] *= strategy.certainty
         if not self.job.options.probability:
             return solved
         return solved._replace(sigmoids=np.array(list(map(self._sigmoid, range(len(rho)), costs))))
 
-    def _solve(self, counts: Array, costs: Array) -> Solved:
-        solved = self.solver(counts, costs)
+    def _solve(self, which: Array, counts: Array, costs: Array) -> Solved:
+        solved = self._loss.solve(self.solver, which, counts, costs)
         self.faults["capped"] += solved.capped
         return solved
-
-    def _held_back(self, coef: Sparse, costs: Array, weights: Array) -> int:
-        """Count the subproblems in which a row with too few copies needed more than they allow."""
-        at, rows, side = entry_rows(coef), coef.indices, (coef.data < 0).astype(int)
-        copies, units = np.abs(self._counts[at, rows]), self._units[at, side]
-        is_held = weights[rows] > (copies + 1) * units
-        if self.job.options.nu is None:  # nu is a share of all weight, so there any cap matters
-            is_held &= np.abs(coef.data) >= (1 - 1e-6) * copies * units * costs[at, side]
-        return len(np.unique(at[is_held]))
 
     def _costs(self, C: float) -> Array:
         """Give the C of both sides of each subproblem."""
@@ -153,7 +142,7 @@ class _Batch:
 
     def _inner_test(self, at: int, costs: Array, folds: int) -> tuple[Array, Array, Array]:
         """Give the cross-validated values at each cost, the positive rows, and the weights."""
-        counts, units = self._counts[at], self._units[at]
+        counts = self._loss.counts[at]
         rows = np.flatnonzero(counts)
         positive = counts[rows] > 0
         rng = np.random.default_rng([self.job.options.seed, self.subproblems[at]])
@@ -161,12 +150,10 @@ class _Batch:
         fold_of = _binary_folds(positive, groups, folds, rng)
         training = np.tile(counts, (folds, 1))
         training[fold_of, rows] = 0
-        solved = self._solve(
-            np.tile(training, (len(costs), 1)), np.repeat(costs * units, folds, axis=0)
-        )
+        training = np.tile(training, (len(costs), 1))
+        solved = self._solve(np.full(len(training), at), training, np.repeat(costs, folds, axis=0))
         values = self.source.values(solved.coef, solved.rho, rows).reshape(len(costs), folds, -1)
-        weights = np.abs(counts[rows]) * np.where(positive, *units)
-        return values[:, fold_of, np.arange(len(rows))], positive, weights
+        return values[:, fold_of, np.arange(len(rows))], positive, self._loss.weights_in(at, rows)
 
 
 def _binary_folds(positive: Array, groups: Array, count: int, rng: np.random.Generator) -> Array:

@@ -74,9 +74,9 @@ class Workspace:
         self._lock = threading.Lock()
         self._sizes: dict[tuple[str, Labels], Array] = {}
         self._shares_done: dict[int, float] = {}  # of the tasks that run in this process
-        # Only the last of each is kept: by the kernel's name, and by the kernel and the SVM type.
+        # Only the last of each is kept: by the kernel's name, and by the kernel and the problem.
         self._rows: dict[str, tuple[Rows, RawTiles]] = {}
-        self._source: dict[tuple[Kernel, bool], Source] = {}
+        self._source: dict[tuple[Kernel, bool, bool], Source] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Workspace, (self.data, self._budget, self._many_gammas)
@@ -118,7 +118,7 @@ class Workspace:
             return work(source, self.data.groups, jobs, subproblems, costs, faults), faults
 
     def _source_for(self, job: Job, solves: int) -> Source:
-        kernel, key = job.kernel, (job.kernel, job.options.nu is None)
+        kernel, key = job.kernel, (job.kernel, job.options.nu is None, job.loss.has_ridge)
         with self._lock:
             if key not in self._source:
                 self._source.clear()  # free the old table first
@@ -136,10 +136,11 @@ class Workspace:
         budget = self._budget.less(min(rows.bytes_beyond(self.data.X), self._budget.nbytes / 2))
         table_bytes = 8.0 * len(rows) ** 2
         fits = table_bytes <= TABLE_SHARE * budget.nbytes
-        is_weighted = self.data.weights is not None
-        if fits and table_bytes <= _CHEAP_BYTES and rows.are_dear and not is_weighted:
+        has_ridge = job.loss.has_ridge
+        has_copies = self.data.weights is not None and not has_ridge
+        if fits and table_bytes <= _CHEAP_BYTES and rows.are_dear and not has_copies:
             return self._shared_table(job, rows, budget, raw_tiles)
-        large_from = fewest_rows_for_blocks(rows, kernel, budget, is_weighted)
+        large_from = fewest_rows_for_blocks(rows, kernel, budget, has_copies, has_ridge)
         # nu-SVC has another rule of optimality, and only a convex problem has one optimum.
         if sizes.max(initial=0) >= large_from and not (
             job.options.nu is None and kernel.is_convex(rows)
@@ -153,8 +154,8 @@ class Workspace:
         if fits and is_read_often:
             return self._shared_table(job, rows, budget, raw_tiles)
         if len(small) == len(sizes):
-            return WholeSolves(rows, kernel, budget, sizes, solves)
-        return Blockwise(rows, kernel, budget, sizes, solves, large_from)
+            return WholeSolves(rows, kernel, budget, sizes, solves, has_ridge)
+        return Blockwise(rows, kernel, budget, sizes, solves, large_from, has_ridge)
 
     def _shared_table(self, job: Job, rows: Rows, budget: Budget, raw_tiles: RawTiles) -> Source:
         order = np.arange(len(rows))

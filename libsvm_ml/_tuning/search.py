@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._core.fit import held_out
-from .._core.job import InfeasibleNuError, Split, make_job, numbers_of
+from .._core.job import NoSolutionError, Split, make_job, numbers_of
 from .._core.kernels.functions import kernel_named
 from .._core.workspace import Workspace, workspace_for
 from .._data.problem import Problem, Recipe
@@ -420,7 +420,7 @@ def _feasible(problem: Problem, variants: list[Recipe]) -> list[Recipe]:
             if options.nu is not None:
                 make_job(problem.training_set(options), options)
             feasible.append(options)
-        except InfeasibleNuError as error:
+        except NoSolutionError as error:
             errors.append(error)
     if not feasible:
         raise errors[0]

@@ -18,4 +18,5 @@ KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
 SVM_TYPES = ("c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr")
 CLASSIFIER_TYPES = SVM_TYPES[:2]
 
+LOSSES = ("hinge", "squared_hinge")
 STRATEGIES = ("pairwise", "calibrated", "binary-relevance", "one-vs-rest", "tree")

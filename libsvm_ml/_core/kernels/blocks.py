@@ -10,6 +10,7 @@ import logging
 import math
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -49,10 +50,12 @@ _EFFICIENT_BATCH = 48  # kernel rows; fewer take nearly as long to compute
 _PATIENCE = 5  # rounds without progress
 
 
-def fewest_rows_for_blocks(rows: Rows, kernel: Kernel, budget: Budget, is_weighted: bool) -> float:
+def fewest_rows_for_blocks(
+    rows: Rows, kernel: Kernel, budget: Budget, has_copies: bool, has_ridge: bool
+) -> float:
     """Give the size from which a subproblem is better solved in blocks than whole."""
-    if kernel.has_features and not rows.are_dear:
-        return _LARGE_DEAR_ROWS if is_weighted else _LARGE_ROWS
+    if kernel.has_features and not rows.are_dear and not has_ridge:
+        return _LARGE_DEAR_ROWS if has_copies else _LARGE_ROWS
     # LibSVM's own kernel would be slow or missing, so all that has no room for a table is large.
     return float(np.clip(math.sqrt(budget.nbytes / 18), _FEWEST_BLOCK_ROWS, _LARGE_DEAR_ROWS))
 
@@ -68,6 +71,7 @@ class Blockwise(Source):
         sizes: Array,
         solves: int,
         large_from: float,
+        has_ridge: bool,
     ) -> None:
         super().__init__(rows, kernel, budget)
         self.cores, self._large_from = Cores(budget.threads), large_from
@@ -87,7 +91,8 @@ class Blockwise(Source):
             self._shared = KernelRows(self.single.rows, kernel, None, memory)
             budget, store_bytes = budget.less(shared_bytes), store_bytes - shared_bytes
         self._own_bytes = store_bytes / min(budget.threads, len(sizes) * solves)
-        self._small = WholeSolves(rows, kernel, budget, sizes[sizes < large_from], solves)
+        small = sizes[sizes < large_from]
+        self._small = WholeSolves(rows, kernel, budget, small, solves, has_ridge)
 
     def solvers(self, sides: Array, settings: Settings) -> Solvers:
         is_large = np.count_nonzero(sides, axis=1) >= self._large_from
@@ -121,16 +126,19 @@ class Blockwise(Source):
         if self.rows.are_dear or not self.kernel.has_features or dual.copies.sum() > _HUGE_ROWS:
             return False
         rounding = np.finfo(np.float32).epsneg * self.kernel.bound(self.rows)
-        return bool(rounding * dual.costs.min() > 0.01)
+        return bool(rounding * dual.least_cost > 0.01)
 
-    def solve_whole(self, counts: Array, costs: Array, settings: Settings) -> Solved:
+    def solve_whole(
+        self, counts: Array, costs: Array, ridge: Array | None, settings: Settings
+    ) -> Solved:
         """Solve one subproblem in one call of LibSVM, on this thread's share of the budget."""
         left = self._small.budget
         share = Budget(nbytes=left.nbytes * self.cores.each / left.threads, threads=self.cores.each)
-        source = WholeSolves(self.rows, self.kernel, share, np.count_nonzero(counts, axis=1), 1)
+        sizes = np.count_nonzero(counts, axis=1)
+        source = WholeSolves(self.rows, self.kernel, share, sizes, 1, ridge is not None)
         with closing(source.solvers(counts, settings)) as solvers:
             _, solver = next(solvers)
-            return solver(counts, costs)
+            return solver(counts, costs, ridge)
 
 
 @dataclass(eq=False)
@@ -173,14 +181,15 @@ class _BlockSolver:
         self._earlier: Dual | None = None
         self._iterations, self._shown = 0, 0.0  # of the current solve
 
-    def solve_each(self, counts: Array, costs: Array) -> Solved:
-        return Solved.stacked(list(map(self._solve, counts, costs)))
+    def solve_each(self, counts: Array, costs: Array, ridge: Array | None) -> Solved:
+        return Solved.stacked(list(map(partial(self._solve, ridge=ridge), counts, costs)))
 
-    def _solve(self, counts: Array, costs: Array) -> Solved:
-        dual = Dual(self._rows, self._sides, np.abs(counts[self._rows]), costs)
+    def _solve(self, counts: Array, costs: Array, ridge: Array | None) -> Solved:
+        own_ridge = None if ridge is None else ridge[self._rows]
+        dual = Dual(self._rows, self._sides, np.abs(counts[self._rows]), costs, own_ridge)
         if self._source.is_badly_scaled(dual):
             _log.debug("C times the kernel values is huge, so LibSVM solves all rows at once")
-            return self._source.solve_whole(counts[None], costs[None], self._settings)
+            return self._source.solve_whole(counts[None], costs[None], ridge, self._settings)
         self._iterations, self._shown = 0, 0.0
         # 1. Start from an earlier fold or cost, or else pass over the rows in a random order.
         if self._earlier is not None:
@@ -193,7 +202,7 @@ class _BlockSolver:
         # 3. What blocks cannot finish, LibSVM solves whole.
         if not has_converged:
             _log.debug("blocks make no progress, so LibSVM solves all rows at once")
-            return self._source.solve_whole(counts[None], costs[None], self._settings)
+            return self._source.solve_whole(counts[None], costs[None], ridge, self._settings)
         # A solution on all rows is nearer to each fold than the folds are to each other.
         if self._earlier is None or not self._earlier.copies.all():
             self._earlier = dual
@@ -299,7 +308,7 @@ class _BlockSolver:
         """Scale its coefficients to the new costs, and drop those of the rows that have left."""
         ratio = dual.costs[0] / earlier.costs[0]
         dual.coef = ratio * earlier.coef
-        dual.pull = dual.sides - ratio * (earlier.sides - earlier.pull)
+        dual.pull = dual.aims() - ratio * (earlier.aims() - earlier.pull)
         coef = dual.coef.clip(dual.lowest, dual.highest)
         # The heavier side loses some more, so that the sum is 0 again.
         excess = coef.sum()

@@ -12,13 +12,17 @@ from ..._utils.arrays import Array
 class Dual:
     """Holds some rows of a subproblem with their coefficients, which are LibSVM's y * alpha.
 
-    A row's pull is its side minus its decision value without rho. The solution is optimal when no
-    row that may rise has a stronger pull than any row that may fall.
+    A row's pull is its side minus its decision value without rho, and minus any ridge times its
+    coefficient. The solution is optimal when no row that may rise has a stronger pull than any row
+    that may fall.
     """
 
-    def __init__(self, rows: Array, sides: Array, copies: Array, costs: Array) -> None:
+    def __init__(
+        self, rows: Array, sides: Array, copies: Array, costs: Array, ridge: Array | None = None
+    ) -> None:
         """Start from zero. A row without copies takes no part; `costs` has each side's C."""
         self.rows, self.sides, self.copies, self.costs = rows, sides, copies, costs
+        self.ridge = ridge
         self.highest = np.where(sides > 0, copies * costs[0], 0)
         self.lowest = np.where(sides < 0, -(copies * costs[1]), 0)
         self.coef, self.pull = np.zeros(len(rows)), sides.copy()
@@ -30,16 +34,22 @@ class Dual:
 
     def __getitem__(self, some: Array) -> Dual:
         """Copy a part, whose solution will leave the sum of all coefficients at `total`."""
-        part = Dual(self.rows[some], self.sides[some], self.copies[some], self.costs)
+        ridge = None if self.ridge is None else self.ridge[some]
+        part = Dual(self.rows[some], self.sides[some], self.copies[some], self.costs, ridge)
         part.move(slice(None), self.coef[some])
         part.pull = self.pull[some]
         part.total = self.total - self.coef.sum() + part.coef.sum()
         return part
 
     def move(self, some: Array | slice, coef: Array) -> tuple[Array, Array]:
-        """Set some coefficients. Give the training rows that changed, and by how much."""
+        """Set some coefficients. Give the training rows that changed, and by how much.
+
+        The caller takes the kernel's part of that change off the pulls.
+        """
         change = coef - self.coef[some]
         self.coef[some] = coef
+        if self.ridge is not None:
+            self.pull[some] -= self.ridge[some] * change
         self.may_rise[some] = coef < self.highest[some]
         self.may_fall[some] = coef > self.lowest[some]
         return self.rows[some][change != 0], change[change != 0]
@@ -49,6 +59,14 @@ class Dual:
         rounding = 1e-12 * (scale + np.abs(self.coef))
         coef = np.where(coef < self.lowest + rounding, self.lowest, coef)
         return np.where(coef > self.highest - rounding, self.highest, coef)
+
+    def aims(self) -> Array:
+        """Give the decision values at which the rows would have no pull."""
+        return self.sides if self.ridge is None else self.sides - self.ridge * self.coef
+
+    @property
+    def least_cost(self) -> float:
+        return float(self.costs.min() if self.ridge is None else 0.5 / np.median(self.ridge))
 
     @property
     def is_free(self) -> Array:

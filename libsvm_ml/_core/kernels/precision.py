@@ -84,7 +84,7 @@ def correct_pulls(dual: Dual, some: Array, rows: Rows, kernel: Kernel, threads: 
     support = np.flatnonzero(dual.coef)
     for part in slices(len(some), _AT_ONCE):
         values = KernelRows(rows, kernel, dual.rows[some[part]])
-        pull = dual.sides[some[part]]
+        pull = dual.aims()[some[part]]
         for batch in slices(len(support), _AT_ONCE):
             vectors = support[batch]
             pull -= values.times(dual.rows[vectors], dual.coef[vectors], threads)

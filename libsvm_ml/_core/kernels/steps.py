@@ -47,6 +47,9 @@ def step(block: Dual, K: Array, stretch: float, table: KernelTable, settings: Se
     K, pull = _centred(K, middle), block.pull - middle @ block.pull
     # 2. The reach is LibSVM's C.
     curvature = max(float(K.diagonal().mean()), 1e-30)
+    if block.ridge is not None:
+        K[np.diag_indices_from(K)] += block.ridge
+        curvature += float(np.median(block.ridge))
     rooms = np.append(below[block.may_fall], above[block.may_rise])
     usual_room = np.quantile(rooms, _SHORT_SHARE, method="lower")
     reach = min(usual_room, _REACH_IN_MOVES * block.gap() / curvature)

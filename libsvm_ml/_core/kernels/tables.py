@@ -19,8 +19,8 @@ from ..libsvm import KernelTable, Nodes, Settings, train_binary
 from ..merger import Solved
 from .functions import Kernel, Rows
 
-# Solves each row of `sides` with the same row of `costs`.
-Solver: TypeAlias = Callable[[Array, Array], Solved]
+# Solves each row of `counts` with the same row of `costs`, and any ridge on the kernel's diagonal.
+Solver: TypeAlias = Callable[[Array, Array, Array | None], Solved]
 Solvers: TypeAlias = Generator[tuple[slice, Solver], None, None]
 # A miss costs LibSVM only a row of the table, so more buys little.
 _AMPLE_CACHE = 600 * 2**20
@@ -84,21 +84,73 @@ class Source(ABC):
 
 
 class SharedTable(Source):
-    """Holds one table of kernel values for all rows, which every subproblem reads."""
+    """Holds one table of kernel values for all rows, which every subproblem reads.
+
+    Threads that want different ridges on its diagonal get copies, or wait if there is no room.
+    """
 
     def __init__(
         self, rows: Rows, kernel: Kernel, budget: Budget, order: Array, raw_tiles: RawTiles | None
     ) -> None:
         super().__init__(rows, kernel, budget)
-        self._table = TableBuilder(rows, kernel, raw_tiles).build(order, budget.threads)
+        builder = TableBuilder(rows, kernel, raw_tiles)
+        self._table, self._diagonal = builder.build(order, budget.threads), builder.diagonal
+        fitting = int(TABLE_SHARE * budget.nbytes / self._table.nbytes)
+        self._most_copies = int(np.clip(fitting, 1, budget.threads))
+        self._copies = [_Copy(self._table)]
+        self._is_given_back = threading.Condition()
 
     def solvers(self, sides: Array, settings: Settings) -> Solvers:
-        cache = min(_AMPLE_CACHE, (self.budget.nbytes - self._table.nbytes) / self.budget.threads)
-        settings = replace(settings, cache_bytes=cache)
-        yield slice(None), partial(train_binary, self._table, settings=settings)
+        yield slice(None), partial(self._solve, settings)
+
+    def _solve(
+        self, settings: Settings, counts: Array, costs: Array, ridge: Array | None
+    ) -> Solved:
+        tables = 1 if ridge is None else self._most_copies
+        cache = (self.budget.nbytes - tables * self._table.nbytes) / self.budget.threads
+        settings = replace(settings, cache_bytes=min(_AMPLE_CACHE, cache))
+        if ridge is None:
+            return train_binary(self._table, counts, costs, settings)
+        with self._is_given_back:
+            while (own := self._copy_with(ridge)) is None:
+                self._is_given_back.wait()
+            own.readers += 1
+        try:
+            return train_binary(own.table, counts, costs, settings)
+        finally:
+            with self._is_given_back:
+                own.readers -= 1
+                self._is_given_back.notify_all()
+
+    def _copy_with(self, ridge: Array) -> _Copy | None:
+        for each in self._copies:
+            if each.ridge is not None and np.array_equal(each.ridge, ridge):
+                return each
+        if all(each.readers for each in self._copies) and len(self._copies) < self._most_copies:
+            self._copies.append(_Copy(self._table.copy()))
+        for each in self._copies:
+            if not each.readers:
+                each.table.write_diagonal(np.arange(len(ridge)), self._diagonal + ridge)
+                each.ridge = ridge
+                return each
+        return None
 
     def _reader(self, support: Array) -> Callable[[Array], Array]:
-        return partial(self._table.read, support)
+        def read(rows: Array) -> Array:
+            values = self._table.read(support, rows)
+            # A row may be tested that was also trained on, and its own value has no ridge.
+            own = np.flatnonzero(np.isin(rows, support))
+            values[np.searchsorted(support, rows[own]), own] = self._diagonal[rows[own]]
+            return values
+
+        return read
+
+
+@dataclass(eq=False)
+class _Copy:
+    table: KernelTable
+    ridge: Array | None = None
+    readers: int = 0
 
 
 class WholeSolves(Source):
@@ -106,32 +158,39 @@ class WholeSolves(Source):
 
     `sizes` has the rows of each subproblem, and each is to be solved `solves` times. Where there
     are few, or a table needs more than one thread's share of the budget, fewer run at once, and
-    each gets more cores.
+    each gets more cores. LibSVM's own kernel cannot carry a ridge, so that `needs_tables`.
     """
 
     def __init__(
-        self, rows: Rows, kernel: Kernel, budget: Budget, sizes: Array, solves: int
+        self,
+        rows: Rows,
+        kernel: Kernel,
+        budget: Budget,
+        sizes: Array,
+        solves: int,
+        needs_tables: bool,
     ) -> None:
         super().__init__(rows, kernel, budget)
         self._builder = TableBuilder(rows, kernel)
         self._nodes: Nodes | None = None
         self._lock = threading.Lock()
+        self._has_own_kernel = kernel.has_features and not needs_tables
         self._is_read_seldom = (
-            kernel.has_features and not rows.are_dear and solves < READINGS_TO_PAY
+            self._has_own_kernel and not rows.are_dear and solves < READINGS_TO_PAY
         )
         self._fewest_rows = 0.0  # that repay a table
-        if kernel.has_features:
+        if self._has_own_kernel:
             entries = np.count_nonzero(stored(rows.rows)) / len(rows)
             self._fewest_rows = math.sqrt(_TABLE_NANOSECONDS / (15 + 2 * entries))
         at_once = min(budget.threads, max(1, len(sizes) * solves))
-        fitting = int(budget.nbytes / _bytes_for(sizes.max(initial=1)))
+        fitting = int(budget.nbytes / bytes_for(sizes.max(initial=1)))
         at_once = min(at_once, fitting or at_once)
         self._turns = threading.Semaphore(at_once)
         self._share = Budget(nbytes=budget.nbytes / at_once, threads=budget.threads // at_once)
 
     def solvers(self, sides: Array, settings: Settings) -> Solvers:
         sizes = np.count_nonzero(sides, axis=1)
-        may_have_table = (sizes >= self._fewest_rows) & (_bytes_for(sizes) <= self._share.nbytes)
+        may_have_table = (sizes >= self._fewest_rows) & (bytes_for(sizes) <= self._share.nbytes)
         support_shares: list[float] = []
         for run in runs(may_have_table):
             with self._turns:
@@ -144,7 +203,7 @@ class WholeSolves(Source):
                         yield run, solver
 
     def _solve_by_support(
-        self, shares: list[float], settings: Settings, counts: Array, costs: Array
+        self, shares: list[float], settings: Settings, counts: Array, costs: Array, ridge: Array | None
     ) -> Solved:
         """Build a table only if many rows will be support vectors.
 
@@ -153,28 +212,35 @@ class WholeSolves(Source):
         rows = int(np.count_nonzero(counts))
         if not shares:
             sample = counts * (np.random.default_rng(0).random(counts.shape) < _SAMPLE_SHARE)
-            trial = self._native_solver(settings, 0)(sample, costs)
+            trial = self._native_solver(settings, 0)(sample, costs, ridge)
             shares.append(trial.coef.nnz / max(1, np.count_nonzero(sample)))
         needed = _SUPPORT_TO_PAY if rows <= CHEAP_TABLE_ROWS else _SUPPORT_TO_PAY_A_LARGE_TABLE
         if shares[-1] < needed:
-            solved = self._native_solver(settings, rows)(counts, costs)
+            solved = self._native_solver(settings, rows)(counts, costs, ridge)
         else:
             with self._table_solver(counts[0], settings) as solver:
-                solved = solver(counts, costs)
+                solved = solver(counts, costs, ridge)
         shares.append(solved.coef.nnz / max(1, rows))
         return solved
 
     @contextmanager
     def _table_solver(self, sides: Array, settings: Settings) -> Iterator[Solver]:
-        with closing(self._builder.build(by_side(sides), self._share.threads)) as table:
+        rows = by_side(sides)
+        with closing(self._builder.build(rows, self._share.threads)) as table:
             cache = min(_AMPLE_CACHE, self._share.nbytes - table.nbytes)
-            yield partial(train_binary, table, settings=replace(settings, cache_bytes=cache))
+
+            def solve(counts: Array, costs: Array, ridge: Array | None) -> Solved:
+                if ridge is not None:
+                    table.write_diagonal(rows, self._builder.diagonal[rows] + ridge[rows])
+                return train_binary(table, counts, costs, replace(settings, cache_bytes=cache))
+
+            yield solve
 
     def _native_solver(self, settings: Settings, rows: int) -> Solver:
-        if not self.kernel.has_features:
+        if not self._has_own_kernel:
             raise ValueError(
                 f"the {self.kernel.name} kernel values of {rows:,} rows "
-                f"need memory_mb={math.ceil(_bytes_for(rows) / 2**20)} or more"
+                f"need memory_mb={math.ceil(bytes_for(rows) / 2**20)} or more"
             )
         with self._lock:
             nodes = self._nodes = self._nodes or Nodes(self.rows.rows, self.kernel)
@@ -182,10 +248,10 @@ class WholeSolves(Source):
         # On a busy machine, OpenMP's threads would stall in their spin-waits on short columns.
         threads = self._share.threads if rows > CHEAP_TABLE_ROWS else 1
         settings = replace(settings, cache_bytes=cache, threads=threads)
-        return partial(train_binary, nodes, settings=settings)
+        return lambda counts, costs, _: train_binary(nodes, counts, costs, settings)
 
 
-def _bytes_for(rows: Any) -> Any:
+def bytes_for(rows: Any) -> Any:
     """Give the budget that a table of so many rows needs, with LibSVM's cache."""
     return 8.0 * rows**2 / TABLE_SHARE
 
@@ -213,7 +279,7 @@ class TableBuilder:
                     table.write(starts[a], starts[b], values)
 
         thread_each(fill, range(len(parts))[::-1], threads)
-        table.finish(order, self._diagonal[order])
+        table.finish(order, self.diagonal[order])
         return table
 
     def _pieces(self, parts: list[Array]) -> Callable[[int], Rows]:
@@ -235,7 +301,7 @@ class TableBuilder:
         return self._kernel.finish(self._raw_tiles[key].copy())
 
     @cached_property
-    def _diagonal(self) -> Array:
+    def diagonal(self) -> Array:
         return self._kernel.diagonal(self._rows)
 
 
