@@ -12,7 +12,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-PICKLE_VERSION = 5
+PICKLE_VERSION = 6
 
 
 def reduced(kind: str, **state: Any) -> tuple[Any, ...]:

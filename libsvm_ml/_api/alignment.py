@@ -13,7 +13,7 @@ from .._data.dataset import Dataset, origin_of
 from .._data.labels import as_indicator, distinct_labels, known_part, rearranged
 from .._data.problem import labels_of
 from .._data.row_values import as_weights
-from .._tuning.measures import Conventions, Outcome, Truth
+from .._tuning.outcomes import Conventions, Outcome, Truth
 from .._utils.arrays import Array, dense
 from .._utils.containers import are_positions, as_list, column_names
 from .._utils.limits import Labels

@@ -13,15 +13,8 @@ from .._data.dataset import Dataset, origin_of
 from .._data.labels import is_single_label
 from .._data.problem import Recipe
 from .._data.row_values import as_groups, by_index
-from .._tuning.measures import (
-    CLASS_MEASURES,
-    Conventions,
-    Outcome,
-    Truth,
-    check_suits,
-    checked_measure,
-    score_outcome,
-)
+from .._tuning.measures import CLASS_MEASURES, check_suits, checked_measure, score_outcome
+from .._tuning.outcomes import Conventions, Outcome, Truth
 from .._utils.arrays import Array, dense
 from .._utils.containers import as_list
 from .._utils.limits import Labels

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._compat import reduced
-from .._core.job import Split
+from .._core.job import Split, rarest
 from .._core.kernels.functions import kernel_named
 from .._core.options import LabelCounts
 from .._core.strategies import Strategy
@@ -30,8 +30,8 @@ from .._tuning.cross_validation import (
 )
 from .._tuning.folds import fold_numbers, splits_for
 from .._tuning.goal import Goal
-from .._tuning.measures import CUTOFFS, Conventions, Outcome, Truth
 from .._tuning.order import shuffles
+from .._tuning.outcomes import CUTOFFS, Conventions, Outcome, Truth
 from .._tuning.search import USUAL_FITS
 from .._utils.arrays import Array
 from .._utils.checks import check_choice
@@ -150,7 +150,8 @@ def nested_report(
         model, truth = tuning.model, Truth.of(problem)[split.test]
         counts = classifier_of(model).counts()
         outcome = outcome_on(model, test_rows, truth, counts, conventions)
-        outcome = replace(outcome, are_classes=problem.has_classes)
+        rare = rarest(problem.signs, problem.weights)
+        outcome = replace(outcome, are_classes=problem.has_classes, rare=rare)
         outcomes.append(_in_columns(outcome, _columns_of(model, problem)))
         params.append(tuning.params)
     return summary_of(outcomes, problem.single_label, per_fold) | {"params": params}

@@ -14,7 +14,8 @@ from .._data.dataset import origin_of
 from .._data.labels import is_single_label, known_part, rearranged
 from .._data.problem import check_lengths, labels_of
 from .._data.row_values import as_weights, by_index
-from .._tuning.measures import CUTOFFS, Conventions, Outcome, Truth, per_label_report, report_of
+from .._tuning.measures import per_label_report, report_of
+from .._tuning.outcomes import CUTOFFS, Conventions, Outcome, Truth
 from .._utils.arrays import Array
 from .._utils.limits import Labels
 from .alignment import aligned_outcome
@@ -35,9 +36,9 @@ def evaluate(
 ) -> dict[str, Any]:
     """Measure a model on test data. A model that only ranks gets only the measures of rankings.
 
-    k: the cut-offs for `precision_at_k` and `ndcg_at_k`.
+    k: the cut-offs for `precision_at_k`, `recall_at_k` and `ndcg_at_k`.
     zero_division: a rate's value where truth and prediction are both empty; Mulan's is 1.
-    per_label: add "per_label", with each label's support, precision, recall, F1 and AUC.
+    per_label: add "per_label", with each label's support, precision, recall, F1, AUC and PR-AUC.
     top_k, min_labels: as in `Model.predict`.
     sample_weight: for each row, how many times it counts.
     """

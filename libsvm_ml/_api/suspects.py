@@ -12,7 +12,7 @@ from .._data.problem import Problem, Recipe, as_problem
 from .._tuning.cross_validation import outcome_of, rows_of, tested_on
 from .._tuning.folds import splits_for
 from .._tuning.goal import Goal
-from .._tuning.measures import Conventions
+from .._tuning.outcomes import Conventions
 from .training import search_options
 
 _FOLDS = 10  # five find two points fewer of planted mistakes

@@ -14,7 +14,7 @@ from .merger import Solved
 from .options import NoSolutionError, Options
 from .weights import as_copies
 
-_LARGEST_RIDGE = 1e30  # LibSVM's cache is single precision
+_LARGEST_RIDGE = 1e24  # LibSVM's cache is single precision, and blocks multiply this by 1e9
 
 
 class Loss(ABC):

@@ -39,7 +39,7 @@ _SUBPROBLEMS_TO_CHAIN, _ROWS_TO_CHAIN = 6, 3000
 _MOST_CELLS = 2**22  # subproblems x rows in one task
 
 _LARGEST_FLOAT32 = 1e37  # LibSVM's cache is single precision
-_CHEAP_BYTES = 2**28  # with many features, a table this small beats blocks
+_CHEAP_BYTES = 2**28  # with many features or a ridge, a table this small beats blocks
 
 # function(source, groups, jobs, subproblems, costs, faults) gives a result for each job.
 Work: TypeAlias = Callable[[Source, Any, list[Job], Array, Sequence[float], Counter[str]], Any]
@@ -138,7 +138,7 @@ class Workspace:
         fits = table_bytes <= TABLE_SHARE * budget.nbytes
         has_ridge = job.loss.has_ridge
         has_copies = self.data.weights is not None and not has_ridge
-        if fits and table_bytes <= _CHEAP_BYTES and rows.are_dear and not has_copies:
+        if fits and table_bytes <= _CHEAP_BYTES and (rows.are_dear or has_ridge) and not has_copies:
             return self._shared_table(job, rows, budget, raw_tiles)
         large_from = fewest_rows_for_blocks(rows, kernel, budget, has_copies, has_ridge)
         # nu-SVC has another rule of optimality, and only a convex problem has one optimum.

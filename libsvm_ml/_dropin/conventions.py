@@ -23,7 +23,8 @@ from .._core.strategies import strategy_class
 from .._data.problem import Problem, Recipe
 from .._tuning.cross_validation import cross_validated, outcome_of, tested_on
 from .._tuning.folds import splits_of
-from .._tuning.measures import Conventions, score_outcome
+from .._tuning.measures import score_outcome
+from .._tuning.outcomes import Conventions
 from .._utils.arrays import Array, Sparse, dense
 from .._utils.checks import check_number, warn
 from .._utils.containers import is_missing

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._core.fit import HeldOut, held_out
-from .._core.job import Split
+from .._core.job import Split, rarest
 from .._core.options import LabelCounts
 from .._core.subproblems import warn_of_faults
 from .._core.voting import Tally
@@ -21,11 +21,18 @@ from .._data.problem import Problem, Recipe
 from .._utils.arrays import Array
 from .._utils.progress import Progress
 from .folds import splits_for
-from .measures import Conventions, Outcome, Truth, joined_outcomes, report_of
+from .measures import report_of
 from .order import shuffles
+from .outcomes import Conventions, Outcome, Truth, joined_outcomes
 
 _TINY_FOLD = 10  # rows
-_OVER_ROWS = ("micro_", "macro_", "balanced_", "majority_")  # measures that are no mean over rows
+_OVER_ROWS = (
+    "micro_",
+    "macro_",
+    "balanced_",
+    "majority_",
+    "mcc",
+)  # no means over rows
 
 
 def rows_of(results: list[HeldOut]) -> Array:
@@ -52,6 +59,7 @@ def outcome_of(results: list[HeldOut], problem: Problem, conventions: Convention
         conventions,
         probabilities=None if strategy.only_ranks else probabilities_of(results),
         are_classes=problem.has_classes,
+        rare=rarest(problem.signs, problem.weights),
     )
 
 

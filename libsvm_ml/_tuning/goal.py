@@ -11,17 +11,9 @@ from .._core.strategies import Strategy
 from .._data.problem import Problem, Recipe
 from .._utils.checks import check_choice, check_number, number_list
 from .._utils.containers import as_list, is_collection, is_real
-from .measures import (
-    CLASS_MEASURES,
-    Conventions,
-    Measure,
-    Outcome,
-    Truth,
-    check_suits,
-    checked_measure,
-    score_outcome,
-)
+from .measures import CLASS_MEASURES, Measure, check_suits, checked_measure, score_outcome
 from .order import shuffles
+from .outcomes import Conventions, Outcome, Truth
 
 # The options that may be lists of candidates, besides C and gamma.
 _LISTED = ("kernel", "nu", "degree", "class_weight")

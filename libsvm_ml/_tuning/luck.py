@@ -17,14 +17,16 @@ from .._utils.arrays import Array, Sparse
 from .measures import (
     LEVEL,
     RATES,
-    Outcome,
     accuracy,
     checked_measure,
+    class_cells,
+    mcc_from,
     rate_from,
     ratio,
     score_outcome,
     wilson_interval,
 )
+from .outcomes import Outcome
 
 _SWAPS = 2**13  # so the test is exact where up to 13 units differ
 _CELLS_AT_ONCE = 2**21
@@ -61,6 +63,9 @@ def sums_of(outcome: Outcome, metric: str, units: Array, seed: int) -> Sums:
     if metric == "balanced_accuracy":
         cells = [truth.Y * accuracy(outcome)[:, None], truth.Y, truth.Y]
         return _sums_of_rates(cells, weights, units, "recall", weights @ truth.Y > 0)
+    if metric == "mcc":
+        by_row = sparse.csr_array(weights[:, None] * np.hstack(class_cells(outcome)))
+        return Sums(_summed(by_row, units), mcc_from)
     if average in ("micro", "macro") and rate in RATES:
         cells = [truth.Y & outcome.chosen, truth.Y, outcome.chosen]
         if average == "micro":
@@ -105,9 +110,10 @@ def _sums_of_pseudo_values(outcome: Outcome, metric: str, units: Array, seed: in
     """Treat a measure such as AUC, which is no function of sums, as a mean of the jackknife's."""
     clump_of_row = _clumps(int(units.max()) + 1, _MOST_SLOW_CLUMPS, seed)[units]
     count, score, without = int(clump_of_row.max()) + 1, score_outcome(outcome, metric), []
+    rare = outcome.rare_class
     for clump in range(count):
         weights = outcome.truth.row_weights * (clump_of_row != clump)
-        others = replace(outcome, truth=replace(outcome.truth, weights=weights))
+        others = replace(outcome, truth=replace(outcome.truth, weights=weights), rare=rare)
         without.append(score_outcome(others, metric))
     values = score + (count - 1) * np.nan_to_num(score - np.array(without))
     return _sums_of_a_mean(values, np.ones(count), np.arange(count))
@@ -133,6 +139,9 @@ def score_interval(score: float, jackknife: Array, metric: str, rows: int) -> tu
     error, errors = _spread(jackknife)
     if metric in _NO_SHARES:
         return max(0.0, score - errors * error), score + errors * error
+    if metric == "mcc":  # which runs from -1 to 1
+        low, high = score_interval((1 + score) / 2, jackknife / 2, "accuracy", rows)
+        return 2 * low - 1, 2 * high - 1
     variance = score * (1 - score)
     doubt = errors**2 * (error**2 / variance if min(error, variance) > 1e-9 else 1 / rows)
     low, high = wilson_interval(score, doubt)

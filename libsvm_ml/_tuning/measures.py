@@ -4,135 +4,22 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.voting import ranking
+from .._core.voting import top
 from .._data.labels import is_single_label
-from .._data.problem import Problem
 from .._utils.arrays import Array
-from .._utils.checks import check_choice, check_integer
 from .._utils.limits import Label, Labels
+from .outcomes import Outcome, Truth
 
-CUTOFFS = (1, 3, 5)
 LEVEL = 0.05  # the chance below which a difference counts as more than luck
 
 RATES = ("precision", "recall", "f1")
-CLASS_MEASURES = ("accuracy", "balanced_accuracy", "majority_accuracy")  # of single-label data
-
-
-@dataclass(frozen=True)
-class Conventions:
-    k: Any = CUTOFFS
-    zero_division: int = 0
-    skips_absent: bool = False  # a macro average leaves out the labels that no row has
-
-    def __post_init__(self) -> None:
-        check_choice("zero_division", self.zero_division, (0, 1))
-        given = self.k if np.ndim(self.k) else [self.k]
-        object.__setattr__(self, "k", [check_integer("k", cutoff, 1) for cutoff in given])
-
-
-@dataclass(frozen=True, eq=False)
-class Truth:
-    """Holds the true labels of some rows."""
-
-    Y: Array  # False where unknown
-    known: Array | None = None
-    weights: Array | None = None
-
-    @classmethod
-    def of(cls, problem: Problem) -> Truth:
-        return cls(problem.Y, problem.known, problem.weights)
-
-    def __len__(self) -> int:
-        return len(self.Y)
-
-    def __getitem__(self, rows: Any) -> Truth:
-        return Truth(
-            self.Y[rows], *(None if a is None else a[rows] for a in (self.known, self.weights))
-        )
-
-    def of_label(self, at: int) -> Truth:
-        return Truth(
-            self.Y[:, [at]], None if self.known is None else self.known[:, [at]], self.weights
-        )
-
-    @cached_property
-    def row_weights(self) -> Array:
-        """Give each row's weight, which is 0 for a row without a known label."""
-        weights = np.ones(len(self)) if self.weights is None else self.weights
-        return weights if self.known is None else np.where(self.known.any(axis=1), weights, 0)
-
-    @property
-    def has_classes(self) -> bool:
-        return self.Y.shape[1] > 1 and is_single_label(self.Y, self.known)
-
-    def only_known(self, cells: Array) -> Array:
-        return cells if self.known is None else cells & self.known
-
-    def count(self, cells: Array, axis: int | None) -> Any:
-        """Count marks within each row, or else over the rows by their weights."""
-        if self.weights is None or axis == 1:
-            return np.count_nonzero(cells, axis=axis)
-        counts = self.weights @ cells
-        return counts if axis == 0 else counts.sum()
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """Holds the truth, the predicted labels and the scores, as matrices of rows by labels."""
-
-    truth: Truth
-    predicted: Any  # None from a model that only ranks
-    make_scores: Callable[[], Array] | None
-    conventions: Conventions = Conventions()
-    may_tie: bool = False  # otherwise equal scores rank in the order of their columns
-    probabilities: Array | None = None
-    are_classes: bool = False  # each row of all the data has one label, and not only these rows
-
-    @cached_property
-    def scores(self) -> Array:
-        assert self.make_scores is not None
-        return self.make_scores()
-
-    def __getitem__(self, rows: Array) -> Outcome:
-        return replace(
-            self,
-            truth=self.truth[rows],
-            predicted=None if self.predicted is None else self.predicted[rows],
-            make_scores=self.make_scores and (lambda: self.scores[rows]),
-            probabilities=None if self.probabilities is None else self.probabilities[rows],
-        )
-
-    @cached_property
-    def chosen(self) -> Array:
-        return self.truth.only_known(self.predicted)
-
-    @cached_property
-    def ranked(self) -> Ranked:
-        return Ranked(self.truth.Y, self.scores, self.truth.known, self.may_tie)
-
-
-def joined_outcomes(outcomes: list[Outcome], conventions: Conventions) -> Outcome:
-    """Join the outcomes of different rows."""
-
-    def joined(parts: list[Any]) -> Any:
-        return None if any(part is None for part in parts) else np.concatenate(parts)
-
-    truths = [(each.truth.Y, each.truth.known, each.truth.weights) for each in outcomes]
-    return replace(
-        outcomes[0],
-        truth=Truth(*(joined(list(parts)) for parts in zip(*truths, strict=True))),
-        predicted=joined([each.predicted for each in outcomes]),
-        make_scores=lambda: joined([each.scores for each in outcomes]),
-        conventions=conventions,
-        probabilities=joined([each.probabilities for each in outcomes]),
-    )
+CLASS_MEASURES = ("accuracy", "balanced_accuracy", "majority_accuracy", "mcc")
 
 
 def ratio(part: Any, whole: Any) -> Array:
@@ -144,39 +31,6 @@ def wilson_interval(share: float, doubt: float) -> tuple[float, float]:
     """Give Wilson's interval. `doubt` is its squared count of standard errors, over the trials."""
     middle, reach = share + doubt / 2, (doubt * max(0, share * (1 - share)) + doubt**2 / 4) ** 0.5
     return max(0.0, (middle - reach) / (1 + doubt)), min(1.0, (middle + reach) / (1 + doubt))
-
-
-class Ranked:
-    """Holds each row's known labels, from the best score to the worst.
-
-    Matrices here have a column for each rank. Tied labels all take the worst of their ranks.
-    """
-
-    def __init__(self, truth: Array, scores: Array, known: Array | None, may_tie: bool) -> None:
-        scores = scores if known is None else np.where(known, scores, np.nan)  # which sorts last
-        order, width = ranking(scores), truth.shape[1]
-        self.relevant: Array = np.take_along_axis(truth, order, axis=1)
-        self.counts: Array = truth.sum(axis=1)
-        self.others: Array = (width if known is None else known.sum(axis=1)) - self.counts
-        self.ranks: Array = np.arange(1, width + 1, dtype=np.int32)
-        self.hits: Array = np.cumsum(self.relevant, axis=1, dtype=np.int32)  # down to each rank
-        self.expected: Array = self.relevant  # its relevance, were ties broken at random
-        if may_tie:
-            self._share_ties(np.take_along_axis(scores, order, axis=1))
-
-    def _share_ties(self, ordered: Array) -> None:
-        differs = ordered[:, 1:] != ordered[:, :-1]
-        is_first, is_last = (
-            np.pad(differs, ((0, 0), p), constant_values=True) for p in ((1, 0), (0, 1))
-        )
-        before = np.maximum.accumulate(np.where(is_first, self.ranks - 1, 0), axis=1)
-        ends = np.where(is_last, self.ranks, len(self.ranks))
-        self.ranks = np.minimum.accumulate(ends[:, ::-1], axis=1)[:, ::-1]
-        hits = np.pad(self.hits, ((0, 0), (1, 0)))
-        self.hits = np.take_along_axis(hits, self.ranks, axis=1)
-        self.expected = (self.hits - np.take_along_axis(hits, before, axis=1)) / (
-            self.ranks - before
-        )
 
 
 class Measure(NamedTuple):
@@ -216,6 +70,11 @@ def measure_named(name: Any) -> Measure | None:
 def checked_measure(name: Any) -> Measure:
     if (measure := measure_named(name)) is not None:
         return measure
+    if re.search(r"pr_?auc|au_?pr|average_precision|^m?ap$", str(name).lower()):
+        raise ValueError(
+            f"unknown metric {name!r}; the area under the precision-recall curve is "
+            "macro_pr_auc, or micro_pr_auc for all labels together"
+        )
     if "auc" in str(name).lower():
         raise ValueError(f"unknown metric {name!r}; the area under the ROC curve is macro_auc")
     raise ValueError(
@@ -233,7 +92,7 @@ def check_suits(name: str, has_classes: bool, labels: int) -> None:
     if name == "average_precision" and labels <= (2 if has_classes else 1):
         raise ValueError(
             "average_precision is Mulan's measure, which ranks the labels within a row, and not "
-            "scikit-learn's average_precision_score; to rank the rows of two classes, use macro_auc"
+            "scikit-learn's average_precision_score, which is macro_pr_auc here"
         )
 
 
@@ -347,6 +206,29 @@ def majority_accuracy(outcome: Outcome) -> Any:
     return Y[:, (outcome.truth.row_weights @ Y).argmax()] & (Y.sum(axis=1) == 1)
 
 
+@measure_of("rankings")
+def mcc(outcome: Outcome) -> Any:
+    return mcc_from(outcome.truth.row_weights @ np.hstack(class_cells(outcome)))
+
+
+def class_cells(outcome: Outcome) -> list[Array]:
+    """Mark the right, the true and the predicted class of each row."""
+    Y, chosen = outcome.truth.Y, outcome.predicted
+    if outcome.make_scores is not None and (chosen is None or not is_single_label(chosen)):
+        chosen = top(outcome.scores, 1)
+    return [Y & chosen, Y, chosen]
+
+
+def mcc_from(counts: Array) -> Array:
+    """Compute Matthews' coefficient from sums of `class_cells`, which stand side by side."""
+    right, true, predicted = np.split(counts, 3, axis=-1)
+    rows = true.sum(axis=-1)
+    spreads = [rows**2 - (each**2).sum(axis=-1) for each in (true, predicted)]
+    varies = np.minimum(*spreads) > 1e-12 * rows**2
+    agreement = rows * right.sum(axis=-1) - (true * predicted).sum(axis=-1)
+    return ratio(agreement * varies, np.sqrt(spreads[0] * spreads[1] * varies))
+
+
 @measure_of("rankings", is_loss=True)
 def ranking_loss(outcome: Outcome) -> Any:
     return ratio(error_set_size(outcome), outcome.ranked.counts * outcome.ranked.others)
@@ -380,24 +262,64 @@ def average_precision(outcome: Outcome) -> Any:
     return np.where(ranked.counts > 0, ratio(precisions, ranked.counts), np.nan)
 
 
-@measure_of("rankings")
-def micro_auc(outcome: Outcome) -> Any:
-    """Pool all cells. Two classes have one score, which must not be ranked against its mirror."""
-    if outcome.are_classes and outcome.truth.Y.shape[1] == 2:
-        return macro_auc(outcome)
-    auc = _auc(outcome, slice(None))
-    return np.nan if auc is None else auc
+def _roc_area(present: Array, absent: Array) -> float | None:
+    if not absent[-1]:
+        return None
+    return float(np.diff(absent) @ (present[1:] + present[:-1]) / 2 / present[-1] / absent[-1])
 
 
-@measure_of("rankings")
-def macro_auc(outcome: Outcome) -> Any:
-    aucs = [auc for auc in label_aucs(outcome) if auc is not None]
-    return np.mean(aucs) if aucs else np.nan
+def _precision_recall_area(present: Array, absent: Array) -> float:
+    return float(np.diff(present) @ ratio(present, present + absent)[1:] / present[-1])
+
+
+def _area(outcome: Outcome, columns: slice, area: Any) -> float | None:
+    """Give `area` the weight of the present and of the absent cells above each cut, from 0."""
+    truth, scores = outcome.truth, outcome.scores[:, columns]
+    weights = np.broadcast_to(truth.row_weights[:, None], scores.shape)
+    present = truth.Y[:, columns]
+    absent = ~present if truth.known is None else ~present & truth.known[:, columns]
+    if not weights[present].any():
+        return None
+    # Both curves turn only at a present cell, so a cut above and one below each will do.
+    cuts, above = np.unique(scores[present]), []
+    for cells in (present, absent):
+        places = sum(np.searchsorted(cuts, scores[cells], side) for side in ("left", "right"))
+        by_place = np.bincount(places, weights[cells], 2 * len(cuts) + 1)
+        above.append(np.append(0, by_place[::-1].cumsum()))
+    result: float | None = area(*above)
+    return result
+
+
+def _label_areas(outcome: Outcome, area: Any) -> list[float | None]:
+    return [_area(outcome, slice(at, at + 1), area) for at in range(outcome.truth.Y.shape[1])]
+
+
+def _mean_area(outcome: Outcome, area: Any, pools: bool) -> Any:
+    """Average over the labels, or pool their cells. Two classes have one score: the rarer one's."""
+    truth = outcome.truth
+    if outcome.are_classes and truth.Y.shape[1] == 2:
+        rare = outcome.rare_class
+        areas = [_area(outcome, slice(rare, rare + 1), area)]
+    else:
+        areas = [_area(outcome, slice(None), area)] if pools else _label_areas(outcome, area)
+    defined = [each for each in areas if each is not None]
+    return np.mean(defined) if defined else np.nan
+
+
+_AREAS = {"auc": _roc_area, "pr_auc": _precision_recall_area}
+for _name, _average in product(_AREAS, ("micro", "macro")):
+    _function = partial(_mean_area, area=_AREAS[_name], pools=_average == "micro")
+    measure_of("rankings", name=f"{_average}_{_name}")(_function)
 
 
 @measure_of("rankings")
 def precision_at(outcome: Outcome, cutoff: int) -> Any:
     return outcome.ranked.expected[:, :cutoff].sum(axis=1) / cutoff
+
+
+@measure_of("rankings")
+def recall_at(outcome: Outcome, cutoff: int) -> Any:
+    return ratio(cutoff * precision_at(outcome, cutoff), outcome.ranked.counts)
 
 
 @measure_of("rankings")
@@ -432,30 +354,11 @@ def _mean_of_known(truth: Truth, cells: Array) -> Any:
     return truth.row_weights @ cells.sum(axis=1, where=known) / total if total else np.nan
 
 
-def label_aucs(outcome: Outcome) -> list[float | None]:
-    return [_auc(outcome, slice(at, at + 1)) for at in range(outcome.truth.Y.shape[1])]
-
-
-def _auc(outcome: Outcome, columns: slice) -> float | None:
-    truth, scores = outcome.truth, outcome.scores[:, columns]
-    present = truth.Y[:, columns]
-    absent = ~present if truth.known is None else ~present & truth.known[:, columns]
-    weights = np.broadcast_to(truth.row_weights[:, None], scores.shape)
-    order = np.argsort(negative := scores[absent])
-    below = np.append(0, np.cumsum(weights[absent][order]))
-    if not (below[-1] and weights[present].any()):
-        return None
-    low, high = (
-        np.searchsorted(negative[order], scores[present], side) for side in ("left", "right")
-    )
-    return float(np.average(below[low] + below[high], weights=weights[present]) / 2 / below[-1])
-
-
 def per_label_report(outcome: Outcome, labels: Labels) -> dict[Label, dict[str, Any]]:
     columns: dict[str, Any] = {"support": outcome.truth.count(outcome.truth.Y, 0).tolist()}
     if outcome.predicted is not None:
         columns |= {rate: rate_of(outcome, rate, 0).tolist() for rate in RATES}
     if outcome.make_scores is not None:
-        columns["auc"] = label_aucs(outcome)
+        columns |= {name: _label_areas(outcome, area) for name, area in _AREAS.items()}
     rows = zip(labels, *columns.values(), strict=True)
     return {label: dict(zip(columns, row, strict=True)) for label, *row in rows}

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._core.fit import held_out
-from .._core.job import NoSolutionError, Split, make_job, numbers_of
+from .._core.job import Split, make_job, numbers_of
 from .._core.kernels.functions import kernel_named
+from .._core.options import NoSolutionError
 from .._core.workspace import Workspace, workspace_for
 from .._data.problem import Problem, Recipe
 from .._utils.arrays import first_twins, used_columns
@@ -22,8 +23,8 @@ from .._utils.progress import Progress, announce
 from .folds import sample_of, splits_for
 from .goal import Goal
 from .grid import ALONG_RIDGE, COST_STEPS, STEPS, Grid, Step
-from .measures import Truth
 from .order import STRETCHES, stretches_of
+from .outcomes import Truth
 from .trials import Trial, baseline_for, best_of, trial_of
 
 if TYPE_CHECKING:

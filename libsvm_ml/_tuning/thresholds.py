@@ -11,7 +11,8 @@ from .._core.classifier import Classifier
 from .._core.options import LabelCounts
 from .._core.voting import Tally
 from .._utils.arrays import Array, Matrix
-from .measures import Outcome, Truth, ratio, score_outcome
+from .measures import ratio, score_outcome
+from .outcomes import Outcome, Truth
 
 # Margins put the classes at -1 and +1. A high precision may need more.
 _OFFSETS, _HIGH_OFFSETS = np.linspace(-1, 1, 81).round(3), np.linspace(-1, 2.5, 141).round(3)

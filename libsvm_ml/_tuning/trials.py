@@ -18,7 +18,8 @@ from .._data.problem import Problem, Recipe
 from .._utils.arrays import Array
 from .cross_validation import outcome_of, rows_of
 from .goal import Goal
-from .measures import CLASS_MEASURES, Conventions, Outcome, Truth, score_outcome, wilson_interval
+from .measures import CLASS_MEASURES, score_outcome, wilson_interval
+from .outcomes import Conventions, Outcome, Truth
 from .thresholds import label_offsets, precise_offset, shared_offset
 
 _PARTS = 20

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 from .. import __version__
 from .._dropin.flags import FLAGS, Flag, add_flags, joined, number_words, several
-from .._utils.names import COLUMN_KINDS, SCALINGS, STRATEGIES
+from .._utils.names import COLUMN_KINDS, LOSSES, SCALINGS, STRATEGIES
 
 PROGRAM = "libsvm-ml"
 _Add = Callable[..., None]
@@ -169,6 +169,7 @@ def _training(
     add = _adder(parser.add_argument_group("further options"))
     strategies = f"{', '.join(STRATEGIES)} (pairwise if each row has one label, else calibrated)"
     add("--strategy", strategies, "NAME", choices=STRATEGIES)
+    add("--loss", "squared_hinge ranks rare labels better (hinge)", choices=LOSSES)
     balanced = "balanced weights labels by their rarity (none)"
     add("--class-weight", balanced, f"balanced|none{more}", type=weighting)
     add(
@@ -263,7 +264,13 @@ def _weights(add: _Add) -> None:
 
 
 def _conventions(add: _Add) -> None:
-    add("--at", "cut-offs of precision and nDCG (1,3,5)", "K,...", type=_counts, default=[1, 3, 5])
+    add(
+        "--at",
+        "cut-offs of precision, recall and nDCG (1,3,5)",
+        "K,...",
+        type=_counts,
+        default=[1, 3, 5],
+    )
     _zero_division(add)
 
 

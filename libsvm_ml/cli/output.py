@@ -12,19 +12,22 @@ import numpy as np
 
 from .._api.training import Tuning, is_chosen, stage_of
 from .._data.description import aligned_text
-from .._tuning.measures import CLASS_MEASURES, LEVEL, Outcome, Truth, checked_measure, score_outcome
+from .._tuning.measures import CLASS_MEASURES, LEVEL, checked_measure, score_outcome
+from .._tuning.outcomes import Outcome, Truth
 from .._utils.arrays import Array, format_numbers
 from .._utils.limits import Label, Labels
 from .table_output import inert
 
-_OF_CLASSES: tuple[str, ...] = (
+_OF_CLASSES = (
     *CLASS_MEASURES,
     "macro_precision",
     "macro_recall",
     "macro_f1",
     "macro_auc",
+    "macro_pr_auc",
+    "brier",
+    "log_loss",
 )
-_OF_CLASSES += ("brier", "log_loss")
 _MOST_CONFUSED = 20  # classes, whose matrix still fits a screen
 
 

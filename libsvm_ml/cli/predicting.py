@@ -33,7 +33,7 @@ from .._data.request import Request
 from .._dropin.conventions import accuracy_line, predict_upstream
 from .._dropin.objects import TrainedModel
 from .._tuning import measures
-from .._tuning.measures import Outcome, Truth
+from .._tuning.outcomes import Outcome, Truth
 from .._utils.arrays import Array, dense, format_numbers, to_indexed
 from .._utils.files import replacing, table_suffix
 from .._utils.findings import added_up

@@ -22,7 +22,7 @@ from .._core.model_file.trailer import is_model_file
 from .._data.dataset import dataset_facts
 from .._data.description import as_prose
 from .._data.inputs import features_for
-from .._tuning.measures import Conventions
+from .._tuning.outcomes import Conventions
 from .._tuning.thresholds import precision_recall_curve
 from .._utils.files import naming
 from .inputs import (

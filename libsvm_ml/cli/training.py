@@ -31,8 +31,8 @@ from .._dropin.flags import FLAGS
 from .._dropin.objects import keywords_of, parameter_of, save_trained
 from .._tuning.cross_validation import cross_validated
 from .._tuning.goal import Goal
-from .._tuning.measures import Conventions, Truth
 from .._tuning.order import IN_ORDER, is_in_order
+from .._tuning.outcomes import Conventions, Truth
 from .._utils.checks import check_integer
 from .._utils.files import is_standard_output, naming
 from .._utils.names import COLUMN_KINDS, KERNELS, SCALINGS
@@ -58,7 +58,7 @@ _OF_READING = (
     *("decimal", "encoding", "sheet", "embed", "like"),
 )
 _OF_CLASSIFIERS = (
-    *("strategy", "scale", "column_weights", "threshold", "pair_C", "class_weight"),
+    *("strategy", "loss", "scale", "column_weights", "threshold", "pair_C", "class_weight"),
     *("scheduler", "min_labels", "groups", "weights", "like"),
 )
 

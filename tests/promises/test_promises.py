@@ -14,7 +14,7 @@ import libsvm_ml as ml
 
 MODELS = ROOT / "tests/stored/v1"
 SVM = (
-    "kernel='rbf', C=1.0, gamma='scale', degree=3, coef0=0.0, nu=None, tol=0.001, class_weight=None, "
+    "kernel='rbf', loss='hinge', C=1.0, gamma='scale', degree=3, coef0=0.0, nu=None, tol=0.001, class_weight=None, "
     "probability=False, pair_C=None, seed=0, n_jobs=None, memory_mb=None"
 )
 OF_SVC = (
@@ -36,7 +36,7 @@ SIGNATURES = {
     "compare": "truth, predicted, *, metric=None, groups=None, seed=0",
     "measure": "truth, predicted=None, scores=None, *, probabilities=None, labels=None, k=(1, 3, 5), zero_division=0, per_label=False",
     "Model.shift_threshold": "self, by",
-    "estimators.TunedSVC": "*, metric=None, folds=None, cv=None, thorough=None, per_pair=False, min_precision=None, "
+    "estimators.TunedSVC": "*, metric=None, folds=None, cv=None, shuffle=None, loss=None, thorough=None, per_pair=False, min_precision=None, "
     "zero_division=0, strategy=None, kernel='rbf', C=None, gamma=None, degree=3, coef0=0.0, nu=None, "
     "tol=None, class_weight=None, probability=False, scale='auto', threshold=None, seed=0, "
     "random_state=None, n_jobs=None, memory_mb=None, progress=False, categorical=None, numeric=None, text=None, multivalued=None, column_weights=None, embed=None",
@@ -71,7 +71,7 @@ SIGNATURES = {
 }
 COMMON = "--labels --tags --tag-separator --ignore --categorical --numeric --text --multivalued --date --decimal --no-header --encoding --sheet --embed --blank-is-no --jobs --memory-mb -q --help"
 TRAINING = (
-    "-s -t -d -r -n -e -m -h -b -wi -c -g -v --strategy --class-weight --threshold --seed "
+    "-s -t -d -r -n -e -m -h -b -wi -c -g -v --strategy --loss --class-weight --threshold --seed "
     "--scheduler --scale --groups --weights --min-labels --column-weight --shuffle --no-shuffle"
 )
 FLAGS = {
@@ -90,7 +90,8 @@ MEASURES = (
     "hamming_loss subset_accuracy example_accuracy example_precision example_recall example_f1 "
     "micro_precision micro_recall micro_f1 macro_precision macro_recall macro_f1 ranking_loss "
     "error_set_size is_error one_error coverage average_precision micro_auc macro_auc "
-    "precision_at_1 precision_at_3 precision_at_5 ndcg_at_1 ndcg_at_3 ndcg_at_5"
+    "precision_at_1 precision_at_3 precision_at_5 ndcg_at_1 ndcg_at_3 ndcg_at_5 "
+    "micro_pr_auc macro_pr_auc recall_at_1 recall_at_3 recall_at_5"
 )
 
 
@@ -123,7 +124,14 @@ def test_the_keys_of_results():
     assert best.table[0].keys() >= {"strategy", "scale", "gamma", "C", "threshold", "score"}
     report = ml.evaluate(best.model, X, Y, per_label=True)
     assert report.keys() >= set(MEASURES.split())
-    assert report["per_label"][0].keys() >= {"support", "precision", "recall", "f1", "auc"}
+    assert report["per_label"][0].keys() >= {
+        "support",
+        "precision",
+        "recall",
+        "f1",
+        "auc",
+        "pr_auc",
+    }
     spreads = {name + suffix for name in MEASURES.split() for suffix in ("", "_std")}
     assert ml.cross_validate(X, Y, **best.params).keys() >= spreads
 

@@ -143,7 +143,9 @@ def test_a_cluster_gives_the_same_results(client):
 
     def results():
         tuned = ml.tune(X, Y, C=[1, 4], gamma=[0.1, 0.3], folds=3)
-        return saved(ml.train(X, Y, probability=True)), ml.cross_validate(X, Y), tuned.table
+        squared = saved(ml.train(X, Y, loss="squared_hinge", class_weight="balanced"))
+        hinge = saved(ml.train(X, Y, probability=True))
+        return hinge, squared, ml.cross_validate(X, Y), tuned.table
 
     expected, before = results(), len(result_sizes(client))
     with joblib.parallel_config("dask"):

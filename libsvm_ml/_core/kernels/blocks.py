@@ -24,8 +24,8 @@ from .dual import Dual
 from .functions import Kernel, Rows
 from .precision import Audit, Single, correct_pulls, in_single_precision
 from .rows import KernelRows, memory_for
-from .steps import step, table_for
-from .tables import Budget, Solvers, Source, WholeSolves, runs
+from .steps import Step, step, table_for
+from .tables import Budget, Solvers, Source, WholeSolves, bytes_for, runs
 
 _log = logging.getLogger("libsvm_ml.blocks")
 
@@ -40,7 +40,7 @@ _BLOCK_BYTES = 72  # for each pair of its rows: the values, LibSVM's table and i
 _STORE_SHARE = 0.85  # of the budget, for kernel rows
 _BROAD_SHARE = 0.3  # of all rows; a smaller subproblem would use too little of a stored row
 
-# The loop. docs/benchmarks.md has what each rule saves.
+# The loop
 _FIRST_ROWS = 1000  # of each round in the first pass
 _NEAR_ROWS = 3000  # beside the free ones, that a later round keeps up to date
 _ROUND_GAIN = 4  # the factor by which a round lowers the gap among its rows
@@ -48,6 +48,8 @@ _SWEEPS = 8  # over its rows, after which a round ends anyway
 _LEAST_GAIN, _MOST_GAIN = 4, 50  # the factor by which a step lowers the gap within its block
 _EFFICIENT_BATCH = 48  # kernel rows; fewer take nearly as long to compute
 _PATIENCE = 5  # rounds without progress
+_RIDGE_GAIN = 30  # the factor by which a step lowers the gap within a random block
+_RIDGE_KEPT_ROWS = 8000  # of a round; more would take gigabytes, and save little time
 
 
 def fewest_rows_for_blocks(
@@ -132,13 +134,19 @@ class Blockwise(Source):
         self, counts: Array, costs: Array, ridge: Array | None, settings: Settings
     ) -> Solved:
         """Solve one subproblem in one call of LibSVM, on this thread's share of the budget."""
-        left = self._small.budget
-        share = Budget(nbytes=left.nbytes * self.cores.each / left.threads, threads=self.cores.each)
         sizes = np.count_nonzero(counts, axis=1)
-        source = WholeSolves(self.rows, self.kernel, share, sizes, 1, ridge is not None)
+        source = WholeSolves(self.rows, self.kernel, self._share, sizes, 1, ridge is not None)
         with closing(source.solvers(counts, settings)) as solvers:
             _, solver = next(solvers)
             return solver(counts, costs, ridge)
+
+    def has_room_for_table(self, rows: int) -> bool:
+        return bool(bytes_for(rows) <= self._small.budget.nbytes / self._small.budget.threads)
+
+    @property
+    def _share(self) -> Budget:
+        left, threads = self._small.budget, self.cores.each
+        return Budget(nbytes=left.nbytes * threads / left.threads, threads=threads)
 
 
 @dataclass(eq=False)
@@ -152,10 +160,12 @@ class _Values:
     memory: Array | None = None  # else the room in which each round keeps its own kernel rows
     _of_round: KernelRows | None = None
 
-    def kept(self, rows: Array) -> tuple[KernelRows, Array | slice]:
+    def kept(self, rows: Array, most: float = math.inf) -> tuple[KernelRows, Array | slice]:
         """Give kernel rows that are read many times, and the places of these rows in them."""
         if self.store:
             return self.store
+        if len(rows) > most:
+            return KernelRows(self.rows, self.kernel, rows), slice(None)
         if not (self._of_round and np.array_equal(self._of_round.columns, rows)):
             self._of_round = KernelRows(self.rows, self.kernel, rows, self.memory)
         return self._of_round, slice(None)
@@ -187,20 +197,21 @@ class _BlockSolver:
     def _solve(self, counts: Array, costs: Array, ridge: Array | None) -> Solved:
         own_ridge = None if ridge is None else ridge[self._rows]
         dual = Dual(self._rows, self._sides, np.abs(counts[self._rows]), costs, own_ridge)
-        if self._source.is_badly_scaled(dual):
+        may_go_whole = ridge is None or self._source.has_room_for_table(len(dual))
+        if may_go_whole and self._source.is_badly_scaled(dual):
             _log.debug("C times the kernel values is huge, so LibSVM solves all rows at once")
             return self._source.solve_whole(counts[None], costs[None], ridge, self._settings)
         self._iterations, self._shown = 0, 0.0
         # 1. Start from an earlier fold or cost, or else pass over the rows in a random order.
         if self._earlier is not None:
             self._start_from(self._earlier, dual)
-        elif not self._values.store:
+        elif not self._values.store and ridge is None:
             self._pass_over(dual)
         # 2. Improve the rows near the margin, round after round.
         has_converged = self._converge(dual)
         self._show(1)
         # 3. What blocks cannot finish, LibSVM solves whole.
-        if not has_converged:
+        if may_go_whole and not has_converged:
             _log.debug("blocks make no progress, so LibSVM solves all rows at once")
             return self._source.solve_whole(counts[None], costs[None], ridge, self._settings)
         # A solution on all rows is nearer to each fold than the folds are to each other.
@@ -209,7 +220,7 @@ class _BlockSolver:
         coef = np.zeros((1, len(counts)))
         coef[0, dual.rows] = dual.coef
         rho, iterations = np.array([-dual.level()]), np.array([self._iterations])
-        return Solved(sparse.csr_array(coef), rho, iterations, capped=0)
+        return Solved(sparse.csr_array(coef), rho, iterations, capped=int(not has_converged))
 
     def _converge(self, dual: Dual) -> bool:
         """Run rounds until LibSVM's own stopping rule holds on all rows. Give False at a stall."""
@@ -235,7 +246,10 @@ class _BlockSolver:
             self._values = source.values_for(self._rows, None)
             correct_pulls(dual, np.arange(len(dual)), source.rows, source.kernel, self._threads)
         part = dual[near]
-        self._improve(part, goal)
+        if dual.ridge is None:
+            self._improve(part, goal)
+        else:
+            self._sweep(part, goal)
         moved, change = dual.move(near, part.coef)
         dual.pull[near] = part.pull
         if len(near) < len(dual) and len(moved):
@@ -262,19 +276,43 @@ class _BlockSolver:
             chosen = np.append(dual.most_urgent(size - len(kept), kept), kept)
             in_order = np.sort(chosen)
             block = dual[in_order]
-            tol = max(min(gap / gain, 0.5), self._settings.tol / 4)
-            settings = replace(self._settings, tol=tol, cache_bytes=self._table.nbytes)
             if self._values.store:
                 self._fetch(block.rows, dual, values)
-            K = values.square(block.rows, self._threads)
-            coef, iterations, stretch = step(block, K, stretch, self._table, settings)
+            coef, iterations, stretch = self._step(block, values, gap / gain, stretch)
             moved, change = dual.move(in_order, coef)
             dual.pull -= values.times(moved, change, self._threads)[places]
-            self._iterations += iterations
             # A block is worth about one iteration for each row, so easy ones are solved further.
             gain = np.clip(gain * 1.5 if iterations < size else gain / 1.5, _LEAST_GAIN, _MOST_GAIN)
             if self._values.store and gap > 1:
                 self._show(self._shown + (0.5 - self._shown) * size / max(size, len(dual)))
+
+    def _sweep(self, dual: Dual, goal: float) -> None:
+        """Have LibSVM solve these rows in random blocks.
+
+        Under a ridge most rows are free. The worst violators then lie close together, and a block
+        of them would undo what the last one did.
+        """
+        values, places = self._values.kept(dual.rows, _RIDGE_KEPT_ROWS)
+        count = math.ceil(len(dual) / self._source.block_rows)
+        for _ in range(_SWEEPS):
+            gap = dual.gap()
+            if gap < goal or self._is_exhausted:
+                return
+            for chosen in map(np.sort, np.array_split(self._rng.permutation(len(dual)), count)):
+                coef = self._step(dual[chosen], values, gap / _RIDGE_GAIN, 1.0).coef
+                moved, change = dual.move(chosen, coef)
+                dual.pull -= values.times(moved, change, self._threads)[places]
+
+    def _step(self, block: Dual, values: KernelRows, tol: float, stretch: float) -> Step:
+        tol = max(min(tol, 0.5), self._settings.tol / 4)
+        if block.gap() < tol:
+            return Step(block.coef, 0, stretch)
+        settings = replace(self._settings, tol=tol, cache_bytes=self._table.nbytes)
+        taken = step(
+            block, values.square(block.rows, self._threads), stretch, self._table, settings
+        )
+        self._iterations += taken.iterations
+        return taken
 
     def _fetch(self, rows: Array, dual: Dual, store: KernelRows) -> None:
         """Fill up a small batch of missing kernel rows with the rows nearest to the margin."""
@@ -291,6 +329,9 @@ class _BlockSolver:
 
         A lasting store holds each kernel row whole, so with one it costs little to take all rows.
         """
+        if dual.ridge is not None and not self._values.store:
+            is_near = dual.sides * (dual.pull - dual.level()) > -dual.gap() / _ROUND_GAIN
+            return np.flatnonzero(dual.is_free | (is_near & (dual.copies > 0)))
         free = np.flatnonzero(dual.is_free)
         if self._values.store or 2 * (len(free) + _NEAR_ROWS) > len(dual):
             return np.arange(len(dual))
@@ -307,6 +348,8 @@ class _BlockSolver:
     def _start_from(self, earlier: Dual, dual: Dual) -> None:
         """Scale its coefficients to the new costs, and drop those of the rows that have left."""
         ratio = dual.costs[0] / earlier.costs[0]
+        if dual.ridge is not None:
+            ratio = min(ratio, 1)  # without a box, coefficients grow far more slowly than C
         dual.coef = ratio * earlier.coef
         dual.pull = dual.aims() - ratio * (earlier.aims() - earlier.pull)
         coef = dual.coef.clip(dual.lowest, dual.highest)

@@ -56,7 +56,8 @@ class Dual:
 
     def within_bounds(self, coef: Array, scale: float = 0) -> Array:
         """Put coefficients onto a bound that they miss only by rounding, as on this scale."""
-        rounding = 1e-12 * (scale + np.abs(self.coef))
+        scales = scale if self.ridge is None else np.minimum(scale, 1 / self.ridge)
+        rounding = 1e-12 * (scales + np.abs(self.coef))
         coef = np.where(coef < self.lowest + rounding, self.lowest, coef)
         return np.where(coef > self.highest - rounding, self.highest, coef)
 
@@ -66,7 +67,9 @@ class Dual:
 
     @property
     def least_cost(self) -> float:
-        return float(self.costs.min() if self.ridge is None else 0.5 / np.median(self.ridge))
+        if self.ridge is None:
+            return float(self.costs.min())
+        return float(0.5 / np.median(self.ridge[self.copies > 0]))
 
     @property
     def is_free(self) -> Array:

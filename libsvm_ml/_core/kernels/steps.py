@@ -20,6 +20,7 @@ _EXTRA_ROWS = 4  # of a table: two slack variables, the anchor and its counterwe
 # many times the move that the gap calls for, since a small reach serves LibSVM better.
 _SHORT_SHARE, _REACH_IN_MOVES = 0.25, 30
 _STIFFNESS = 0.2  # of the spring that holds the sum, relative to the kernel's own curvature
+_SLIVER = 1e-3  # of the reach
 _STRIP = 128  # rows of a table, which stay in the processor's cache
 
 
@@ -47,11 +48,15 @@ def step(block: Dual, K: Array, stretch: float, table: KernelTable, settings: Se
     K, pull = _centred(K, middle), block.pull - middle @ block.pull
     # 2. The reach is LibSVM's C.
     curvature = max(float(K.diagonal().mean()), 1e-30)
-    if block.ridge is not None:
-        K[np.diag_indices_from(K)] += block.ridge
-        curvature += float(np.median(block.ridge))
     rooms = np.append(below[block.may_fall], above[block.may_rise])
     usual_room = np.quantile(rooms, _SHORT_SHARE, method="lower")
+    if block.ridge is not None:
+        K[np.diag_indices_from(K)] += block.ridge
+        # A row with a large ridge hardly moves, so it counts for little.
+        ease = 1 / (curvature + block.ridge)
+        curvature = ease.sum() / (ease @ ease)
+        ease = np.append(ease[block.may_fall], ease[block.may_rise])[rooms.argsort()]
+        usual_room = np.sort(rooms)[np.searchsorted(ease.cumsum(), _SHORT_SHARE * ease.sum())]
     reach = min(usual_room, _REACH_IN_MOVES * block.gap() / curvature)
     reach = min(stretch * reach, rooms.max())
     # 3. LibSVM would overlook a violator that has little room, so that starts at its bound.
@@ -59,6 +64,8 @@ def step(block: Dual, K: Array, stretch: float, table: KernelTable, settings: Se
     is_overlooked = (np.abs(pull) > settings.tol / 2) & (ahead < reach / 2)
     is_overlooked &= np.abs(pull) * ahead < settings.tol * reach
     start = np.where(is_overlooked, np.where(pull < 0, block.lowest, block.highest), block.coef)
+    if block.ridge is not None:  # a sliver of room under a large ridge would make LibSVM zigzag
+        start[depth < _SLIVER * reach] = 0
     # 4. Variables are scaled to their room, which frees their sum. A spring pulls that back.
     spring = _STIFFNESS * max(curvature, block.gap() / reach / 10)
     head_start = start - block.coef

@@ -203,7 +203,12 @@ class WholeSolves(Source):
                         yield run, solver
 
     def _solve_by_support(
-        self, shares: list[float], settings: Settings, counts: Array, costs: Array, ridge: Array | None
+        self,
+        shares: list[float],
+        settings: Settings,
+        counts: Array,
+        costs: Array,
+        ridge: Array | None,
     ) -> Solved:
         """Build a table only if many rows will be support vectors.
 

@@ -32,7 +32,7 @@ from .stock_format import format_stock, parse_stock
 
 _PREFIX = "#libsvm_ml="
 _PLAIN_FIELDS = ("min_labels", "rare", "is_shifted")
-VERSION = 6
+VERSION = 7
 
 
 @contextmanager
