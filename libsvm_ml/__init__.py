@@ -9,7 +9,7 @@ from typing import Any as _Any
 
 from . import _compat
 
-__version__ = "0.6.0"
+__version__ = "0.7.0"
 __all__ = [
     "Dataset",
     "Model",

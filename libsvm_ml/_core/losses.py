@@ -14,6 +14,8 @@ from .merger import Solved
 from .options import NoSolutionError, Options
 from .weights import as_copies
 
+# A smaller cost would move no value noticeably, and could make LibSVM go round in circles.
+_NEGLIGIBLE = 1e-9
 _LARGEST_RIDGE = 1e24  # LibSVM's cache is single precision, and blocks multiply this by 1e9
 
 
@@ -85,7 +87,8 @@ class SquaredHinge(Loss):
         parts = []
         for run in slices(len(counts), len(counts) if is_one_cost else 1):
             own_costs = weights * np.where(counts[run.start] > 0, *costs[run.start])
-            ridge = 0.5 / np.maximum(own_costs, 0.5 / _LARGEST_RIDGE)
+            least = max(_NEGLIGIBLE * min(own_costs.max(), 1), 0.5 / _LARGEST_RIDGE)
+            ridge = 0.5 / np.maximum(own_costs, least)
             # The optimum costs less than f = 0 does, which keeps each coefficient below this box.
             box = 2 * own_costs.max() * math.sqrt(rows)
             solved = solver(counts[run], np.full_like(costs[run], box), ridge)

@@ -137,7 +137,8 @@ def test_results_of_cross_predict_are_compared_by_any_measure():
     X, Y = tagged()
     good, blind = (ml.cross_predict(each, Y, probability=True) for each in (X, X[::-1]))
     expected = ml.measure(Y, good.predicted, good.margins, probabilities=good.probabilities)
-    for metric in expected.keys() - {"precision_at_3", "precision_at_5"}:  # of three labels
+    of_all_three = {f"{rate}_at_{k}" for rate in ("precision", "recall") for k in (3, 5)}
+    for metric in expected.keys() - of_all_three:
         report = ml.compare(Y, {"good": good, "blind": blind, "same": good}, metric=metric)
         assert report["good"]["score"] == pytest.approx(expected[metric])
         assert report["good"]["interval"][0] < expected[metric] < report["good"]["interval"][1]
@@ -208,13 +209,15 @@ def test_labels_are_refused_where_scores_are_needed():
         assert ml.compare(Y, {"m": scores}, metric="ranking_loss")["m"]["score"] == 0
 
 
-@pytest.mark.parametrize("metric", ["average_precision", "roc_auc"])
-def test_scikit_learns_names_for_two_classes_lead_to_the_measure_that_was_meant(metric):
+@pytest.mark.parametrize(
+    ("metric", "meant"), [("average_precision", "macro_pr_auc"), ("roc_auc", "macro_auc")]
+)
+def test_scikit_learns_names_for_two_classes_lead_to_the_measure_that_was_meant(metric, meant):
     X, Y = tagged()
     y = Y[:, 0] * 1
-    with pytest.raises(ValueError, match="macro_auc"):
+    with pytest.raises(ValueError, match=meant):
         ml.compare(y, {"m": X[:, 0]}, metric=metric)
-    with pytest.raises(ValueError, match="macro_auc"):
+    with pytest.raises(ValueError, match=meant):
         ml.tune(X, y, metric=metric)
     score = ml.compare(y, {"m": X[:, 0]}, metric="macro_auc")["m"]["score"]
     assert score == pytest.approx(metrics.roc_auc_score(y, X[:, 0]))

@@ -113,6 +113,10 @@ def test_the_report(cli):
             "majority_accuracy": majority,
             **dict(zip(("macro_precision", "macro_recall", "macro_f1"), rates, strict=False)),
             "macro_auc": metrics.roc_auc_score(truth, -model.decision_values(frame)[:, 0]),
+            "macro_pr_auc": metrics.average_precision_score(
+                truth == model.labels[1], -model.decision_values(frame)[:, 0]
+            ),
+            "mcc": metrics.matthews_corrcoef(truth, predicted),
         },
         abs=1e-4,
     )

@@ -212,4 +212,4 @@ def test_a_model_of_an_earlier_release_is_trained_again(path, capsys):
     old, data = (ROOT / "tests/stored" / (path + end) for end in ("-tags.model", ".csv"))
     assert main(["train", "--like", str(old), str(data), "new.model"]) == 0
     assert "does not know" not in capsys.readouterr().err
-    assert ml.load_model("new.model").params == ml.load_model(old).params
+    assert ml.load_model("new.model").params == {"loss": "hinge"} | ml.load_model(old).params

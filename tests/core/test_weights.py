@@ -163,7 +163,7 @@ def test_only_a_cap_that_matters_gives_a_warning(recwarn):
     ml.train(X, y, kernel="linear", sample_weight=weights)
     assert not recwarn
     y[20] = 1
-    with pytest.warns(UserWarning, match="clip the weights at 25 times the median"):
+    with pytest.warns(UserWarning, match="over 25 times the median.*squared_hinge"):
         ml.train(X, y, kernel="linear", C=0.01, class_weight={0: 50}, sample_weight=weights)
 
 

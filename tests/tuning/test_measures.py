@@ -75,7 +75,10 @@ def test_evaluate_measures_what_the_model_predicts():
         *SET_MEASURES,
         *RANKING_MEASURES,
         "precision_at_2",
+        "recall_at_2",
         "ndcg_at_2",
+        "micro_pr_auc",
+        "macro_pr_auc",
         "per_label",
     }
     assert report["ranking_loss"] == pytest.approx(metrics.label_ranking_loss(Y, model.scores(X)))

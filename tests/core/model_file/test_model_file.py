@@ -146,8 +146,8 @@ def test_a_forged_trailer_is_refused(change):
 
 
 def test_a_newer_version_is_refused():
-    with pytest.raises(ValueError, match=r"version 7 is newer.*upgrade"):
-        ml.load_model(write("model", small_file().replace('"version":6', '"version":7')))
+    with pytest.raises(ValueError, match=r"version 8 is newer.*upgrade"):
+        ml.load_model(write("model", small_file().replace('"version":7', '"version":8')))
 
 
 def test_a_file_of_the_java_original():
