@@ -13,6 +13,7 @@ from .._data.dataset import Dataset, origin_of
 from .._data.labels import is_single_label
 from .._data.problem import Recipe
 from .._data.row_values import as_groups, by_index
+from .._tuning import luck
 from .._tuning.measures import CLASS_MEASURES, check_suits, checked_measure, score_outcome
 from .._tuning.outcomes import Conventions, Outcome, Truth
 from .._utils.arrays import Array, dense
@@ -153,8 +154,6 @@ def comparison(
     truth: Any, answers: Mapping[Any, Answers], metric: str | None, groups: Any, seed: int
 ) -> tuple[str, dict[Any, dict[str, Any]]]:
     """Give the metric, and the report of `compare`."""
-    from .._tuning import luck  # SciPy's statistics are slow to import
-
     outcomes = _in_common_columns(truth, list(answers.values()))
     units = as_groups(by_index(groups, truth), origin_of(truth), len(outcomes[0].truth))
     is_shared = np.all([each.is_answered for each in answers.values()], axis=0)

@@ -15,7 +15,7 @@ from .._core.fit import fit
 from .._core.job import TrainingSet
 from .._data.problem import Problem, Recipe, as_problem
 from .._tuning.goal import Goal
-from .._tuning.search import last_tolerance, search
+from .._tuning.search import search
 from .._utils.checks import warn
 from .model import Model, model_of
 from .params import params_of
@@ -60,8 +60,8 @@ def train(
     nu: selects nu-SVC in place of C-SVC.
     class_weight: {label: factor on C}, where "virtual" names the virtual label; or "balanced".
     probability: fit the sigmoids that `predict_proba` needs, from folds drawn with `seed`.
-    scale: "minmax", "maxabs", "standard", "robust", "steps", "ramps", "l2" or None; the model
-        applies it when predicting. "auto" is robust for a table, unless gamma is a number.
+    scale: "minmax", "maxabs", "standard", "robust", "steps", "ramps", "blend", "l2" or None; the
+        model applies it when predicting. "auto" is robust for a table, unless gamma is a number.
     column_weights: {column's name, or position: factor on its features after scaling}.
     threshold: what a label's value must exceed to win its duel with the virtual label: a number,
         one for each label, or {label: number}. With two classes, a number is the rarer one's.
@@ -215,36 +215,20 @@ def search_options(
             f"no candidate assures a precision of {goal.min_precision:g} on new rows; "
             f"the best in reach is {math.floor(1000 * (best.precision or 0)) / 1000:.3f}"
         )
-    varied = list(goal.candidates)
-    if strategy.has_virtual and goal.chooses_min_labels:
-        varied.append("min_labels")
-    if goal.per_pair:
-        varied.append("pair_C")
-    for name in ("column_weights", "class_weight"):
-        is_tried = any(getattr(each.options, name) != getattr(options, name) for each in trials)
-        if is_tried and name not in varied:
-            varied.append(name)
+    usual, chosen = vars(options), vars(best.options)
     names = ["strategy", "scale"]
-    if best.options.nu is None:
-        names.append("C")
-    if best.options.gamma is not None:
-        names.append("gamma")
-    if strategy.has_threshold:
-        names.append("threshold")
-    names += varied
-    params = goal.fixed | {name: getattr(best.options, name) for name in names}
-    tol = last_tolerance(problem, options, goal)
-    if tol != options.tol:
-        params["tol"] = tol
+    names += ["C"] * (best.options.nu is None) + ["gamma"] * (best.options.gamma is not None)
+    names += ["threshold"] * strategy.has_threshold
+    varied = [
+        name
+        for name in chosen
+        if name in goal.candidates or any(getattr(t.options, name) != usual[name] for t in trials)
+    ]
+    varied = [name for name in varied if name not in ("C", "gamma", "tol", "probability")]
+    names += varied + ["tol"] * (best.options.tol != options.tol)
+    params = goal.fixed | {name: chosen[name] for name in names}
     return params, [trial.row(varied) for trial in trials], goal.metric, best.score
 
 
 def is_chosen(row: dict[str, Any], result: Tuning) -> bool:
-    names = result.params.keys() & row.keys() - {"threshold"}
-    is_last = stage_of(row) == stage_of(result.table[-1])
-    return is_last and all(row[name] == result.params[name] for name in names)
-
-
-def stage_of(row: dict[str, Any]) -> tuple[int, int]:
-    """Describe a trial's rows and folds, since scores compare only where these agree."""
-    return row["rows"], row["folds"]
+    return all(row[name] == result.params[name] for name in result.params.keys() & row.keys())

@@ -17,18 +17,11 @@ from .outcomes import Conventions, Outcome, Truth
 
 # The options that may be lists of candidates, besides C and gamma.
 _LISTED = ("kernel", "nu", "degree", "class_weight")
-_DOMINANT = 0.9  # where one class has this share of the rows, accuracy says little
-_OWN = (
-    "metric",
-    "folds",
-    "shuffle",
-    "thorough",
-    "per_pair",
-    "C",
-    "gamma",
-    "min_precision",
-    "zero_division",
+OWN_OPTIONS = (
+    *("metric", "folds", "shuffle", "thorough", "per_pair", "C", "gamma"),
+    *("min_precision", "zero_division"),
 )
+_DOMINANT = 0.9  # where one class has this share of the rows, accuracy says little
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,11 +43,14 @@ class Goal:
     def from_keywords(cls, keywords: dict[str, Any]) -> Goal:
         """Part the keywords of `tune` into what to search, and the options that are fixed."""
         fixed, candidates = _part_candidates(keywords)
-        own = {name: fixed.pop(name) for name in _OWN if name in fixed}
+        own = {name: fixed.pop(name) for name in OWN_OPTIONS if name in fixed}
         scale = fixed.pop("scale", "auto")
         choose_scale = scale == "auto"
         if not choose_scale:
             fixed["scale"] = scale
+        if fixed.get("loss") is None:
+            keeps_hinge = own.get("C") is not None or any(candidates.get("nu", [fixed.get("nu")]))
+            fixed["loss"] = "hinge" if keeps_hinge else "squared_hinge"
         return cls(**own, choose_scale=choose_scale, candidates=candidates, fixed=fixed)
 
     def __post_init__(self) -> None:
@@ -84,7 +80,7 @@ class Goal:
         return variants
 
     def resolved_for(self, strategy: Strategy, problem: Problem) -> Goal:
-        """Let the data decide the metric, the thoroughness and the shuffling, if they are open."""
+        """Let the data decide the metric and the shuffling, if they are open."""
         counts = Truth.of(problem).count(problem.Y, 0)
         of_classes = "macro_f1" if counts.max() >= _DOMINANT * counts.sum() else "accuracy"
         usual = of_classes if strategy.single_label else "micro_f1"
@@ -99,13 +95,6 @@ class Goal:
             raise ValueError(
                 f"{strategy.name} only ranks labels, so it has no {lacking}; use calibrated"
             )
-        if goal.thorough is None:
-            # On text the further steps are slow, and who lists values wants just those.
-            is_open = not (goal.C or goal.gamma)
-            suits = problem.is_users_table and not any(
-                each.kind == "text" for each in problem.features.attributes
-            )
-            goal = replace(goal, thorough=is_open and suits)
         return replace(goal, shuffle=shuffles(problem, goal.shuffle, goal.folds))
 
     @property
@@ -131,8 +120,14 @@ class Goal:
         return not (self.folds is None or is_real(self.folds))
 
     @property
-    def chooses_min_labels(self) -> bool:
-        return bool(self.thorough) and "min_labels" not in self.fixed
+    def ranks_all_labels(self) -> bool:
+        whole = "ranking_loss", "error_set_size", "is_error", "coverage", "average_precision"
+        return self.metric in whole
+
+    def learns(self, options: Recipe) -> bool:
+        """Tell whether gamma and C can be learned. If not, they are searched on a grid."""
+        is_open = not (self.C or self.gamma)
+        return is_open and options.kernel == "rbf" and options.loss == "squared_hinge"
 
     def gain(self, outcome: Outcome) -> float:
         """Give the score, with the sign that makes more better."""

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import sparse, special
 
 from .._utils.arrays import Array, Sparse
 from .measures import (
@@ -128,10 +128,13 @@ def _summed(rows: Sparse, owners: Array) -> Sparse:
     return sparse.csr_array(members @ rows)
 
 
+def standard_error(jackknife: Array) -> float:
+    return float(np.sqrt((len(jackknife) - 1) * jackknife.var()))
+
+
 def _spread(jackknife: Array) -> tuple[float, float]:
     """Give the standard error, and how many of them reach the end of an interval."""
-    freedom = len(jackknife) - 1
-    return float(np.sqrt(freedom * jackknife.var())), float(stats.t.isf(LEVEL / 2, freedom))
+    return standard_error(jackknife), float(special.stdtrit(len(jackknife) - 1, 1 - LEVEL / 2))
 
 
 def score_interval(score: float, jackknife: Array, metric: str, rows: int) -> tuple[float, float]:
@@ -157,6 +160,8 @@ def difference_interval(difference: float, jackknife: Array, p: float) -> tuple[
 
 def p_value(first: Sums, second: Sums, seed: int) -> float:
     """Find how often a difference is as large when each unit's two answers are swapped by lot."""
+    from scipy import stats  # which is slow to import
+
     changes = second.by_unit - first.by_unit
     changes = changes[np.flatnonzero(abs(changes).sum(axis=1))]
     if changes.shape[0] < 2:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from .._core.fit import HeldOut
-from .._core.job import Split, rarest
+from .._core.job import rarest
 from .._core.options import LabelCounts
 from .._core.strategies import Strategy
 from .._core.voting import Tally, top
@@ -18,18 +18,19 @@ from .._data.problem import Problem, Recipe
 from .._utils.arrays import Array
 from .cross_validation import outcome_of, rows_of
 from .goal import Goal
+from .luck import standard_error, sums_of
 from .measures import CLASS_MEASURES, score_outcome, wilson_interval
 from .outcomes import Conventions, Outcome, Truth
 from .thresholds import label_offsets, precise_offset, shared_offset
 
-_PARTS = 20
+_PARTS = 20  # of rows in order; neighbours that are alike share their luck
 _GUESSED_SIZES = 12  # how many sizes of a constant label set the baseline tries
 _FEWEST_PREDICTIONS = 10  # the best of many thresholds gets so many right by luck
 # By so many standard errors a held-out precision should, and must, exceed the one asked for.
 _AIM, _LEAST = 2, 0.75
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Trial:
     options: Recipe  # with its best threshold
     rows: int  # that it was scored on, in so many
@@ -38,7 +39,8 @@ class Trial:
     gain: float  # the score, with the sign that makes more better
     precision: float | None = None  # that is assured, where a least one is asked for
     shortfall: float = 0.0  # from the aim, which leaves more room for error
-    gains: tuple[float, ...] = ()  # on some parts of the held-out rows, to tell luck by
+    tested: Array  # the held-out rows
+    jackknife: Callable[[], Array]  # gives the scores without each row or group of those
 
     def beats(self, other: Trial, margin: float = 0.0) -> bool:
         """Tell whether this trial is better than another.
@@ -49,11 +51,7 @@ class Trial:
 
     def error_against(self, other: Trial) -> float:
         """Compute the standard error of the difference of two scores on the same rows."""
-        differences = np.subtract(self.gains, other.gains)
-        differences = differences[~np.isnan(differences)]
-        return float(
-            differences.std(ddof=1) / len(differences) ** 0.5 if len(differences) > 1 else 0
-        )
+        return standard_error(self.jackknife() - other.jackknife())
 
     def row(self, varied: Iterable[str]) -> dict[str, Any]:
         names = ("strategy", "scale", "gamma", "C", "threshold", *varied)
@@ -72,7 +70,9 @@ def best_of(trials: Iterable[Trial]) -> Trial:
 
 def trial_of(options: Recipe, results: list[HeldOut], problem: Problem, goal: Goal) -> Trial:
     """Score held-out votes at the best threshold and, if thorough, the best `min_labels`."""
-    chooses = results[0].job.strategy.has_virtual and goal.chooses_min_labels
+    chooses = (
+        results[0].job.strategy.has_virtual and goal.needs_sets and "min_labels" not in goal.fixed
+    )
     counts = (0, 1) if chooses else (options.min_labels,)
     best = best_of(_trial(replace(options, min_labels=n), results, problem, goal) for n in counts)
     if np.isnan(best.score):
@@ -120,21 +120,22 @@ def _trial(options: Recipe, results: list[HeldOut], problem: Problem, goal: Goal
         gain=goal.gain(pooled),
         precision=goal.min_precision and precision(pooled, errors=_LEAST),
         shortfall=max(0, goal.min_precision - precision(pooled)) if goal.min_precision else 0,
-        gains=_gains_by_part(pooled, rows, goal),
+        tested=rows,
+        jackknife=_jackknife(pooled, rows, problem, goal),
     )
 
 
-def _gains_by_part(pooled: Outcome, rows: Array, goal: Goal) -> tuple[float, ...]:
-    place = np.unique(rows, return_inverse=True)[1]
-    # Neighbours that are alike share their luck, so they share a part.
-    part_of = place % _PARTS if goal.shuffle else place * _PARTS // (place.max() + 1)
-    return tuple(goal.gain(pooled[part_of == part]) for part in np.unique(part_of))
+def _jackknife(pooled: Outcome, rows: Array, problem: Problem, goal: Goal) -> Callable[[], Array]:
+    units = rows if problem.units is None else problem.units[rows]
+    if not goal.shuffle and problem.groups is None:
+        units = rows * _PARTS // len(problem)
+    units = np.unique(units, return_inverse=True)[1]
+    return cache(lambda: sums_of(pooled, goal.metric, units, seed=0).without_each(seed=0))
 
 
-def baseline_for(trial: Trial, problem: Problem, splits: list[Split], goal: Goal) -> Trial:
+def baseline_for(trial: Trial, problem: Problem, goal: Goal) -> Trial:
     """Score the best guess that ignores the features, on the rows that scored `trial`."""
-    rows = np.concatenate([split.test for split in splits])
-    truth = Truth.of(problem)[rows]
+    truth = Truth.of(problem)[trial.tested]
     counts = truth.count(truth.Y, 0) * 1.0
     scores = np.broadcast_to(counts, truth.Y.shape)
     sizes = [1]
@@ -150,8 +151,11 @@ def baseline_for(trial: Trial, problem: Problem, splits: list[Split], goal: Goal
         for chosen, values in guesses
     ]
     best = max(outcomes, key=goal.gain)
-    score, gains = score_outcome(best, goal.metric), _gains_by_part(best, rows, goal)
-    return replace(trial, score=score, gain=goal.gain(best), gains=gains)
+    score, jackknife = (
+        score_outcome(best, goal.metric),
+        _jackknife(best, trial.tested, problem, goal),
+    )
+    return replace(trial, score=score, gain=goal.gain(best), jackknife=jackknife)
 
 
 def _sets_at(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-SCALINGS = ("minmax", "maxabs", "standard", "steps", "l2", "robust", "ramps")
+SCALINGS = ("minmax", "maxabs", "standard", "steps", "l2", "robust", "ramps", "blend")
 
 
 # What a user can declare a column to be.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import json
 import re
 from collections.abc import Sequence
@@ -10,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._api.training import Tuning, is_chosen, stage_of
+from .._api.training import Tuning, is_chosen
 from .._data.description import aligned_text
 from .._tuning.measures import CLASS_MEASURES, LEVEL, checked_measure, score_outcome
 from .._tuning.outcomes import Outcome, Truth
@@ -124,12 +123,7 @@ def print_baseline(truth: Truth, labels: Labels, metric: str) -> None:
 
 
 def print_search(result: Tuning) -> None:
-    """Print a table for each stage of the search, and the chosen score."""
-    stages = [list(rows) for _, rows in itertools.groupby(result.table, stage_of)]
-    for stage in stages:
-        if len(stages) > 1:
-            print(f"on {stage[0]['rows']:,} rows, in {stage[0]['folds']} folds:")
-        _print_scores(stage, result)
+    _print_scores(result.table, result)
     print(f"\ncross-validated {result.metric} of the chosen model: {result.score:.4f}")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._api.training import Tuning, is_chosen, stage_of
+from .._api.training import Tuning, is_chosen
 from .._tuning.measures import measure_named
 from .._utils.arrays import Array
 from .._utils.files import replacing
@@ -38,8 +38,6 @@ def draw_search(result: Tuning, path: str) -> None:
     scale = result.params["scale"]
     alike = list(varied_in(result.table[0]))[1:]
     points = [p for p in result.table if all(p[name] == result.params[name] for name in alike)]
-    # A later stage has its own score for the choice, and only the first has the map around it.
-    points = [p for p in points if stage_of(p) == stage_of(points[0]) or is_chosen(p, result)]
     points = list({(p["strategy"], p["C"], p["gamma"]): p for p in points}.values())
     costs, gammas = (sorted({point[name] for point in points}) for name in ("C", "gamma"))
     strategies = list(dict.fromkeys(point["strategy"] for point in points))

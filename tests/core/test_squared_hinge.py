@@ -112,6 +112,7 @@ def test_unknown_labels_and_weights_far_apart(path):
     is_unknown = np.random.default_rng(2).random(Y.shape) < 0.2
     weights = np.resize([1e-12, 1, 1, 20, 0.3], ROWS)
     options = SQUARED | path | {"sample_weight": weights, "strategy": "binary-relevance"}
+    options["tol"] = 1e-4
     with pytest.warns(UserWarning, match="unknown"):
         values = ml.train(X, np.ma.array(Y, mask=is_unknown), **options).margins(X)
     K = pairwise_kernels(X, metric="rbf", gamma=0.2)

@@ -48,6 +48,8 @@ _SWEEPS = 8  # over its rows, after which a round ends anyway
 _LEAST_GAIN, _MOST_GAIN = 4, 50  # the factor by which a step lowers the gap within its block
 _EFFICIENT_BATCH = 48  # kernel rows; fewer take nearly as long to compute
 _PATIENCE = 5  # rounds without progress
+_RIDGE_BLOCKS = 100  # in a sweep over very many rows; larger blocks save sweeps
+_RIDGE_STORE_FROM = 600  # features times subproblems; a store of all free rows takes gigabytes
 _RIDGE_GAIN = 30  # the factor by which a step lowers the gap within a random block
 _RIDGE_KEPT_ROWS = 8000  # of a round; more would take gigabytes, and save little time
 
@@ -82,12 +84,15 @@ class Blockwise(Source):
             budget = budget.less(min(self.single.rows.row_bytes * len(rows), budget.nbytes / 2))
         store_bytes = _STORE_SHARE * budget.nbytes
         fitting_rows = math.sqrt((budget.nbytes - store_bytes) / budget.threads / _BLOCK_BYTES)
-        self.block_rows = int(np.clip(fitting_rows, _FEWEST_BLOCK_ROWS, _BLOCK_ROWS))
+        most = np.clip(len(rows) / _RIDGE_BLOCKS, _BLOCK_ROWS, 1000) if has_ridge else _BLOCK_ROWS
+        self.block_rows = int(np.clip(fitting_rows, _FEWEST_BLOCK_ROWS, most))
 
         # Dear kernel rows are kept for good, and shared. Duels with few of the rows keep their own.
         are_broad = sizes[sizes >= large_from] >= _BROAD_SHARE * len(rows)
-        self._shared = None
-        if self.single and rows.are_dear and are_broad.any():
+        self._shared, self._has_store = None, bool(self.single and rows.are_dear)
+        if has_ridge and self._has_store and not sparse.issparse(rows.rows):
+            self._has_store = rows.rows.shape[1] * max(1, are_broad.sum()) >= _RIDGE_STORE_FROM
+        if self.single and self._has_store and are_broad.any():
             shared_bytes = store_bytes if are_broad.all() else 0.7 * store_bytes
             memory = memory_for(len(rows), shared_bytes, np.float32)
             self._shared = KernelRows(self.single.rows, kernel, None, memory)
@@ -114,7 +119,7 @@ class Blockwise(Source):
         if single and self._shared and (is_broad or not self._own_bytes):
             return _Values(working_rows, self.kernel, single, (self._shared, rows))
         memory = memory_for(len(rows), self._own_bytes, np.float32 if single else np.float64)
-        if single and self.rows.are_dear:
+        if single and self._has_store:
             own = KernelRows(working_rows, self.kernel, rows, memory)
             return _Values(working_rows, self.kernel, single, (own, np.arange(len(rows))))
         return _Values(working_rows, self.kernel, single, None, memory)

@@ -182,6 +182,32 @@ class Robust(Scaler):
         return _by_feature(scaled, take_columns(X, self.columns)[0], self.columns, X.shape[1])
 
 
+@dataclass(frozen=True, eq=False)
+class Blend(_Piecewise):
+    """Piece j is the feature of `Robust` where is_soft[j], and else one of `Ramps`.
+
+    `origin` and `width` are the median and the spread, or the ramp's start and its length.
+    """
+
+    kind = "blend"
+    columns: Array
+    origin: Array
+    width: Array
+    height: Array
+    is_soft: Array
+
+    def _of(self, values: Array, pieces: Array | slice) -> Array:
+        origin, width = self.origin[pieces], self.width[pieces]
+        soft = np.flatnonzero(self.is_soft[pieces])
+
+        def shaped(distance: Array) -> Array:
+            result: Array = distance.clip(0, width) / width
+            result[..., soft] = _clipped(distance[..., soft], width[soft])
+            return result
+
+        return np.asarray((shaped(values - origin) - shaped(-origin)) * self.height[pieces])
+
+
 def _clipped(distance: Array, spread: Array | float) -> Array:
     """Compute z / sqrt(1 + (z / 3)^2) without overflow."""
     return np.asarray(distance / np.hypot(spread, distance / 3))
@@ -326,6 +352,22 @@ def _fit_robust(X: Matrix, weights: Array | None) -> Robust:
     return Robust(columns.astype(np.int64), *others)
 
 
+def _fit_blend(X: Matrix, weights: Array | None) -> Blend:
+    """Give each feature its robust form and its ramps, each with half of its variance.
+
+    Where one ramp spans all values, as for 0/1 features, that will do.
+    """
+    soft, ramps = _fit_robust(X, weights), _fit_ramps(X, weights)
+    blended = ramps.columns[1:][np.diff(ramps.columns) == 0]
+    is_kept = np.isin(soft.columns, blended) | ~np.isin(soft.columns, ramps.columns)
+    of_soft = [each[is_kept] for each in (soft.columns, soft.median, soft.spread, soft.height)]
+    of_ramps = ramps.columns, ramps.low, ramps.high - ramps.low, ramps.height
+    columns, origin, width, height = map(np.append, of_soft, of_ramps)
+    height[np.isin(columns, blended)] *= 0.5**0.5
+    order = np.argsort(columns, kind="stable")
+    return Blend(columns[order], origin[order], width[order], height[order], order < is_kept.sum())
+
+
 def fit_scaler(X: Matrix, name: str, weights: Array | None = None) -> Scaler:
     """Fit the named scaling to the rows of X, whose `weights` are positive."""
     fits: dict[str, Callable[[Matrix, Array | None], Scaler]] = {
@@ -335,6 +377,7 @@ def fit_scaler(X: Matrix, name: str, weights: Array | None = None) -> Scaler:
         "robust": _fit_robust,
         "steps": _fit_steps,
         "ramps": _fit_ramps,
+        "blend": _fit_blend,
         "l2": lambda X, weights: UnitLength(),
     }
     return fits[name](X, weights)
@@ -342,7 +385,8 @@ def fit_scaler(X: Matrix, name: str, weights: Array | None = None) -> Scaler:
 
 def restore_scaler(kind: str = "affine", **lists: Any) -> Scaler:
     """Rebuild a scaler from the result of `Scaler.plain`."""
-    kinds: dict[str, Any] = {each.kind: each for each in (Affine, Robust, Steps, Ramps, UnitLength)}
-    types = {"columns": np.int64}
+    classes = Affine, Robust, Steps, Ramps, Blend, UnitLength
+    kinds: dict[str, Any] = {each.kind: each for each in classes}
+    types = {"columns": np.int64, "is_soft": bool}
     scaler: Scaler = kinds[kind](**{k: np.array(v, types.get(k, float)) for k, v in lists.items()})
     return scaler
