@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,16 +10,19 @@ import numpy as np
 
 from .._core.classifier import Classifier, Evaluated
 from .._core.options import LabelCounts
+from .._core.voting import Tally
 from .._data.dataset import origin_of
 from .._data.labels import is_single_label, known_part, rearranged
 from .._data.problem import check_lengths, labels_of
 from .._data.row_values import as_weights, by_index
-from .._tuning.measures import per_label_report, report_of
+from .._tuning.measures import per_label_report, report_of, score_outcome
 from .._tuning.outcomes import CUTOFFS, Conventions, Outcome, Truth
-from .._utils.arrays import Array
+from .._utils.arrays import Array, Matrix
 from .._utils.limits import Labels
 from .alignment import aligned_outcome
 from .model import Model, classifier_of, feature_batches
+
+_CURVE_POINTS = 200
 
 
 def evaluate(
@@ -160,3 +163,32 @@ def chosen_outcome(
     truth = truth_for(classifier, Y, labels)[0]
     check_lengths(chosen, truth.Y)
     return Outcome(truth, np.pad(chosen, ((0, 0), (0, truth.Y.shape[1] - chosen.shape[1]))), None)
+
+
+def precision_recall_curve(
+    classifier: Classifier, batches: Iterable[Matrix], truth: Truth, counts: LabelCounts
+) -> Array:
+    """List points of recall and precision as the threshold, or a cut on the scores, moves."""
+    strategy = classifier.strategy
+    readings = (lambda t: t.lead), (lambda t: t.values), (lambda t: strategy.margins(t, counts))
+    parts = [classifier.decode(features, *readings) for features in batches]
+    lead, own_values, margins = map(np.vstack, zip(*parts, strict=True))
+    tally = Tally(lead, own_values)
+    values = tally.values if strategy.has_virtual else margins
+    if strategy.has_two_classes:
+        values, truth = values[:, [classifier.rare]], truth.of_label(classifier.rare % 2)
+    finite = np.append(values[np.isfinite(values)], 0)
+    # Few cells are positive, so the highest values need the finest steps.
+    cuts, points = np.quantile(finite, 1 - np.linspace(0, 1, _CURVE_POINTS) ** 3), []
+    for cut in cuts:
+        chosen = (
+            strategy.choice(tally.lowered(cut), counts) if strategy.has_virtual else values > cut
+        )
+        outcome = Outcome(
+            truth, np.pad(chosen, ((0, 0), (0, truth.Y.shape[1] - chosen.shape[1]))), None
+        )
+        if chosen.any():
+            points.append(
+                (score_outcome(outcome, "micro_recall"), score_outcome(outcome, "micro_precision"))
+            )
+    return np.array(points).reshape(-1, 2)

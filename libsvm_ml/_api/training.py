@@ -160,23 +160,21 @@ def tune(
     scale: str | None = "auto",
     **options: Any,
 ) -> Tuning:
-    """Choose scaling, C, gamma and thresholds by cross-validation, and train on all rows.
+    """Learn a kernel, choose it and its thresholds by cross-validation, and train on all rows.
 
     metric: any measure of `evaluate`. By default micro_f1; for classes accuracy, or macro_f1
         if one has nine rows in ten; for a ranking-only model, average_precision.
     folds, groups, shuffle: as in `cross_validate`; by default 3 folds, and more below 500 rows.
     min_precision: the least micro-precision on new rows; with two classes, the rarer one's.
     zero_division: as in `evaluate`.
-    thorough: also learn `column_weights`, and try more scalings, a lighter virtual label and a
-        `min_labels` of 1. By default that is done on a table without text, unless C or gamma
-        is given.
+    thorough: True tries more scalings, each with `column_weights`. False learns no weights.
     per_pair: let each subproblem choose its own C around the best one.
-    C, gamma: the values to try. By default the search starts at the data's own spread
-        and goes on while scores improve.
-    scale: "auto" tries none and robust and, on a matrix, minmax and standard too.
+    C, gamma: the values to try. By default both are learned.
+    scale: "auto" chooses among the scalings that suit the features.
     Other options are those of `train`, and `kernel`, `nu`, `degree` and `class_weight` may be
-    lists to choose from. Giving `threshold` keeps it fixed. Unless `strategy` is given,
-    binary-relevance replaces calibrated where it scores clearly better.
+    lists to choose from. The loss is the squared hinge, unless `loss`, `nu`, `C` or a sigmoid
+    kernel is given. Giving `threshold` keeps it fixed. Unless `strategy` is given,
+    binary-relevance replaces calibrated where it scores clearly better, or labels are many.
     """
     keywords = {
         name: value
@@ -215,18 +213,22 @@ def search_options(
             f"no candidate assures a precision of {goal.min_precision:g} on new rows; "
             f"the best in reach is {math.floor(1000 * (best.precision or 0)) / 1000:.3f}"
         )
-    usual, chosen = vars(options), vars(best.options)
-    names = ["strategy", "scale"]
-    names += ["C"] * (best.options.nu is None) + ["gamma"] * (best.options.gamma is not None)
-    names += ["threshold"] * strategy.has_threshold
+    # Each trial is shown by what sets it apart from the given options, and so is the choice.
     varied = [
         name
-        for name in chosen
-        if name in goal.candidates or any(getattr(t.options, name) != usual[name] for t in trials)
+        for name, given in vars(options).items()
+        if name not in ("C", "gamma", "tol", "probability")
+        and (name in goal.candidates or any(getattr(t.options, name) != given for t in trials))
     ]
-    varied = [name for name in varied if name not in ("C", "gamma", "tol", "probability")]
-    names += varied + ["tol"] * (best.options.tol != options.tol)
-    params = goal.fixed | {name: chosen[name] for name in names}
+    is_shown = {
+        "C": best.options.nu is None,
+        "gamma": best.options.gamma is not None,
+        "threshold": strategy.has_threshold,
+        "min_labels": strategy.has_virtual,
+        "tol": best.options.tol != options.tol,
+    }
+    names = ["strategy", "scale", *filter(is_shown.get, is_shown), *varied]
+    params = goal.fixed | {name: getattr(best.options, name) for name in names}
     return params, [trial.row(varied) for trial in trials], goal.metric, best.score
 
 

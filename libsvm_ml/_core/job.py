@@ -17,6 +17,7 @@ from .._utils.arrays import (
     take_columns,
     weighted_rows,
 )
+from .._utils.checks import warn
 from .._utils.containers import by_label, has_names
 from .._utils.limits import Labels
 from .kernels.functions import Kernel, kernel_named
@@ -26,6 +27,8 @@ from .options import NoSolutionError, Options
 from .strategies import ClassOrder, Strategy, row_counts, strategy_named
 
 _SHRINK_FROM_ROWS = 300  # below this, shrinking typically costs a tenth more than it saves
+
+_MANY_DUELS = 20_000
 
 PLATT_FOLDS = 5
 COST_FOLDS = 3
@@ -130,6 +133,12 @@ def make_job(data: TrainingSet, options: Options, split: Split | None = None) ->
         raise ValueError("a model's own min_labels needs calibrated or binary-relevance")
     if options.probability:
         strategy.probable_from()
+    if strategy.duels >= _MANY_DUELS:
+        cheaper = "one-vs-rest" if strategy.single_label else "binary-relevance"
+        warn(
+            f"{strategy.name} trains {strategy.duels:,} duels here, which takes long; "
+            f"strategy={cheaper!r} (--strategy) trains only {strategy.labels:,} subproblems"
+        )
     weights = data.weights if split is None else split.weights(len(data), data.weights)
     has_gamma = "gamma" in kernel_named(options.kernel).parameters
     gamma = _gamma(options.gamma, data, weights) if has_gamma else 0.0

@@ -23,15 +23,12 @@ from .order import STRETCHES, stretches_of
 _MOST_BLENDED = 500  # features, since each becomes nine
 _MOST_WEIGHTS = 5000  # more cannot be learned from batches
 _ROWS_FOR_A_WEIGHT = 200  # with so many, weights from all rows hardly flatter a fold
-_CLUMPS = 20  # that are left out in turn; more cost time, and fewer cost training rows
+_CLUMPS = 10  # that are left out in turn; more cost time, and fewer cost training rows
 
 
 class Candidate(NamedTuple):
     options: Recipe
-    by_split: Sequence[Recipe] = ()  # the same, learned without each split's test rows
-
-    def changed(self, change: Callable[[Any], Recipe]) -> Candidate:
-        return Candidate(change(self.options), list(map(change, self.by_split)))
+    by_split: tuple[Recipe, ...] = ()  # the same, learned without each split's test rows
 
 
 def is_servable(options: Recipe) -> bool:
@@ -97,7 +94,7 @@ def _weighted(
     weighted = np.array([kernel for kernel, _ in results])
     # On wide data weights win or lose by much, and there half the way is often best.
     for kernels in (weighted, (weighted + plain) / 2):
-        by_split = list(map(learner.options_for, kernels)) if would_flatter else []
+        by_split = tuple(map(learner.options_for, kernels)) if would_flatter else ()
         yield Candidate(learner.options_for(kernels.mean(axis=0)), by_split)
 
 

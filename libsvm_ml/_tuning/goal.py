@@ -50,6 +50,8 @@ class Goal:
             fixed["scale"] = scale
         if fixed.get("loss") is None:
             keeps_hinge = own.get("C") is not None or any(candidates.get("nu", [fixed.get("nu")]))
+            # Under the squared hinge, a sigmoid kernel often has no optimum.
+            keeps_hinge |= "sigmoid" in candidates.get("kernel", [fixed.get("kernel")])
             fixed["loss"] = "hinge" if keeps_hinge else "squared_hinge"
         return cls(**own, choose_scale=choose_scale, candidates=candidates, fixed=fixed)
 

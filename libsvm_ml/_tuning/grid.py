@@ -28,25 +28,21 @@ def centre(problem: Problem, options: Recipe, goal: Goal) -> Recipe:
     return replace(options, gamma=gammas[0] if gammas else unit, C=costs[0] if costs else C)
 
 
-def climbed(
-    start: Trial, goal: Goal, trials_of: Callable[[Recipe, list[float]], list[Trial]]
-) -> Trial:
+def climbed(best: Trial, goal: Goal, trials_at: Callable[[Any, list[float]], list[Trial]]) -> Trial:
     """Try all listed values, and then move the others to a better neighbour while there is one."""
-    options: Any = start.options
-    gammas, costs = _listed(options, goal)
-    best = start
-    for gamma in gammas or [options.gamma]:
-        best = best_of([best, *trials_of(replace(options, gamma=gamma), costs or [options.C])])
+    gammas, costs = _listed(best.options, goal)
+    for gamma in gammas or [best.options.gamma]:
+        best = best_of([best, *trials_at(gamma, costs or [best.options.C])])
     moves = [move for move in _MOVES if not ((gammas and move[0] != 1) or (costs and move[1] != 1))]
     for _ in range(_MOST_MOVES):
-        options, before = best.options, best
+        before: Any = best.options
         for move in moves:
-            moved = options if gammas else replace(options, gamma=options.gamma * move[0])
-            trial = best_of([best, *trials_of(moved, [options.C * move[1]])])
+            gamma = before.gamma if gammas else before.gamma * move[0]
+            (trial,) = trials_at(gamma, [before.C * move[1]])
             if trial.beats(best, _WORTH_A_MOVE * abs(best.gain)):
                 best, moves = trial, [move, *(other for other in moves if other != move)]
                 break
-        if best is before:
+        if best.options is before:
             break
     return best
 

@@ -23,7 +23,7 @@ from .._utils.threads import check_cancelled
 _WEIGHTS = slice(4, None)
 
 _BATCH = (450, 1200)  # rows, and a tenth of all in between; a step costs their cube
-_STEPS = (30, 60)  # for gamma and the ridge alone, and then with the weights
+_STEPS = 30  # and twice as many where weights must average out the noise of batches
 _RATE = 0.2  # the most that a logarithm moves in one step
 _LEAST_RIDGE = 2e-6  # for each row of the last fit; below it LibSVM is slow, and the SVM no better
 _PRIOR = 1.4  # over the rows, draws the weights to 1; without it, noise gets weight
@@ -55,12 +55,19 @@ class Learner:
     def learn(self, rows: Array, plain: Array | None = None) -> tuple[Array, float]:
         """Learn a plain kernel on these rows, or a weighted one from it. Give its loss too."""
         rng, rows = np.random.default_rng(self._options.seed), rows[self._weights[rows] > 0]
-        has_weights, steps = plain is not None, _STEPS[plain is not None]
-        start = np.append(np.log([1, 0.3, 2, 1]), np.zeros(len(self.names)))
-        kernel = start if plain is None else plain.copy()
+        # A narrow pattern, or a faint one, may give no slope at the usual start.
+        starts = np.zeros((4, 4 + len(self.names)))
+        starts[:, :3] = np.log([[1, 0.3, 2], [8, 0.3, 2], [64, 0.3, 2], [1, 0.01, 2]])
+        starts[:, 1] = starts[:, 1].clip(np.log(self._least_ridge))
         if len(rows) < 2:
-            return kernel, 0.0
-        mean, square, visited, losses = np.zeros_like(start), np.zeros_like(start), [], []
+            return starts[0], 0.0
+        has_weights, kernel, steps = plain is not None, plain, _STEPS
+        if kernel is None:
+            batch = self._batch(rows, rng)
+            kernel = min(starts, key=lambda start: self._loss_and_slope(start, *batch, False)[0])
+        elif len(rows) > _BATCH[0]:
+            steps *= 2
+        mean, square, visited, losses = np.zeros_like(kernel), np.zeros_like(kernel), [], []
         for step in range(1, steps + 1):
             check_cancelled()
             loss, slope = self._loss_and_slope(kernel, *self._batch(rows, rng), has_weights)
@@ -77,9 +84,8 @@ class Learner:
         def rounded(number: float) -> float:
             return float(f"{number:.3g}")
 
-        unit = self._problem.weight_unit * _usual(self._weights)
         gamma, ridge = np.exp(kernel[:2])
-        C = rounded(0.5 / ridge / unit)
+        C = rounded(0.5 / ridge / _usual(self._weights)) / self._problem.weight_unit
         options = replace(self._options, gamma=rounded(gamma / self._spread), C=C)
         if not kernel[_WEIGHTS].any():
             return options

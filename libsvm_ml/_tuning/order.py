@@ -20,12 +20,12 @@ IN_ORDER = (
     "neighbouring rows are alike, so the folds are stretches of rows, and the score is that of "
     "later rows; shuffle=True (--shuffle) deals the rows out at random"
 )
-STRETCHES = 6  # for the stand-in, and for few rows; 15 did about as well, and 45 less so
+STRETCHES = 6  # for learning a kernel, and for few rows; 15 did about as well, and 45 less so
 _PAIRS, _FEWEST_PAIRS = 5000, 50
 # Neighbours must be nearer than random rows by this share, and by so many standard errors.
 _NEARER, _SURE = 0.05, 4
 _RUNS_OF_A_SORTED_CLASS = 3  # as in a few joined files
-_MOST_LOST = 0.1  # of the rows, that may be of a class which lies almost wholly in their third
+_MOST_LOST = 0.1  # of the rows or the labels, that may lie almost wholly in one third
 
 
 def shuffles(problem: Problem, shuffle: bool | None, folds: Any = None) -> bool:
@@ -43,7 +43,8 @@ def is_in_order(problem: Problem) -> bool:
     if not problem.is_users_table or problem.groups is not None:
         return False
     classes = np.unique(first_twins(problem.Y, np.arange(len(problem))), return_inverse=True)[1]
-    return not _is_sorted_by(classes) and _has_alike_neighbours(problem, classes)
+    is_sorted = _is_sorted_by(classes) or _loses_labels(problem.Y)
+    return not is_sorted and _has_alike_neighbours(problem, classes)
 
 
 def stretches_of(rows: int, units: Array | None, count: int) -> Array:
@@ -74,6 +75,13 @@ def _is_sorted_by(classes: Array) -> bool:
     cells = classes * 3 + stretches_of(len(classes), None, 3)
     is_lost = (np.bincount(cells)[cells] >= 0.9 * sizes[classes]) & (sizes[classes] >= STRETCHES)
     return bool(is_lost.mean() > _MOST_LOST)
+
+
+def _loses_labels(Y: Array) -> bool:
+    """Tell whether stretches could not learn a fair part of the labels, however rare they are."""
+    by_third = np.array([part.sum(axis=0) for part in np.array_split(Y, 3)])
+    rows = by_third.sum(axis=0)
+    return bool(np.mean((by_third.max(axis=0) >= 0.9 * rows) & (rows >= STRETCHES)) > _MOST_LOST)
 
 
 def _has_alike_neighbours(problem: Problem, classes: Array) -> bool:

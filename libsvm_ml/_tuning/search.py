@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from .._core.fit import HeldOut, held_out
-from .._core.job import Split
+from .._core.job import Split, make_job
 from .._core.kernels.functions import kernel_named
 from .._core.options import NoSolutionError
 from .._core.workspace import workspace_for
@@ -44,11 +45,7 @@ def search(problem: Problem, options: Recipe, goal: Goal) -> tuple[Trial, list[T
         scorer = _Scorer(*_rows_and_splits(problem, options, goal), goal, progress)
         # 2. Find the best kernel, without duels, for each combination of the listed options.
         variants = goal.variants(replace(options, probability=False, tol=tol))
-        kernels = [
-            found for each in variants if (found := _best_kernel(scorer, each, len(problem)))
-        ]
-        scorer.report_refusals()
-        best = best_of(kernels)
+        best = best_of(_best_kernels(scorer, variants, problem))
         # 3. Try that kernel with balanced classes, with duels, and with a C for each pair.
         best = _with_duels(scorer, _with_balanced_classes(scorer, best), options.strategy)
         if goal.per_pair:
@@ -59,7 +56,7 @@ def search(problem: Problem, options: Recipe, goal: Goal) -> tuple[Trial, list[T
     # On large data a tighter fit would take long, and the score was found without it.
     tol = tol if len(scorer.problem) < len(problem) else options.tol
     last = replace(best.options, probability=options.probability, tol=tol)
-    return replace(best, options=last), scorer.trials
+    return replace(best, options=last), list(scorer.candidates)
 
 
 def chosen(preferred: Sequence[Trial], others: Sequence[Trial]) -> Trial:
@@ -76,34 +73,22 @@ class _Scorer:
     splits: list[Split]
     goal: Goal
     progress: Progress
-    trials: list[Trial] = field(default_factory=list)
-    refusals: list[str] = field(default_factory=list)
     candidates: dict[Trial, Candidate] = field(default_factory=dict)
 
-    def scored(self, candidate: Candidate, costs: Sequence[float] = ()) -> list[Trial]:
-        """Give a trial for the candidate, or for each of the costs. None is scored twice."""
-        wanted = [candidate]
-        if costs:
-            wanted = [Candidate(replace(candidate.options, C=C)) for C in costs]
-        if new := [each for each in wanted if each not in self.candidates.values()]:
-            try:
-                results = self._results(new)
-            except NoSolutionError as error:
-                self.refusals.append(str(error))
-                return []
-            for each, tested in zip(new, results, strict=True):
-                self.trials.append(trial_of(each.options, tested, self.problem, self.goal))
-                self.candidates[self.trials[-1]] = each
-        return [trial for trial, each in self.candidates.items() if each in wanted]
+    def scored(self, *alike: Candidate) -> list[Trial]:
+        """Score candidates that differ only in C. None is scored twice."""
+        if new := [each for each in alike if each not in self.candidates.values()]:
+            for each, tested in zip(new, self._results(new), strict=True):
+                self.candidates[trial_of(each.options, tested, self.problem, self.goal)] = each
+        return [trial for trial, each in self.candidates.items() if each in alike]
 
     def varied(self, trial: Trial, change: Callable[[Any], Recipe]) -> Trial:
-        return best_of(self.scored(self.candidates[trial].changed(change)) or [trial])
+        options, by_split = self.candidates[trial]
+        return self.scored(Candidate(change(options), tuple(map(change, by_split))))[0]
 
-    def report_refusals(self) -> None:
-        if not self.trials:
-            raise NoSolutionError(self.refusals[0])
-        for cause in dict.fromkeys(self.refusals):
-            warn(f"{cause}; it was passed over")
+    def at(self, trial: Trial, gamma: Any, costs: list[float]) -> list[Trial]:
+        options = self.candidates[trial].options
+        return self.scored(*(Candidate(replace(options, gamma=gamma, C=C)) for C in costs))
 
     def tested(
         self, options: Recipe, splits: list[Split], costs: list[float]
@@ -142,7 +127,24 @@ def _rows_and_splits(problem: Problem, options: Recipe, goal: Goal) -> tuple[Pro
     return problem, splits
 
 
-def _best_kernel(scorer: _Scorer, options: Recipe, rows: int) -> Trial | None:
+def _best_kernels(scorer: _Scorer, variants: list[Recipe], whole: Problem) -> list[Trial]:
+    """Pass over the options for which there is no solution, unless that is all of them."""
+    trials, errors = [], []
+    for options in variants:
+        try:
+            if options.nu is not None:
+                make_job(whole.training_set(options), options)
+            trials.append(_best_kernel(scorer, options, len(whole)))
+        except NoSolutionError as error:
+            errors.append(error)
+    if not trials:
+        raise errors[0]
+    for cause in dict.fromkeys(map(str, errors)):
+        warn(f"{cause}; it was passed over")
+    return trials
+
+
+def _best_kernel(scorer: _Scorer, options: Recipe, rows: int) -> Trial:
     problem, goal = scorer.problem, scorer.goal
     strategy = problem.strategy(options.strategy)
     options = replace(options, strategy=strategy.without_duels or strategy.name)
@@ -154,14 +156,12 @@ def _best_kernel(scorer: _Scorer, options: Recipe, rows: int) -> Trial | None:
         candidates = [Candidate(centre(problem, each, goal)) for each in each_scaled]
     announce("scoring the candidates")
     trials = [trial for each in candidates for trial in scorer.scored(each)]
-    if not trials:
-        return None
     if problem.is_table:
         best = chosen([each for each in trials if each.options.column_weights], trials)
     else:
         best = chosen([each for each in trials if is_servable(each.options)], trials)
     if not goal.learns(options):
-        return climbed(best, goal, lambda each, costs: scorer.scored(Candidate(each), costs))
+        return climbed(best, goal, partial(scorer.at, best))
     # The kernel was learned on batches, and more rows can bear a narrower one.
     narrower = scorer.varied(best, lambda each: replace(each, gamma=2 * each.gamma))
     return chosen([best], [narrower])
@@ -185,7 +185,7 @@ def _with_duels(scorer: _Scorer, best: Trial, named: str | None) -> Trial:
         return best
     announce("adding the duels")
     duels = [scorer.varied(best, lambda each: replace(each, strategy=strategy.name))]
-    if goal.ranks_all_labels:  # duels have few rows, which suit a wider kernel and a larger C
+    if goal.ranks_all_labels:  # duels have few rows, which suit a larger C
         duels.append(scorer.varied(duels[0], lambda each: replace(each, C=4 * each.C)))
     if named:
         return best_of(duels)

@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 
-from .._core.classifier import Classifier
-from .._core.options import LabelCounts
 from .._core.voting import Tally
-from .._utils.arrays import Array, Matrix
-from .measures import ratio, score_outcome
-from .outcomes import Outcome, Truth
+from .._utils.arrays import Array
+from .measures import ratio
+from .outcomes import Truth
 
 # Margins put the classes at -1 and +1. A high precision may need more.
 _OFFSETS, _HIGH_OFFSETS = np.linspace(-1, 1, 81).round(3), np.linspace(-1, 2.5, 141).round(3)
 _SMOOTHING = 0.15  # neighbours this near are averaged, because one lucky peak will not recur
 # A label with this many rows trusts its own offset and the shared one equally.
 _ROWS_FOR_EVEN_TRUST = 10
-_CURVE_POINTS = 200
 
 
 def shared_offset(gain: Callable[[float], float]) -> float:
@@ -48,35 +45,6 @@ def label_offsets(tally: Tally, truth: Truth, shared: float) -> Array:
     own = np.array([_peak(curve, shared) for curve in f1.T])
     trust = positives / (positives + _ROWS_FOR_EVEN_TRUST)
     return np.asarray((trust * own + (1 - trust) * shared).round(3))
-
-
-def precision_recall_curve(
-    classifier: Classifier, batches: Iterable[Matrix], truth: Truth, counts: LabelCounts
-) -> Array:
-    """List points of recall and precision as the threshold, or a cut on the scores, moves."""
-    strategy = classifier.strategy
-    readings = (lambda t: t.lead), (lambda t: t.values), (lambda t: strategy.margins(t, counts))
-    parts = [classifier.decode(features, *readings) for features in batches]
-    lead, own_values, margins = map(np.vstack, zip(*parts, strict=True))
-    tally = Tally(lead, own_values)
-    values = tally.values if strategy.has_virtual else margins
-    if strategy.has_two_classes:
-        values, truth = values[:, [classifier.rare]], truth.of_label(classifier.rare % 2)
-    finite = np.append(values[np.isfinite(values)], 0)
-    # Few cells are positive, so the highest values need the finest steps.
-    cuts, points = np.quantile(finite, 1 - np.linspace(0, 1, _CURVE_POINTS) ** 3), []
-    for cut in cuts:
-        chosen = (
-            strategy.choice(tally.lowered(cut), counts) if strategy.has_virtual else values > cut
-        )
-        outcome = Outcome(
-            truth, np.pad(chosen, ((0, 0), (0, truth.Y.shape[1] - chosen.shape[1]))), None
-        )
-        if chosen.any():
-            points.append(
-                (score_outcome(outcome, "micro_recall"), score_outcome(outcome, "micro_precision"))
-            )
-    return np.array(points).reshape(-1, 2)
 
 
 def _peak(curve: Array, preferred: float) -> float:

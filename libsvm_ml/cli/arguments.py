@@ -115,7 +115,7 @@ def _searching(parser: argparse.ArgumentParser, folds: str) -> _Add:
         "--metric",
         "any measure of evaluate (micro_f1; accuracy; with a rare class, macro_f1)",
     )
-    thorough = "also learn column weights, and try more scalings (on a table without text)"
+    thorough = "try more scalings, each with column weights; --no-thorough learns no weights"
     add("--thorough", thorough, action=argparse.BooleanOptionalAction)
     return add
 
@@ -169,7 +169,11 @@ def _training(
     add = _adder(parser.add_argument_group("further options"))
     strategies = f"{', '.join(STRATEGIES)} (pairwise if each row has one label, else calibrated)"
     add("--strategy", strategies, "NAME", choices=STRATEGIES)
-    add("--loss", "squared_hinge ranks rare labels better (hinge)", choices=LOSSES)
+    add(
+        "--loss",
+        "squared_hinge ranks rare labels better (hinge; tune: squared_hinge unless -c or -s 1)",
+        choices=LOSSES,
+    )
     balanced = "balanced weights labels by their rarity (none)"
     add("--class-weight", balanced, f"balanced|none{more}", type=weighting)
     add(
@@ -317,7 +321,7 @@ _COMMANDS = {
     "compare": (_compare, "DATA MODEL MODEL ...", "tell whether models differ by more than luck"),
     "describe": (_describe, "DATA|MODEL", "show how each column is read, or what a model holds"),
     "transform": (_transform, "DATA MODEL OUTPUT", "write the features that stock LibSVM needs"),
-    "tune": (_tune, "DATA [MODEL]", "choose scaling, C, gamma and thresholds, and train"),
+    "tune": (_tune, "DATA [MODEL]", "learn a kernel, choose thresholds, and train"),
     "explain": (_explain, "DATA MODEL [OUTPUT]", "show the columns and words behind each label"),
     "suspects": (_suspects, "DATA [OUTPUT]", "list the labels that the other rows contradict"),
 }

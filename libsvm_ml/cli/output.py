@@ -14,6 +14,7 @@ from .._data.description import aligned_text
 from .._tuning.measures import CLASS_MEASURES, LEVEL, checked_measure, score_outcome
 from .._tuning.outcomes import Outcome, Truth
 from .._utils.arrays import Array, format_numbers
+from .._utils.containers import is_real
 from .._utils.limits import Label, Labels
 from .table_output import inert
 
@@ -123,7 +124,13 @@ def print_baseline(truth: Truth, labels: Labels, metric: str) -> None:
 
 
 def print_search(result: Tuning) -> None:
-    _print_scores(result.table, result)
+    """Print a line for each trial, and the chosen score."""
+    lines = [[*varied_in(result.table[0]), "gamma", "C", "score"]]
+    for row in result.table:
+        numbers = (f"{row[name]:g}" if is_real(row[name]) else row[name] for name in ("gamma", "C"))
+        score = f"{row['score']:.4f}{'*' if is_chosen(row, result) else ''}"
+        lines.append([*varied_in(row).values(), *(each or "" for each in numbers), score])
+    _print_table(lines)
     print(f"\ncross-validated {result.metric} of the chosen model: {result.score:.4f}")
 
 
@@ -142,21 +149,6 @@ def varied_in(row: dict[str, Any]) -> dict[str, str]:
     if "column_weights" in row:
         words["column_weights"] = "learned" if row["column_weights"] else "none"
     return words
-
-
-def _print_scores(table: list[dict[str, Any]], result: Tuning) -> None:
-    """Print scores with a row for each strategy, scaling and gamma, and a column for each C."""
-    costs = sorted({row["C"] for row in table})
-    names, scores = varied_in(table[0]), dict[tuple[Any, ...], dict[float, str]]()
-    for row in table:
-        mark = "*" if is_chosen(row, result) else ""
-        key = *varied_in(row).values(), row["gamma"] or 0
-        scores.setdefault(key, {})[row["C"]] = f"{row['score']:.4f}{mark}"
-    rows = [
-        [*words, f"{gamma:g}" if gamma else "", *(cells.get(cost, "") for cost in costs)]
-        for (*words, gamma), cells in sorted(scores.items())
-    ]
-    _print_table([[*names, "gamma", *(f"C={cost:g}" for cost in costs)], *rows])
 
 
 def print_tree(ratios: dict[Label, float]) -> None:

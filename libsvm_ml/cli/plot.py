@@ -36,7 +36,7 @@ def draw_search(result: Tuning, path: str) -> None:
     Brighter is better, and a frame marks the choice.
     """
     scale = result.params["scale"]
-    alike = list(varied_in(result.table[0]))[1:]
+    alike = varied_in(result.table[0]).keys() - {"strategy", "column_weights"}
     points = [p for p in result.table if all(p[name] == result.params[name] for name in alike)]
     points = list({(p["strategy"], p["C"], p["gamma"]): p for p in points}.values())
     costs, gammas = (sorted({point[name] for point in points}) for name in ("C", "gamma"))

@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from .._api.comparison import comparison, input_for, model_answers
-from .._api.evaluation import model_report, outcome_on, weighted_truth
+from .._api.evaluation import model_report, outcome_on, precision_recall_curve, weighted_truth
 from .._api.model import (
     classifier_of,
     encoding_of,
@@ -23,7 +23,6 @@ from .._data.dataset import dataset_facts
 from .._data.description import as_prose
 from .._data.inputs import features_for
 from .._tuning.outcomes import Conventions
-from .._tuning.thresholds import precision_recall_curve
 from .._utils.files import naming
 from .inputs import (
     check_output,

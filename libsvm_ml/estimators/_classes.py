@@ -203,7 +203,7 @@ class TunedSVC(BaseSVC):
 def _cv_results(result: Tuning, best_params: dict[str, Any]) -> dict[str, Any]:
     """Report the trials with GridSearchCV's keys. A score is that of all held-out rows together.
 
-    Rank 1 is the choice, which a near tie or a later stage may give to another than the top score.
+    Rank 1 is the choice, which a near tie may give to another than the top score.
     """
     table = result.table
     names = [name for name in table[0] if name not in ("score", "rows", "folds", "precision")]

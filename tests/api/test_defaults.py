@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import GroupKFold, KFold
 from sklearn.svm import SVC
-from support import ROOT, multiclass, multilabel, read_text, write, write_svm
+from support import ROOT, multiclass, read_text, write, write_svm
 
 import libsvm_ml as ml
 from libsvm_ml.estimators import MulticlassSVC, TunedSVC
@@ -204,16 +204,6 @@ def test_the_order_of_the_candidates_does_not_matter():
         table = ml.tune(X, y, nu=nu, C=4, gamma=0.3, scale=None, memory_mb=30).table
         scores.append({row["nu"]: row["score"] for row in table})
     assert scores[0] == scores[1]
-
-
-def test_a_real_label_may_be_named_virtual():
-    X, Y = multilabel(rows=200)
-    tables = [
-        ml.tune(X, pd.DataFrame(Y, columns=[name, *"xyz"]), thorough=True).table
-        for name in ("virtual", "w")
-    ]
-    assert any(row["class_weight"] for row in tables[0])
-    assert [row["score"] for row in tables[0]] == [row["score"] for row in tables[1]]
 
 
 @pytest.mark.parametrize("columns", [["country", "year"], ["size", "year"]])

@@ -67,7 +67,7 @@ def test_the_threshold_is_the_rarer_classs(strategy, values):
 def test_tune_scores_the_threshold_that_it_returns(strategy):
     data, fold = ml.read_dataset(passengers(), labels="survived"), np.arange(600) % 3
     options = {"folds": fold, "strategy": strategy, "scale": None, "tol": 1e-6}
-    best = ml.tune(data, metric="balanced_accuracy", class_weight=None, **options)
+    best = ml.tune(data, metric="balanced_accuracy", class_weight=None, thorough=False, **options)
     assert best.params["threshold"] < -0.1
     pooled = ml.cross_validate(data, per_fold=True, **options | best.params)["pooled"]
     assert best.score == pytest.approx(pooled["balanced_accuracy"])

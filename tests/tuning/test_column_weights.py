@@ -88,7 +88,7 @@ def test_the_flag(cli):
 @pytest.mark.parametrize("seed", range(2))
 def test_five_useful_columns_are_found_among_fifty_of_noise(seed):
     (X, y), (test, truth) = five_among_fifty(seed, 1000), five_among_fifty(99, 3000)
-    best, oracle = ml.tune(X, y, thorough=True), ml.tune(X[:, :5], y, thorough=True).model
+    best, oracle = ml.tune(X, y), ml.tune(X[:, :5], y).model
     accuracy = np.mean(best.model.predict(test) == truth)
     assert accuracy > np.mean(oracle.predict(test[:, :5]) == truth) - 0.02
     assert set(list(best.model.importances())[:5]) == set(range(5))
@@ -100,7 +100,7 @@ def test_weights_learned_from_noise_do_not_flatter_the_score():
     scores = []
     for seed in range(4):
         rng = np.random.default_rng(seed)
-        best = ml.tune(rng.normal(size=(150, 300)), np.arange(150) % 2, thorough=True)
+        best = ml.tune(rng.normal(size=(150, 300)), np.arange(150) % 2, scale=None, folds=3)
         scores += [row["score"] for row in best.table if row.get("column_weights")]
     assert scores
     assert np.mean(scores) < 0.57
@@ -109,10 +109,10 @@ def test_weights_learned_from_noise_do_not_flatter_the_score():
 def test_given_weights_stay_and_learned_ones_are_repeated_by_the_printed_command(cli):
     X, y = five_among_fifty(0, 400)
     X = X[:, :20].round(2)
-    assert ml.tune(X, y, thorough=True, column_weights={0: 2}).params["column_weights"] == {0: 2}
-    assert len(TunedSVC(thorough=True).fit(X, y).best_params_["column_weights"]) == 20
+    assert ml.tune(X, y, column_weights={0: 2}).params["column_weights"] == {0: 2}
+    assert len(TunedSVC().fit(X, y).best_params_["column_weights"]) == 20
     pd.DataFrame(X).add_prefix("x ").assign(kind=np.where(y, "p", "q")).to_csv("t.csv", index=False)
-    out = cli("tune", "--thorough", "--labels", "kind", "--plot", "p.png", "t.csv", "tuned")
+    out = cli("tune", "--labels", "kind", "--plot", "p.png", "t.csv", "tuned")
     assert "learned" in out
     cli(*shlex.split(out.splitlines()[-1])[1:-1], "again")
     assert read_text("again") == read_text("tuned")

@@ -98,8 +98,7 @@ def test_which_loss_it_takes(options, loss):
     assert ml.tune(*multiclass(), **options).model.params["loss"] == loss
 
 
-@pytest.mark.filterwarnings("ignore:of the .* rows, tune searches on")
-@pytest.mark.parametrize("rows", [2000, 8000, 8001, 12_500])
+@pytest.mark.parametrize("rows", [1000, 8001])
 def test_no_size_loses_a_difference_of_correlated_features(rows):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(rows + 2000, 1)) + 0.03 * rng.normal(size=(rows + 2000, 6))
@@ -113,7 +112,7 @@ def test_noise_in_groups_is_called_noise():
     for seed in range(10):
         rng, groups = np.random.default_rng(seed), np.repeat(np.arange(30), 20)
         X = rng.normal(size=(30, 5))[groups] + 0.2 * rng.normal(size=(600, 5))
-        said = said_by(ml.tune, X, rng.integers(2, size=30)[groups], groups=groups)[1]
+        said = said_by(ml.tune, X, rng.integers(2, size=30)[groups], groups=groups, scale=None)[1]
         warned += "no better than the baseline" in said
     assert warned >= 9
 
@@ -153,7 +152,6 @@ def test_tens_of_thousands_of_duels_are_announced():
 
 def test_a_climb_that_always_gains_ends(monkeypatch):
     monkeypatch.setattr(grid.Trial, "beats", lambda *_: True)
-    monkeypatch.setattr(grid, "best_of", lambda trials: trials[-1])
     assert len(ml.tune(*multiclass(), loss="hinge", scale=None).table) == 1 + grid._MOST_MOVES
 
 

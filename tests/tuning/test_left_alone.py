@@ -66,31 +66,13 @@ def test_rows_like_the_training_rows_give_no_warning():
     assert np.mean(ml.train(*sales(100)).predict(later) == truth) > 0.9
 
 
-def test_the_default_search_on_a_table_is_the_thorough_one():
-    frame, y = sales(200)
-    assert ml.tune(frame, y).table == ml.tune(frame, y, thorough=True).table
-    assert len(ml.tune(frame, y).table) > len(ml.tune(frame, y, thorough=False).table)
-    X = frame.drop(columns="shop").to_numpy()
-    assert ml.tune(X, y).table == ml.tune(X, y, thorough=False).table
-
-
-@pytest.mark.parametrize("thorough", [False, True])
-def test_libsvm_scores_the_usual_scaling(thorough):
-    rng = np.random.default_rng(0)
-    frame = pd.DataFrame({"wide": rng.normal(size=300) * 9} | {n: rng.random(300) for n in "abc"})
-    best = ml.tune(frame, (frame["wide"].abs() > 6).to_numpy(), thorough=thorough)
-    assert "robust" in [each["scale"] for each in best.table]
-
-
 @pytest.mark.filterwarnings("ignore")
-def test_on_large_data_a_small_cost_will_do_and_params_has_the_tolerance(monkeypatch):
-    for name, rows in (("_LARGE_ROWS", 800), ("_SEARCH_ROWS", 400), ("_CONFIRM_ROWS", 900)):
-        monkeypatch.setattr(search, name, rows)
+def test_on_large_data_the_last_fit_keeps_the_tolerance_of_the_search(monkeypatch):
+    monkeypatch.setattr(search, "_SCORED_ROWS", (400, 400))
     frame, y = sales(1200)
     y = np.where(np.random.default_rng(1).random(1200) < 0.4, y[::-1], y)
     best = ml.tune(frame, y)
-    assert best.params["C"] <= 1
-    assert best.params["tol"] == 0.05
+    assert best.params["tol"] == 0.1
     assert_array_equal(ml.train(frame, y, **best.params).predict(frame), best.model.predict(frame))
     assert ml.tune(frame, y, tol=0.001).params["tol"] == 0.001
 
@@ -105,10 +87,7 @@ def test_a_constant_model_comes_with_a_metric_to_try():
     assert len(set(ml.tune(frame, y, metric="balanced_accuracy").model.predict(frame))) == 2
 
 
-def test_on_large_data_the_weights_of_few_columns_are_refined(monkeypatch):
-    sizes = {"_LARGE_ROWS": 800, "_SEARCH_ROWS": 600, "_CONFIRM_ROWS": 900, "_REFINING_ROWS": 400}
-    for name, rows in sizes.items():
-        monkeypatch.setattr(search, name, rows)
+def test_a_table_gets_weights_for_its_columns():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(2000, 8)), columns=list("abcdefgh"))
     y = np.where(np.sin(4 * frame.a) + frame.b > 0, "yes", "no")

@@ -44,6 +44,7 @@ def test_the_returned_strategy_has_the_precision_on_held_out_rows(metric, strate
         folds=folds,
         scale=None,
         tol=1e-3,
+        thorough=False,
     )
     pooled = ml.cross_validate(X, Y, folds=folds, per_fold=True, **result.params)["pooled"]
     assert 0.95 <= pooled["micro_precision"] < 0.99

@@ -100,4 +100,4 @@ def test_long_work_names_its_stages_in_a_log(capsys, monkeypatch):
         monkeypatch.setattr(messages, "_LONG_SECONDS", seconds)
         main(["tune", *flags, "--labels", "kind", "t.csv", "m"])
         errors = capsys.readouterr().err
-        assert ("s: reading" in errors, "s: weighing the columns" in errors) == (are_named,) * 2
+        assert ("s: reading" in errors, "s: learning the kernel" in errors) == (are_named,) * 2

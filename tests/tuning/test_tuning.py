@@ -57,7 +57,7 @@ def test_it_scales_when_one_feature_drowns_the_others():
 def test_it_goes_far_beyond_its_centre():
     X = np.random.default_rng(0).random((1200, 2))
     y = (X * 6).astype(int).sum(axis=1) % 2  # a chessboard needs a narrow kernel
-    result = ml.tune(X[:800], y[:800])
+    result = ml.tune(X[:800], y[:800], scale=None)
     assert result.params["gamma"] > 8 / (2 * X.var(axis=0).sum())
     assert (result.model.predict(X[800:]) == y[800:]).mean() > 0.85
 
@@ -75,6 +75,7 @@ def test_thresholds_help_on_new_rows_and_stock_libsvm_sees_them(average):
     plain = ml.train(X[:400], Y[:400], gamma=0.1)
     scores = [f1_score(Y[400:], m.predict(X[400:]), average=average) for m in (plain, result.model)]
     assert scores[1] > scores[0] + 0.1
+    assert [row["strategy"] for row in result.table] == ["binary-relevance", "calibrated"]
     assert np.ndim(result.params["threshold"]) == (average == "macro")
     result.model.save("model")
     stock = upstream.svm_predict([], X[:9], upstream.svm_load_model("model"), "-q")[2]
@@ -83,7 +84,14 @@ def test_thresholds_help_on_new_rows_and_stock_libsvm_sees_them(average):
 
 @pytest.mark.parametrize("metric", ["hamming_loss", "ranking_loss", "precision_at_2", "macro_auc"])
 def test_losses_are_minimised_and_gains_maximised(metric):
-    result = ml.tune(*multilabel(), metric=metric, strategy="binary-relevance", scale=None, folds=3)
+    result = ml.tune(
+        *multilabel(),
+        metric=metric,
+        strategy="binary-relevance",
+        scale=None,
+        C=[0.01, 1, 100],
+        gamma=0.1,
+    )
     best = min if metric.endswith("loss") else max
     assert result.score == pytest.approx(best(row["score"] for row in result.table))
 
@@ -143,14 +151,12 @@ def test_binary_relevance_is_returned_only_where_it_scores_better():
         assert result.params["strategy"] == "calibrated" or result.score > calibrated
 
 
-def test_a_lighter_virtual_label_finds_a_weak_signal(cli):
-    """No row's chance reaches a half, so the plain SVM's function is flat."""
+def test_the_squared_hinge_finds_a_weak_signal(cli):
+    """No row's chance reaches a half, so the hinge's function is flat."""
     rng = np.random.default_rng(0)
     X = rng.random((900, 3)).round(2)
     Y = rng.random((900, 3)) < 0.45 * X**2
-    plain, thorough = (ml.tune(X, Y, thorough=each) for each in (False, True))
-    assert thorough.params["class_weight"]["virtual"] < 1
-    assert thorough.score > plain.score + 0.03
-    line = cli("tune", "--thorough", write_svm("data", X, Y), "tuned").splitlines()[-1]
+    assert ml.tune(X, Y).score > ml.tune(X, Y, loss="hinge").score + 0.03
+    line = cli("tune", write_svm("data", X, Y), "tuned").splitlines()[-1]
     cli(*shlex.split(line)[1:-1], "again")
     assert read_text("again") == read_text("tuned")
