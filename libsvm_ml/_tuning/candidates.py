@@ -70,7 +70,7 @@ def learned(
     learners = [
         Learner(problem, each, clumps, all_rows) for each in scalings(problem, options, goal)
     ]
-    plain = _in_parallel([partial(each.learn, rows) for each in learners], options)
+    plain = _in_parallel([partial(each.plain, rows) for each in learners], options)
     weighs = goal.thorough is not False and "column_weights" not in goal.fixed
     candidates: list[Candidate] = []
     for at in np.argsort([loss for _, loss in plain], kind="stable"):
@@ -90,8 +90,7 @@ def _weighted(
     """Learn weights without each split's test rows. The last fit gets their geometric mean."""
     would_flatter = len(rows) < _ROWS_FOR_A_WEIGHT * len(learner.names)
     parts = [split.train for split in splits] if would_flatter else [rows]
-    results = _in_parallel([partial(learner.learn, part, plain) for part in parts], options)
-    weighted = np.array([kernel for kernel, _ in results])
+    weighted = np.array(_in_parallel([partial(learner.weighted, plain, p) for p in parts], options))
     # On wide data weights win or lose by much, and there half the way is often best.
     for kernels in (weighted, (weighted + plain) / 2):
         by_split = tuple(map(learner.options_for, kernels)) if would_flatter else ()

@@ -52,21 +52,31 @@ class Learner:
         )
         self.names = [encoding.column_name(at) for at in positions.tolist()]
 
-    def learn(self, rows: Array, plain: Array | None = None) -> tuple[Array, float]:
-        """Learn a plain kernel on these rows, or a weighted one from it. Give its loss too."""
-        rng, rows = np.random.default_rng(self._options.seed), rows[self._weights[rows] > 0]
-        # A narrow pattern, or a faint one, may give no slope at the usual start.
+    def plain(self, rows: Array) -> tuple[Array, float]:
+        """Learn gamma and the ridge on these rows. Give the kernel and its loss."""
         starts = np.zeros((4, 4 + len(self.names)))
         starts[:, :3] = np.log([[1, 0.3, 2], [8, 0.3, 2], [64, 0.3, 2], [1, 0.01, 2]])
-        starts[:, 1] = starts[:, 1].clip(np.log(self._least_ridge))
-        if len(rows) < 2:
-            return starts[0], 0.0
-        has_weights, kernel, steps = plain is not None, plain, _STEPS
-        if kernel is None:
-            batch = self._batch(rows, rng)
-            kernel = min(starts, key=lambda start: self._loss_and_slope(start, *batch, False)[0])
-        elif len(rows) > _BATCH[0]:
-            steps *= 2
+        kernel, loss = self._descend(starts[0], rows, _STEPS, has_weights=False)
+        if not loss:
+            return kernel, loss
+        # A narrow pattern, or a faint one, may give no slope at the usual start.
+        batch = self._batch(rows, np.random.default_rng(self._options.seed))
+        own, *others = (self._loss_and_slope(k, *batch, False)[0] for k in (kernel, *starts[1:]))
+        if min(others) < 0.95 * own:
+            return self._descend(starts[1 + np.argmin(others)], rows, _STEPS, has_weights=False)
+        return kernel, loss
+
+    def weighted(self, plain: Array, rows: Array) -> Array:
+        steps = 2 * _STEPS if len(rows) > _BATCH[0] else _STEPS
+        return self._descend(plain, rows, steps, has_weights=True)[0]
+
+    def _descend(
+        self, kernel: Array, rows: Array, steps: int, has_weights: bool
+    ) -> tuple[Array, float]:
+        """Take Adam's steps, and give the mean kernel and the mean loss of their second half."""
+        if np.count_nonzero(self._weights[rows]) < 2:
+            return kernel, 0.0
+        rng = np.random.default_rng(self._options.seed)
         mean, square, visited, losses = np.zeros_like(kernel), np.zeros_like(kernel), [], []
         for step in range(1, steps + 1):
             check_cancelled()
@@ -94,6 +104,7 @@ class Learner:
 
     def _batch(self, rows: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         """Draw rows by priority sampling, and give the weights with which they stand for all."""
+        rows = rows[self._weights[rows] > 0]
         size, weights = int(np.clip(len(rows) / 10, *_BATCH)), self._weights[rows]
         if len(rows) > size:
             priorities = weights / (1 - rng.random(len(rows)))
