@@ -1,6 +1,6 @@
 """What one call to `tune` reaches on public test splits, beside other learners.
 
-    python scripts/accuracy.py [table] [tables] [text] [folds] [per_pair] [precision] [copies]
+    python scripts/accuracy.py [table] [wide] [tables] [text] [folds] [per_pair] [precision] [copies]
     python scripts/accuracy.py [dates] [embed] [importances] [words] [suspects]
 
 Only the training split is used to choose anything.
@@ -34,7 +34,7 @@ from sklearn.linear_model import LogisticRegressionCV
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from timing import timed
+from timing import apart, timed
 
 import libsvm_ml as ml
 
@@ -97,6 +97,26 @@ def table(names):
     print_table(["set", "tune", "thorough", *FORESTS, "its scale, min_labels", "time"], rows())
 
 
+def tuned_apart(name, metric):
+    train, test = load(name)
+    best, seconds = timed(ml.tune, train, metric=metric)
+    return ml.evaluate(best.model, test)[metric], seconds
+
+
+def wide(names):
+    """Many and rare labels. delicious takes a quarter of an hour, so it must be named."""
+    metrics = {"bibtex": ["micro_f1", "precision_at_1"], "corel5k": ["micro_f1"]}
+    metrics |= {"sider": ["macro_auc"], "delicious": ["precision_at_1"]}
+
+    def rows():
+        for name in names or ("bibtex", "corel5k", "sider"):
+            for metric in metrics.get(name, ["micro_f1"]):
+                (score, seconds), peak = apart(tuned_apart, name, metric)
+                yield name, metric, f"{score:.3f}", f"{seconds:.0f} s", f"{peak:.0f} MB"
+
+    print_table(["set", "tuned for", "test score", "time", "peak"], rows())
+
+
 def own_score(train, test, tuned=True, **options):
     metric = "accuracy" if (train.Y.sum(axis=1) == 1).all() else "micro_f1"
     model = ml.tune(train, metric=metric, **options).model if tuned else ml.train(train)
@@ -111,7 +131,7 @@ def tables(names):
         chosen = [each for each in names or () if each in TABLES]
         for name in chosen or TABLES[:: 10 if is_tiny() else 1]:
             train, test = load(name)
-            ways = {"tuned": False}, {"thorough": False}, {}
+            ways = {"tuned": False}, {}, {"seed": 1}
             ours = (timed(own_score, train, test, **way) for way in ways)
             results.append([*ours, timed(searches.lightgbm, train, test)])
             yield name, *(f"{score:.3f}" for score, _ in results[-1])
@@ -120,7 +140,7 @@ def tables(names):
         yield "over 2 points behind LightGBM", *(scores < scores[:, 3:] - 0.02).sum(axis=0)
         yield "seconds in all", *map("{:.0f}".format, seconds.sum(axis=0))
 
-    print_table(["table", "train", "thorough=False", "tune", "LightGBM"], rows())
+    print_table(["table", "train", "tune", "tune, seed 1", "LightGBM"], rows())
 
 
 def text(names):
@@ -311,6 +331,6 @@ def per_pair(names):
 if __name__ == "__main__":
     run_parts(
         __doc__,
-        [table, tables, text, per_pair, precision, copies, dates],
+        [table, wide, tables, text, per_pair, precision, copies, dates],
         on_request=[folds, embed, importances, words, suspects],
     )

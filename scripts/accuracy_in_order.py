@@ -61,18 +61,15 @@ def tuned(train, test, metric=None, **options):
     return ml.evaluate(best.model, test)[metric], best.score
 
 
-def with_mean(lines, left_out=()):
+def with_mean(lines):
     counted = []
     for name, *scores in lines:
         yield name, *map("{:.3f}".format, scores)
-        if name not in left_out:
-            counted.append(scores)
+        counted.append(scores)
     yield "mean", *map("{:.4f}".format, np.mean(counted, axis=0))
 
 
 def later(names):
-    """The mean leaves out computers, which swings by luck."""
-
     def line(name):
         train, test = load(name)
         plain = ml.evaluate(ml.train(train), test)[metric_of(train)]
@@ -82,7 +79,7 @@ def later(names):
 
     header = ["table", "train", "tune", "tune, seed 1", "LightGBM", "reported score is off by"]
     chosen = names or LATER[:: 10 if is_tiny() else 1]
-    print_table(header, with_mean(map(line, chosen), ["computers"]))
+    print_table(header, with_mean(map(line, chosen)))
 
 
 def own_order(names):

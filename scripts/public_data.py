@@ -76,6 +76,8 @@ def files(name):
         return [folder() / f"later/{name}-{part}.csv" for part in ("train", "test")]
     if name == "letter":
         return [folder() / f"uci/letter_{part}.svm" for part in ("train", "test")]
+    if name == "sider":
+        return [folder() / f"libsvm/sider_{part}.svm" for part in ("train", "test")]
     home = folder() / "mulan" / name
     return [next(home.glob(f"*{part}*.arff")) for part in ("train", "test")]
 

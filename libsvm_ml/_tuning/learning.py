@@ -54,16 +54,18 @@ class Learner:
 
     def plain(self, rows: Array) -> tuple[Array, float]:
         """Learn gamma and the ridge on these rows. Give the kernel and its loss."""
-        starts = np.zeros((4, 4 + len(self.names)))
-        starts[:, :3] = np.log([[1, 0.3, 2], [8, 0.3, 2], [64, 0.3, 2], [1, 0.01, 2]])
-        kernel, loss = self._descend(starts[0], rows, _STEPS, has_weights=False)
+        start = np.append(np.log([1, 0.3, 2, 1]), np.zeros(len(self.names)))
+        kernel, loss = self._descend(start, rows, _STEPS, has_weights=False)
         if not loss:
             return kernel, loss
-        # A narrow pattern, or a faint one, may give no slope at the usual start.
+        # A narrow pattern gives no slope at the usual start, and a faint one needs a long way.
+        rivals = np.array([kernel, start, start, kernel])
+        rivals[1:, :2] += np.log([[8, 1], [64, 1], [1, 0.1]])
+        rivals[:, 1] = rivals[:, 1].clip(np.log(self._least_ridge))
         batch = self._batch(rows, np.random.default_rng(self._options.seed))
-        own, *others = (self._loss_and_slope(k, *batch, False)[0] for k in (kernel, *starts[1:]))
-        if min(others) < 0.95 * own:
-            return self._descend(starts[1 + np.argmin(others)], rows, _STEPS, has_weights=False)
+        losses = [self._loss_and_slope(each, *batch, False)[0] for each in rivals]
+        if min(losses) < 0.95 * losses[0]:
+            return self._descend(rivals[np.argmin(losses)], rows, _STEPS, has_weights=False)
         return kernel, loss
 
     def weighted(self, plain: Array, rows: Array) -> Array:

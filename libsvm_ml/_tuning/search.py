@@ -163,8 +163,10 @@ def _best_kernel(scorer: _Scorer, options: Recipe, rows: int) -> Trial:
     if not goal.learns(options):
         return climbed(best, goal, partial(scorer.at, best))
     # The kernel was learned on batches, and more rows can bear a narrower one.
-    narrower = scorer.varied(best, lambda each: replace(each, gamma=2 * each.gamma))
-    return chosen([best], [narrower])
+    narrower = [scorer.varied(best, lambda one: replace(one, gamma=4 * one.gamma, C=one.C / 4))]
+    if rows > len(problem):
+        narrower.append(scorer.varied(best, lambda one: replace(one, gamma=2 * one.gamma)))
+    return chosen([best], narrower)
 
 
 def _with_balanced_classes(scorer: _Scorer, best: Trial) -> Trial:

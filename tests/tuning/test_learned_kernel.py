@@ -98,7 +98,7 @@ def test_which_loss_it_takes(options, loss):
     assert ml.tune(*multiclass(), **options).model.params["loss"] == loss
 
 
-@pytest.mark.parametrize("rows", [1000, 8001])
+@pytest.mark.parametrize("rows", [8000, 8001])
 def test_no_size_loses_a_difference_of_correlated_features(rows):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(rows + 2000, 1)) + 0.03 * rng.normal(size=(rows + 2000, 6))
