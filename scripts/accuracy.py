@@ -1,7 +1,7 @@
 """What one call to `tune` reaches on public test splits, beside other learners.
 
-    python scripts/accuracy.py [table] [wide] [tables] [text] [folds] [per_pair] [precision] [copies]
-    python scripts/accuracy.py [dates] [embed] [importances] [words] [suspects]
+    python scripts/accuracy.py [table] [wide] [tables] [text] [folds] [per_pair] [precision]
+    python scripts/accuracy.py [copies] [dates] [embed] [importances] [words] [suspects]
 
 Only the training split is used to choose anything.
 """

@@ -3,6 +3,7 @@
 import ctypes.util
 import importlib
 import itertools
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -124,6 +125,11 @@ def write_svm(name, X, y):
 
 def read_text(name):
     return Path(name).read_text(encoding="utf-8")
+
+
+def without_request(name):
+    """A model file, less the record of what `tune` was asked for."""
+    return re.sub(r',"(asked|checksum)":.*', "", read_text(name))
 
 
 def run(*words, **keywords):

@@ -13,7 +13,7 @@ from .._data.dataset import Dataset, origin_of
 from .._data.labels import is_single_label
 from .._data.problem import Recipe
 from .._data.row_values import as_groups, by_index
-from .._tuning import luck
+from .._tuning.luck import sums_of
 from .._tuning.measures import CLASS_MEASURES, check_suits, checked_measure, score_outcome
 from .._tuning.outcomes import Conventions, Outcome, Truth
 from .._utils.arrays import Array, dense
@@ -22,6 +22,7 @@ from .._utils.limits import Labels
 from .alignment import aligned_outcome
 from .cross_validation import OutOfFold
 from .evaluation import outcome_on, weighted_truth
+from .intervals import difference_interval, p_value, score_interval
 from .model import Model, classifier_of
 
 _TO_NAME_COLUMNS = "pass the model itself, or a DataFrame whose columns name the labels"
@@ -170,15 +171,15 @@ def comparison(
     if np.isnan(scores).any():
         raise ValueError(f"{metric} is undefined on this data")
 
-    sums = [luck.sums_of(each, metric, units, seed) for each in outcomes]
+    sums = [sums_of(each, metric, units, seed) for each in outcomes]
     jackknives = [each.without_each(seed) for each in sums]
     report: dict[Any, dict[str, Any]] = {}
     for at, name in enumerate(answers):
-        interval = luck.score_interval(scores[at], jackknives[at], metric, len(rows))
+        interval = score_interval(outcomes[at], metric, units, scores[at], jackknives[at])
         report[name] = {"score": scores[at], "interval": interval}
         if at > 0:
-            difference, p = scores[at] - scores[0], luck.p_value(sums[0], sums[at], seed)
-            interval = luck.difference_interval(difference, jackknives[at] - jackknives[0], p)
+            difference, p = scores[at] - scores[0], p_value(sums[0], sums[at], seed)
+            interval = difference_interval(difference, jackknives[at] - jackknives[0], p)
             report[name] |= {"difference": difference, "difference_interval": interval, "p": p}
     return metric, report
 

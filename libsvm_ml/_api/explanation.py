@@ -170,7 +170,7 @@ class Explainer:
         growth = np.zeros(len(of_row))  # of the row's squared length
         if kernel.of_distances and not keeps_length:
             own = rows[of_row[entry_rows(changes)], changes.indices]
-            growth += squared_norms(changes)
+            growth += squared_norms(narrowed(changes)[0])
             growth += 2 * np.bincount(entry_rows(changes), changes.data * own, len(of_row))
         inside = take_columns(changes, self._features)[0] * (-2 if kernel.of_distances else 1)
         step = max(8, _BATCH_VALUES // len(coef))

@@ -47,6 +47,7 @@ class Model:
     _encoding: Encoding
     _classifier: Classifier
     _params: dict[str, Any] = field(default_factory=dict)
+    _asked: dict[str, Any] | None = None  # the keywords of `tune`, if that chose the options
 
     @property
     def labels(self) -> Labels:
@@ -133,7 +134,8 @@ class Model:
         With two classes, a number is the rarer class's: a positive one makes it rarer still.
         """
         classifier = self._classifier.with_threshold(by)
-        return Model(self._encoding, classifier, shifted_params(self._params, by, classifier))
+        params = shifted_params(self._params, by, classifier)
+        return replace(self, _classifier=classifier, _params=params)
 
     def transform(self, X: Any) -> Any:
         """Give the features as stock LibSVM must get them: encoded, filled in and scaled."""
@@ -191,6 +193,8 @@ class Model:
         if ranges:
             check_range_file(path)
         trailer = self._encoding.trailer() | {"params": params_as_json(self._params)}
+        if self._asked is not None:
+            trailer["asked"] = params_as_json(self._asked)
         with (
             dropping_ranges(path, unless=ranges),
             saving(path, self._classifier, trailer),
@@ -225,14 +229,15 @@ def explainer_of(model: Model) -> Explainer:
 
 
 def plain_model(model: Model) -> dict[str, Any]:
-    return model._classifier.plain() | model._encoding.plain() | {"params": model._params}
+    keywords = {"params": model._params, "asked": model._asked}
+    return model._classifier.plain() | model._encoding.plain() | keywords
 
 
 def restore_model(classifier: dict[str, Any]) -> Model:
     state = dict(classifier)
     encoding = Encoding.from_plain(state.pop("schema"), state.pop("scaler"))
-    params = state.pop("params", {})
-    return Model(encoding, Classifier.from_plain(state | {"base": encoding.base}), params)
+    params, asked = state.pop("params", {}), state.pop("asked", None)
+    return Model(encoding, Classifier.from_plain(state | {"base": encoding.base}), params, asked)
 
 
 def model_of(
@@ -258,6 +263,14 @@ def classifier_of(model: Any) -> Classifier:
 
 def encoding_of(model: Model) -> Encoding:
     return model._encoding
+
+
+def asked_of(model: Model) -> dict[str, Any] | None:
+    return deepcopy(model._asked)
+
+
+def with_asked(model: Model, asked: dict[str, Any] | None) -> Model:
+    return replace(model, _asked=asked)
 
 
 def with_changes(model: Model, **fields: Any) -> Model:
@@ -307,7 +320,10 @@ def load_any(path: FilePath, strategy: str | None = None) -> tuple[StockLayout, 
     with naming(path), trusting_trailer():
         encoding = Encoding.from_trailer(trailer) if trailer else None
         params = params_from_json((trailer or {}).get("params", {}))
-    return stock, None if classifier is None else model_of(classifier, encoding, params)
+        asked = params_from_json(trailer["asked"]) if trailer and "asked" in trailer else None
+    if classifier is None:
+        return stock, None
+    return stock, with_asked(model_of(classifier, encoding, params), asked)
 
 
 def range_path(path: FilePath) -> Path:

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from .._data.dataset import Dataset, origin_of, warn_of_guesses
-from .._data.readers.arff import joined_datasets, read_arff
+from .._data.joining import joined
+from .._data.readers.arff import read_arff
 from .._data.readers.libsvm_text import TextRows, joined_rows, read_text
 from .._data.readers.source import DataFile
 from .._data.request import Request, declared_kinds, name_list
@@ -44,8 +45,8 @@ def read_dataset(
 ) -> Dataset:
     """Read a CSV, TSV, Parquet, Excel, JSON Lines, ARFF, fastText or LibSVM file, or a frame.
 
-    A file may be compressed as .gz, .bz2 or .xz, and "-" is standard input. A list of files of
-    one layout gives all of their rows, in that order.
+    A file may be compressed as .gz, .bz2 or .xz, and "-" is standard input. A list of files with
+    the same columns gives all of their rows, in that order.
 
     labels: which columns are labels: their names, a count (n for the first n, -n for the last
         n), or Mulan's XML file. One column that is not binary is the class. By default an XML
@@ -181,7 +182,7 @@ def _format_of(file: DataFile, request: Request) -> str | None:
     form = file.table_format(request)
     if not request.header and form not in ("csv", "excel"):
         raise ValueError("only a CSV, TSV or Excel file can lack a header")
-    if request.sheet is not None and form != "excel":
+    if request.sheet not in (None, request.layout.sheet) and form != "excel":
         raise ValueError("only an Excel workbook has sheets")
     if request.embed and not form:
         raise ValueError("embed needs a table or a fastText file, with a text column")
@@ -191,25 +192,23 @@ def _format_of(file: DataFile, request: Request) -> str | None:
 def read_several(sources: Sequence[Any], request: Request) -> Dataset | TextRows:
     if not sources or not all(isinstance(s, str | os.PathLike) or is_frame(s) for s in sources):
         raise ValueError("a list must hold the paths of one or more files")
+    alone, parts, tables = replace(request, joint_kinds={}), list[Any](), []
     with ExitStack() as open_files:
-        files, forms = [], []
         for source in sources:
             with naming(source):
-                files.append(DataFile(source, request.encoding, open_files))
-                forms.append(_format_of(files[-1], request))
-                if forms[-1] != forms[0]:
-                    raise ValueError("it has another format than the first file")
-        if forms[0]:
+                file = DataFile(source, request.encoding, open_files)
+                if form := _format_of(file, request):
+                    tables.append((file, form))
+                else:
+                    data = read_arff(file, alone)
+                    parts.append(next(read_text(file, alone)) if data is None else data)
+        if tables and not parts:
             from .._data.readers.tabular import read_tables  # only tables need Arrow
 
-            return read_tables(files, forms[0], request)
-    parts = [read_file(source, request) for source in sources]
-    texts = [part for part in parts if isinstance(part, TextRows)]
-    if not texts:
-        return joined_datasets([part for part in parts if isinstance(part, Dataset)], request)
-    if len(texts) < len(parts):
-        raise ValueError("some of these files are ARFF, and some LibSVM text")
-    return joined_rows(texts)
+            return joined(read_tables(tables, request), request)
+    if tables or len(set(map(type, parts))) > 1:
+        raise ValueError("tables, ARFF and LibSVM text cannot be joined with each other")
+    return joined_rows(parts) if isinstance(parts[0], TextRows) else joined(parts, request)
 
 
 def as_dataset(contents: Dataset | TextRows, source: Any, request: Request) -> Dataset:

@@ -17,8 +17,8 @@ from .._data.problem import Problem, Recipe, as_problem
 from .._tuning.goal import Goal
 from .._tuning.search import search
 from .._utils.checks import warn
-from .model import Model, model_of
-from .params import params_of
+from .model import Model, model_of, with_asked
+from .params import asked_for, params_of
 
 
 def train(
@@ -196,7 +196,7 @@ def tune_problem(
     params, table, metric, score = search_options(problem, options, goal)
     announce_choice(params)
     model = train_problem(problem, replace(options, **params), metric)
-    return Tuning(model, params, table, metric, score)
+    return Tuning(with_asked(model, asked_for(goal, model.params)), params, table, metric, score)
 
 
 def search_options(

@@ -15,7 +15,7 @@ import pyarrow as pa
 from .._utils.arrays import Array, slices
 from .._utils.findings import report
 from .._utils.limits import MAX_VALUE
-from .cells.column import Column, has_id_name
+from .cells.column import FEW_VALUES, Column, has_id_name
 from .cells.dates import is_temporal
 from .cells.numbers import Numerals, in_other_units, numerals_in, settled, shown_mark
 from .cells.sheet import CellError, Sheet
@@ -23,7 +23,7 @@ from .cells.spellings import BLANKS, FEATURE_GAPS, check_named, commonest_spelli
 from .encoding.compound import Compound
 from .encoding.date import Date
 from .encoding.multivalued import Multivalued
-from .encoding.table import COMPOUNDS, AnyAttribute, Attribute, Table
+from .encoding.table import COMPOUNDS, AnyAttribute, Attribute, Table, ranges_of
 from .encoding.text import Text
 from .findings import Strays
 from .kinds import kind_of
@@ -46,7 +46,8 @@ def read_features(sheet: Sheet, names: Sequence[str], request: Request) -> Featu
     for name in names:
         try:
             columns[name] = Column(sheet, name, _numerals_if_needed(sheet, name, request))
-            kinds[name] = _given_kind(name, request) or kind_of(columns[name])
+            joint = (request.joint_kinds or {}).get(name)
+            kinds[name] = _given_kind(name, request) or joint or kind_of(columns[name])
         except CellError as error:
             refused[name] = error
     ids = [name for name in kinds if kinds[name] == "id"]
@@ -81,6 +82,20 @@ def read_features(sheet: Sheet, names: Sequence[str], request: Request) -> Featu
     if request.inherited:
         table = table.respelled([request.inherited.get(own.name, own) for own in table.attributes])
     return Features(table, tuple(ids), mark or request.layout.decimal, causes, tuple(texts))
+
+
+def joint_kind(together: Sheet, each: Sequence[Sheet], name: str, request: Request) -> str | None:
+    """Find a column's kind from the rows of several files. Ids may start again in each."""
+
+    def kind_in(sheet: Sheet) -> str | None:
+        try:
+            return kind_of(Column(sheet, name, _numerals_if_needed(sheet, name, request)))
+        except CellError:
+            return None
+
+    kind = kind_in(together)
+    long = [sheet for sheet in each if len(sheet) > FEW_VALUES]
+    return "id" if kind == "numeric" and long and all(kind_in(s) == "id" for s in long) else kind
 
 
 def _given_kind(name: str, request: Request) -> str | None:
@@ -169,6 +184,8 @@ def _column(
         return _categories(sheet, wanted, request)
     name = wanted.name
     numerals = numerals or numerals_in(sheet, name, request.decimal)
+    if numerals.strays is not None and _was_empty(wanted, request):
+        return wanted, np.full(len(sheet), np.nan)
     if numerals.strays is not None and not wanted.is_lenient:
         raise sheet.fault(name, numerals.strays, "is not among real numbers")
     in_others, unit = in_other_units(sheet, name, numerals, wanted.unit)
@@ -184,6 +201,15 @@ def _column(
         report(Strays(name, int(strays.sum())))
         values = np.where(strays, np.nan, values)
     return wanted, values
+
+
+def _was_empty(wanted: Attribute, request: Request) -> bool:
+    """Tell whether training saw no value of a column, which then has no range."""
+    if not request.pattern or wanted.ends:
+        return False
+    return wanted.name in (request.layout.with_gaps or ()) or bool(
+        ranges_of(request.pattern.attributes)
+    )
 
 
 def _categories(sheet: Sheet, wanted: Attribute, request: Request) -> tuple[Attribute, Array]:

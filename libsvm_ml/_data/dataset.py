@@ -21,6 +21,7 @@ from .findings import UnknownLabels
 from .labels import rearranged, warn_of_unknown
 from .layout import Layout
 from .request import Request
+from .restated import restating
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +135,7 @@ class Dataset:
 def dataset_facts(data: Dataset) -> dict[str, Any]:
     origin = origin_of(data)
     columns = table_facts(origin.table) if origin.table else encoding_facts(origin.encoding)
-    columns += ignored_facts(origin.encoding, origin.ignored)
+    columns += ignored_facts(origin.encoding, [*origin.ignored, *origin.encoding.layout.restated])
     for name, (cause, flags) in origin.refused.items():
         columns.append({"name": name, "kind": "refused", "cause": cause, "flags": flags})
     counts = [] if data.Y is None else label_facts(data.Y, data.labels)
@@ -173,6 +174,18 @@ def _read_only(X: Matrix) -> Matrix:
 def assembled(
     origin: Origin, layout: Layout, Y: Array | None, labels: Labels, request: Request
 ) -> Dataset:
+    """Give one file's data, and warn of its unknown labels."""
+    data = dataset_of(origin, layout, Y, labels, request)
+    if data.Y is None:  # other batches of the file may have labels
+        report(UnknownLabels(origin.source, len(data), len(data), len(data.labels), 0))
+    else:
+        warn_of_unknown(data.Y, origin.source)
+    return data
+
+
+def dataset_of(
+    origin: Origin, layout: Layout, Y: Array | None, labels: Labels, request: Request
+) -> Dataset:
     """Join a reader's table and labels, in the columns and label order of any training data."""
     table, like, known = origin.table, request.like, request.known_labels
     assert table is not None
@@ -180,6 +193,13 @@ def assembled(
         Y = None
     if like and known and (not labels or type(labels[0]) is type(known[0])):
         Y, labels = (None, known) if Y is None else rearranged(Y, labels, known)
+    if not (like or Y is None or table.inferred is None or request.joint_kinds is not None):
+        named = {*request.declared, *request.inherited}
+        restated = tuple(name for name in restating(table, Y, labels) if name not in named)
+        if others := [each for each in table.attributes if each.name not in restated]:
+            table = table.matching(others)
+            ignored, restated = layout.ignored + restated, request.layout.restated + restated
+            layout = replace(layout, ignored=ignored, restated=restated)
     if like and like.attributes and (not table.attributes or like.shares_names(table.names)):
         table, attributes = table.matching(like.attributes), like.attributes
     else:
@@ -189,11 +209,6 @@ def assembled(
         raise ValueError(
             f"it has {encoding.width} features, but the training data has {like.width}"
         )
-    if Y is None:  # other batches of the file may have labels
-        rows = table.shape[0]
-        report(UnknownLabels(origin.source, rows, rows, len(labels), 0))
-    else:
-        warn_of_unknown(Y, origin.source)
     origin = replace(origin, encoding=encoding, table=table, is_like=bool(like))
     return Dataset(None, Y, labels, origin)
 
@@ -202,6 +217,8 @@ def warn_of_guesses(origin: Origin) -> None:
     ids, texts, guesses = origin.encoding.layout.ids, origin.guessed, []
     if ids:
         guesses.append(f"{listed(ids, len(ids))} set aside as ids")
+    if restated := origin.encoding.layout.restated:
+        guesses.append(f"{listed(restated)} set aside, since they restate the labels")
     if texts:
         guesses.append(f"{listed(texts, len(texts))} taken for text")
     if guesses and not origin.is_like:

@@ -42,9 +42,9 @@ def encoding_facts(encoding: Encoding) -> list[dict[str, Any]]:
 
 
 def ignored_facts(encoding: Encoding, names: Iterable[str]) -> list[dict[str, Any]]:
-    return [
-        {"name": name, "kind": "id" if name in encoding.layout.ids else "ignored"} for name in names
-    ]
+    kinds = dict.fromkeys(encoding.layout.ids, "id")
+    kinds |= dict.fromkeys(encoding.layout.restated, "restated labels")
+    return [{"name": name, "kind": kinds.get(name, "ignored")} for name in dict.fromkeys(names)]
 
 
 def label_facts(Y: Array, labels: Labels) -> list[dict[str, Any]]:
@@ -81,7 +81,7 @@ def kinds_line(encoding: Encoding, table: Table, labels: int) -> str:
         by_kind.setdefault(each["kind"], []).append(each["name"])
     kinds = []
     for kind, names in by_kind.items():
-        phrase = f"{len(names):,} {'set aside as id' if kind == 'id' else kind}"
+        phrase = f"{len(names):,} {'set aside as ' * (kind in ('id', 'restated labels'))}{kind}"
         if len(names) <= _COMMONEST or kind not in _PLAIN_KINDS:
             phrase += f" ({shown(names)})"
         kinds.append(phrase)

@@ -46,22 +46,22 @@ class Unseen(NamedTuple):
         return f"{message}; they fill {shares}, so the model may not hold" if shares else message
 
 
-class OutOfRange(NamedTuple):
-    """Counts the rows whose numbers lie beyond those of the training data."""
+class Changed(NamedTuple):
+    """Counts the rows whose cells are unlike those of the training data."""
 
-    subject: str  # the source
+    subject: tuple[str, str]  # the source, and what those cells are
     rows: int
     by_column: Counter[str]
 
-    def plus(self, other: OutOfRange) -> OutOfRange:
-        return OutOfRange(self.subject, self.rows + other.rows, self.by_column + other.by_column)
+    def plus(self, other: Changed) -> Changed:
+        return Changed(self.subject, self.rows + other.rows, self.by_column + other.by_column)
 
     def message(self) -> str | None:
         shares = _large_shares(self.by_column, self.rows)
         if not shares:
             return None
         return (
-            f"{self.subject}: numbers outside the training range fill {shares}, so the model may "
+            f"{self.subject[0]}: {self.subject[1]} fill {shares}, so the model may "
             "not hold; train on such rows too, or ignore the column"
         )
 

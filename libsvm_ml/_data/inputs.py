@@ -48,10 +48,10 @@ def features_for(X: Any, encoding: Encoding) -> Table | Matrix:
     if (table := origin.table) and (encoding.shares_names(table.names) or not table.attributes):
         table = table.matching(encoding.attributes, encoding.layout.ignored)
         if not isinstance(X, Dataset):
-            table.warn_of_changes(encoding.attributes, "X")
+            table.warn_of_changes(encoding.attributes, encoding.layout.with_gaps, "X")
             return table
         table = table.respelled(encoding.attributes)
-        table.warn_of_changes(encoding.attributes, origin.source)
+        table.warn_of_changes(encoding.attributes, encoding.layout.with_gaps, origin.source)
         return table
     if isinstance(X, Dataset):
         X, own = X.X, origin.encoding

@@ -15,6 +15,7 @@ from .._utils.checks import warn
 from .._utils.containers import as_list, column_names, is_collection, is_missing, is_real
 from .._utils.findings import report
 from .._utils.limits import MAX_LABEL_NUMBER, Label, Labels, check_label_count
+from .cells.spellings import SEPARATORS_OF_TAGS, split_tags
 from .findings import UnknownLabels
 
 _FEW_CLASSES = 30  # so many may be numbers with a row each
@@ -46,13 +47,20 @@ def as_indicator(y: Any) -> tuple[Array, Labels | None]:
     if not any(map(is_collection, listed)):
         return from_classes(rows)
     unknown = np.array(list(map(is_missing, rows)))
-    Y, labels = from_collections(list(map(_labels_in, rows)))
+    lists = list(map(_labels_in, rows))
+    repeating = next((row for row in lists if any(row.count(each) > 1 for each in row)), None)
+    if repeating and len({len(row) if is_collection(row) else 1 for row in listed}) == 1:
+        raise ValueError(
+            f"a row of y is {repeating}, but no set repeats a label; if each column is a target "
+            "with its own classes, train a model for each, and else pass sets"
+        )
+    Y, labels = from_collections(lists)
     return with_unknown(Y, unknown[:, None]), labels
 
 
 def _labels_in(cell: Any) -> list[Any]:
     if is_collection(cell):
-        return as_list(cell)
+        return [each for each in as_list(cell) if not (isinstance(each, str) and not each)]
     return [] if is_missing(cell) else [cell]
 
 
@@ -153,12 +161,14 @@ def from_classes(rows: list[Any]) -> tuple[Array, Labels]:
     return with_unknown(Y, unknown[:, None]), labels
 
 
-def warn_of_senseless(Y: Array, labels: Labels, advice: str, separators: str = ";|,") -> None:
+def warn_of_senseless(
+    Y: Array, labels: Labels, advice: str, separators: Iterable[str] = SEPARATORS_OF_TAGS
+) -> None:
     """Warn of labels that were most likely misread. `advice` says how to give tags."""
     (Y, known), names = known_part(Y), [label for label in labels if isinstance(label, str)]
     counts, rows = Y.sum(axis=0), len(Y) if known is None else known.sum(axis=0)
     for separator in separators:
-        if example := joined_example(names, separator):
+        if example := _joined_example(names, separator):
             return warn(
                 f"{example!r} is taken for one label; if {separator!r} separates tags, {advice}"
             )
@@ -186,16 +196,13 @@ def refuse_measurement(Y: Array, labels: Labels, advice: str) -> None:
         )
 
 
-def joined_example(names: Collection[str], separators: str) -> str | None:
-    """Find a name that seems to be several, with one of these separators between them."""
-    for separator in separators:
-        split = {name: set(filter(None, map(str.strip, name.split(separator)))) for name in names}
-        joined = [name for name in names if len(split[name]) > 1]
-        # The others are also common within one name, so there the parts must recur.
-        parts_recur = len(set[str]().union(*split.values())) < len(names)
-        if joined and (separator in ";|\n" or parts_recur):
-            return joined[0]
-    return None
+def _joined_example(names: Collection[str], separator: str) -> str | None:
+    """Find a name that seems to be several, with this separator between them."""
+    split = {name: set(filter(None, map(str.strip, split_tags(name, separator)))) for name in names}
+    joined = [name for name in names if len(split[name]) > 1]
+    # The others are also common within one name, so there the parts must recur.
+    parts_recur = len(set[str]().union(*split.values())) < len(names)
+    return joined[0] if joined and (separator in (";", "|", "\n", "><") or parts_recur) else None
 
 
 def _with_gaps_masked(y: Any) -> Any:

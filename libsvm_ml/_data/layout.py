@@ -15,9 +15,15 @@ class Layout:
     tags: str | None = None
     ignored: tuple[str, ...] = ()
     ids: tuple[str, ...] = ()  # those of the ignored columns that were set aside unasked
+    restated: tuple[str, ...] = ()  # and those that only say the labels over again
     weights: str | None = None  # the ignored columns that gave the rows' weights and their groups
     groups: str | None = None
+    knows_weights: bool = True  # a model from before format version 6 recorded neither
     # How the cells are written.
+    verbatim: tuple[str, ...] = ()  # the columns that the user called categorical
+    with_gaps: tuple[str, ...] | None = None  # the features that had gaps, if that was recorded
+    encoding: str | None = None  # of the characters, if the user named one
+    sheet: str | None = None  # likewise
     tag_separator: str = ";"
     tags_are_flags: bool = False  # each cell of tags is a row of a label matrix
     blank_is_no: bool = False

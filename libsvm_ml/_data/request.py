@@ -43,6 +43,8 @@ class Request:
     known_labels: Labels = ()
     # In place of `like`, for new training data: it is read alike, but all else is learned anew.
     former: Encoding | None = None
+    # If this is one of several files: the kinds of column that the rows of all of them suggest.
+    joint_kinds: Mapping[str, str] | None = None
 
     def __post_init__(self) -> None:
         check_choice("decimal", self.decimal, (None, ".", ","))
@@ -71,10 +73,12 @@ class Request:
         asked = {*self.ignore, *self.keep, *self.declared, *filter(None, [self.tags])}
         if self.like and self.like.is_named:
             asked |= {each.name for each in self.like.attributes}
-        asked |= set(self.inherited)
-        if not (isinstance(self.labels, Integral) or is_label_file(self.labels)):
-            asked |= set(name_list(self.labels))
-        return asked
+        return asked | {*self.inherited, *self._label_names}
+
+    @property
+    def _label_names(self) -> list[str]:
+        is_named = not (isinstance(self.labels, Integral) or is_label_file(self.labels))
+        return name_list(self.labels) if is_named else []
 
     @cached_property
     def inherited(self) -> dict[str, AnyAttribute]:
@@ -104,10 +108,15 @@ class Request:
             isinstance(self.labels, str) and self.labels == name
         )
 
-    def ignored(self, names: Collection[str]) -> tuple[str, ...]:
+    def ignored(self, names: Collection[str], labels: Collection[str] = ()) -> tuple[str, ...]:
         """List the columns that the user or the training data says to ignore."""
         check_named(self.ignore, names, "to ignore")
-        return tuple(dict.fromkeys([*self.ignore, *self.layout.ignored]))
+        # What the user names now counts, whatever was ignored then.
+        named = [*name_list(self.tags), *self._label_names]
+        if self.former:
+            named += [*self.declared, *labels]
+        earlier = (name for name in self.layout.ignored if name not in named)
+        return tuple(dict.fromkeys([*earlier, *self.ignore]))
 
 
 def declared_kinds(**named: Any) -> dict[str, str]:

@@ -81,7 +81,9 @@ def as_groups(given: Any, origin: Origin, rows: int) -> Array | None:
     texts = np.array(list(map(as_text, cells)), dtype=object)
     is_blank = np.isin(texts, BLANKS)
     if is_blank.any():
-        raise ValueError(f"row {is_blank.argmax() + 1} has no group")
+        raise ValueError(
+            f"row {is_blank.argmax() + 1} has no group; give each such row one of its own"
+        )
     # In their own order, which scikit-learn's splitters follow.
     return np.unique(cells if all(map(is_real, cells)) else texts, return_inverse=True)[1]
 

@@ -52,6 +52,7 @@ def as_upstream(problem: Problem, options: Recipe, flat: bool) -> tuple[Problem,
     strategy = problem.strategy(options.strategy)
     if isinstance(options.class_weight, Mapping):
         known = {*numbers_of(problem.labels)[: strategy.classes], *problem.labels}
+        known |= {label for label in options.class_weight if isinstance(label, str)}  # no -wi
         for label in options.class_weight.keys() - known:
             warn(f"class label {label} specified in weight is not found")
         weights = {label: w for label, w in options.class_weight.items() if label in known}

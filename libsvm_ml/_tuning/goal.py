@@ -38,10 +38,12 @@ class Goal:
     zero_division: int = 0
     candidates: dict[str, list[Any]] = field(default_factory=dict)
     fixed: dict[str, Any] = field(default_factory=dict)  # the options of `train` that were given
+    asked: tuple[str, ...] = ()  # the keywords that the user gave, and nothing filled in
 
     @classmethod
     def from_keywords(cls, keywords: dict[str, Any]) -> Goal:
         """Part the keywords of `tune` into what to search, and the options that are fixed."""
+        asked = [name for name, value in keywords.items() if value is not None or name == "scale"]
         fixed, candidates = _part_candidates(keywords)
         own = {name: fixed.pop(name) for name in OWN_OPTIONS if name in fixed}
         scale = fixed.pop("scale", "auto")
@@ -53,7 +55,9 @@ class Goal:
             # Under the squared hinge, a sigmoid kernel often has no optimum.
             keeps_hinge |= "sigmoid" in candidates.get("kernel", [fixed.get("kernel")])
             fixed["loss"] = "hinge" if keeps_hinge else "squared_hinge"
-        return cls(**own, choose_scale=choose_scale, candidates=candidates, fixed=fixed)
+        return cls(
+            **own, choose_scale=choose_scale, candidates=candidates, fixed=fixed, asked=tuple(asked)
+        )
 
     def __post_init__(self) -> None:
         Conventions(zero_division=self.zero_division)

@@ -60,7 +60,7 @@ class Learner:
             return kernel, loss
         # A narrow pattern gives no slope at the usual start, and a faint one needs a long way.
         rivals = np.array([kernel, start, start, kernel])
-        rivals[1:, :2] += np.log([[8, 1], [64, 1], [1, 0.1]])
+        rivals[1:, :2] += np.log([[8.0, 1.0], [64.0, 1.0], [1.0, 0.1]])
         rivals[:, 1] = rivals[:, 1].clip(np.log(self._least_ridge))
         batch = self._batch(rows, np.random.default_rng(self._options.seed))
         losses = [self._loss_and_slope(each, *batch, False)[0] for each in rivals]

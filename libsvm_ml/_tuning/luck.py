@@ -11,11 +11,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
-from .._utils.arrays import Array, Sparse
+from .._utils.arrays import Array, Matrix, Sparse
 from .measures import (
-    LEVEL,
     RATES,
     accuracy,
     checked_measure,
@@ -24,15 +23,11 @@ from .measures import (
     rate_from,
     ratio,
     score_outcome,
-    wilson_interval,
 )
 from .outcomes import Outcome
 
-_SWAPS = 2**13  # so the test is exact where up to 13 units differ
-_CELLS_AT_ONCE = 2**21
 # More units are dealt out to so many clumps, which costs a test nothing but a little power.
-_MOST_CLUMPS, _MOST_SLOW_CLUMPS = 2000, 30
-_NO_SHARES = ("error_set_size", "coverage", "brier", "log_loss")
+MOST_CLUMPS, _MOST_SLOW_CLUMPS = 2000, 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +47,7 @@ class Sums:
 
     def without_each(self, seed: int) -> Array:
         """Give the jackknife's scores, each of which leaves out one unit or one clump."""
-        parts = _summed(self.by_unit, _clumps(self.by_unit.shape[0], _MOST_CLUMPS, seed))
+        parts = summed(self.by_unit, clumps(self.by_unit.shape[0], MOST_CLUMPS, seed))
         return self.scores(self.total - parts.toarray())
 
 
@@ -65,7 +60,7 @@ def sums_of(outcome: Outcome, metric: str, units: Array, seed: int) -> Sums:
         return _sums_of_rates(cells, weights, units, "recall", weights @ truth.Y > 0)
     if metric == "mcc":
         by_row = sparse.csr_array(weights[:, None] * np.hstack(class_cells(outcome)))
-        return Sums(_summed(by_row, units), mcc_from)
+        return Sums(summed(by_row, units), mcc_from)
     if average in ("micro", "macro") and rate in RATES:
         cells = [truth.Y & outcome.chosen, truth.Y, outcome.chosen]
         if average == "micro":
@@ -86,7 +81,7 @@ def sums_of(outcome: Outcome, metric: str, units: Array, seed: int) -> Sums:
 def _sums_of_a_mean(values: Array, weights: Array, units: Array) -> Sums:
     weights = np.where(np.isnan(values), 0, weights)
     by_row = sparse.csr_array(np.column_stack([weights * np.nan_to_num(values), weights]))
-    return Sums(_summed(by_row, units), lambda totals: ratio(totals[:, 0], totals[:, 1]))
+    return Sums(summed(by_row, units), lambda totals: ratio(totals[:, 0], totals[:, 1]))
 
 
 def _sums_of_rates(
@@ -94,7 +89,7 @@ def _sums_of_rates(
 ) -> Sums:
     """Take the right, the true and the predicted cells of the `counted` labels."""
     by_row = sparse.hstack([sparse.csr_array(each[:, counted], dtype=float) for each in cells])
-    by_unit = _summed(sparse.diags_array(weights) @ by_row, units)
+    by_unit = summed(sparse.diags_array(weights) @ by_row, units)
     on_all = rate_from(by_unit.sum(axis=0).reshape(3, -1), rate)
     return Sums(by_unit, partial(_mean_rate, rate, on_all))
 
@@ -108,7 +103,7 @@ def _mean_rate(rate: str, on_all: Array, totals: Array) -> Array:
 
 def _sums_of_pseudo_values(outcome: Outcome, metric: str, units: Array, seed: int) -> Sums:
     """Treat a measure such as AUC, which is no function of sums, as a mean of the jackknife's."""
-    clump_of_row = _clumps(int(units.max()) + 1, _MOST_SLOW_CLUMPS, seed)[units]
+    clump_of_row = clumps(int(units.max()) + 1, _MOST_SLOW_CLUMPS, seed)[units]
     count, score, without = int(clump_of_row.max()) + 1, score_outcome(outcome, metric), []
     rare = outcome.rare_class
     for clump in range(count):
@@ -119,67 +114,14 @@ def _sums_of_pseudo_values(outcome: Outcome, metric: str, units: Array, seed: in
     return _sums_of_a_mean(values, np.ones(count), np.arange(count))
 
 
-def _clumps(units: int, most: int, seed: int) -> Array:
+def clumps(units: int, most: int, seed: int) -> Array:
     return np.random.default_rng(seed).permutation(units) % most
 
 
-def _summed(rows: Sparse, owners: Array) -> Sparse:
+def summed(rows: Matrix, owners: Array) -> Sparse:
     members = sparse.csr_array((np.ones(len(owners)), (owners, np.arange(len(owners)))))
     return sparse.csr_array(members @ rows)
 
 
 def standard_error(jackknife: Array) -> float:
     return float(np.sqrt((len(jackknife) - 1) * jackknife.var()))
-
-
-def _spread(jackknife: Array) -> tuple[float, float]:
-    """Give the standard error, and how many of them reach the end of an interval."""
-    return standard_error(jackknife), float(special.stdtrit(len(jackknife) - 1, 1 - LEVEL / 2))
-
-
-def score_interval(score: float, jackknife: Array, metric: str, rows: int) -> tuple[float, float]:
-    """Give Wilson's interval for a share, with as many rows as its standard error stands for."""
-    error, errors = _spread(jackknife)
-    if metric in _NO_SHARES:
-        return max(0.0, score - errors * error), score + errors * error
-    if metric == "mcc":  # which runs from -1 to 1
-        low, high = score_interval((1 + score) / 2, jackknife / 2, "accuracy", rows)
-        return 2 * low - 1, 2 * high - 1
-    variance = score * (1 - score)
-    doubt = errors**2 * (error**2 / variance if min(error, variance) > 1e-9 else 1 / rows)
-    low, high = wilson_interval(score, doubt)
-    return min(score, low), max(score, high)
-
-
-def difference_interval(difference: float, jackknife: Array, p: float) -> tuple[float, float]:
-    """Give Student's interval. It is too narrow if few units differ, so it holds 0 if `p` does."""
-    error, errors = _spread(jackknife)
-    low, high = difference - errors * error, difference + errors * error
-    return (low, high) if p < LEVEL else (min(low, 0.0), max(high, 0.0))
-
-
-def p_value(first: Sums, second: Sums, seed: int) -> float:
-    """Find how often a difference is as large when each unit's two answers are swapped by lot."""
-    from scipy import stats  # which is slow to import
-
-    changes = second.by_unit - first.by_unit
-    changes = changes[np.flatnonzero(abs(changes).sum(axis=1))]
-    if changes.shape[0] < 2:
-        return 1.0
-    changes = _summed(changes, _clumps(changes.shape[0], _MOST_CLUMPS, seed))
-
-    def distance(signs: Array, axis: int) -> Array:
-        swapped = (np.atleast_2d(signs) < 0) @ changes
-        gaps = second.scores(second.total - swapped) - first.scores(first.total + swapped)
-        return np.asarray(np.abs(gaps).round(12).reshape(signs.shape[:axis]))
-
-    test = stats.permutation_test(
-        [np.ones(changes.shape[0])],
-        distance,
-        permutation_type="samples",
-        alternative="greater",
-        n_resamples=_SWAPS,
-        batch=max(1, _CELLS_AT_ONCE // max(changes.shape)),
-        random_state=np.random.default_rng(seed),
-    )
-    return float(test.pvalue)

@@ -27,12 +27,6 @@ def ratio(part: Any, whole: Any) -> Array:
     return np.asarray(part / np.where(whole == 0, 1, whole))
 
 
-def wilson_interval(share: float, doubt: float) -> tuple[float, float]:
-    """Give Wilson's interval. `doubt` is its squared count of standard errors, over the trials."""
-    middle, reach = share + doubt / 2, (doubt * max(0, share * (1 - share)) + doubt**2 / 4) ** 0.5
-    return max(0.0, (middle - reach) / (1 + doubt)), min(1.0, (middle + reach) / (1 + doubt))
-
-
 class Measure(NamedTuple):
     function: Callable[..., Any]  # of an `Outcome` and any cut-off: a number, or one for each row
     needs: str  # "sets" of predicted labels, "rankings" by scores, or "probabilities"

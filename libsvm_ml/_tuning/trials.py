@@ -19,7 +19,7 @@ from .._utils.arrays import Array
 from .cross_validation import outcome_of, rows_of
 from .goal import Goal
 from .luck import standard_error, sums_of
-from .measures import CLASS_MEASURES, score_outcome, wilson_interval
+from .measures import CLASS_MEASURES, score_outcome
 from .outcomes import Conventions, Outcome, Truth
 from .thresholds import label_offsets, precise_offset, shared_offset
 
@@ -199,4 +199,5 @@ def _assured_precision(outcome: Outcome, labels: Any, draws: float, errors: floa
     # The labels of one row tend to be right or wrong together, so they count as fewer.
     by_row = weights**2 @ (hits - share * predicted) ** 2 / max(share * (1 - share), 1e-12)
     doubt = errors**2 * draws * max(by_row, weights**2 @ predicted) / total**2
-    return float(wilson_interval(share, doubt)[0])
+    reach = (doubt * max(0, share * (1 - share)) + doubt**2 / 4) ** 0.5
+    return float(max(0, share + doubt / 2 - reach) / (1 + doubt))

@@ -24,6 +24,7 @@ Lines: TypeAlias = Iterator[tuple[int, str]]
 
 COMPRESSIONS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 _SIGNATURES = {b"\x1f\x8b": gzip, b"BZ": bz2, b"\xfd7": lzma}
+TOO_LONG = f"longer than {MAX_LINE_LENGTH:,} characters; put one row on each line"
 NOT_TEXT = "this is not UTF-8 text; save it so, or name its --encoding, such as cp1252 or utf-16"
 _HELD_OPEN = (
     "it cannot be replaced, most likely because another program, such as Excel, has it open; "
@@ -127,9 +128,7 @@ def _lines(stream: IO[str]) -> Lines:
         if "\0" in line:
             raise LineError(number, why_no_text(line))
         if len(line) > MAX_LINE_LENGTH:
-            raise LineError(
-                number, f"longer than {MAX_LINE_LENGTH:,} characters; put one row on each line"
-            )
+            raise LineError(number, TOO_LONG)
         yield number, line
 
 
@@ -213,6 +212,8 @@ def is_same_file(path: FilePath, other: FilePath) -> bool:
         theirs = os.fstat(0) if other == "-" else Path(other).stat()
     except OSError:
         return other != "-" and os.path.realpath(path) == os.path.realpath(other)
+    if not status.st_ino:  # some network and virtual drives number no file
+        return stat.S_ISREG(status.st_mode) and os.path.realpath(path) == os.path.realpath(other)
     return stat.S_ISREG(status.st_mode) and os.path.samestat(status, theirs)
 
 

@@ -37,7 +37,22 @@ _GAMMA = "a number, auto for 1 / features, or scale (scale; for LibSVM text, aut
 _FLAGS = FLAGS | {"-g": FLAGS["-g"]._replace(convert=_gamma, help=_GAMMA)}
 
 
+class _Once(argparse.Action):
+    """Stores a value, and refuses a second one, which would replace the first in silence."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
+        earlier = getattr(namespace, self.dest)
+        if flag and earlier is not self.default and earlier != value:
+            advice = ", with commas between the names" if flag == "--labels" else ""
+            parser.error(f"{flag} is given twice; give it once{advice}")
+        setattr(namespace, self.dest, value)
+
+
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **keywords: Any) -> None:
+        super().__init__(**keywords)
+        self.register("action", None, _Once)
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{PROGRAM}: error: {message}; see `{self.prog} --help`\n")
 
@@ -72,9 +87,23 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     words = ["--help"] if list(argv[1:]) == ["-h"] else joined(argv[1:])
     chosen: argparse.ArgumentParser = commands.choices[argv[0]]
     arguments = chosen.parse_intermixed_args(words, argparse.Namespace(command=argv[0]))
-    if getattr(arguments, "column_weights", None):
-        arguments.column_weights = dict(arguments.column_weights)
+    for name in ("column_weights", "class_weight", "date"):
+        if given := getattr(arguments, name, None):
+            setattr(arguments, name, _gathered(given, chosen))
     return arguments
+
+
+def _gathered(given: list[Any], parser: argparse.ArgumentParser) -> Any:
+    """Make a dict of a flag's NAME=VALUE pairs, or give its one other value."""
+    if not all(isinstance(each, tuple) for each in given):
+        if len(given) > 1:
+            parser.error("--class-weight can be repeated only as NAME=W")
+        return given[0]
+    gathered: dict[str, Any] = {}
+    for name, value in given:
+        if gathered.setdefault(name, value) != value:
+            parser.error(f"{name!r} is given twice, with different values")
+    return gathered
 
 
 def _adder(group: Any) -> _Add:
@@ -109,7 +138,7 @@ def _searching(parser: argparse.ArgumentParser, folds: str) -> _Add:
     for name in ("-c", "-g"):
         flags[name] = flags[name]._replace(help="the values to try (automatic)")
     flags["-v --folds"] = FLAGS["-v"]._replace(help=folds)
-    add = _training(parser, flags, several(_class_weight), ",...")
+    add = _training(parser, flags, several(str), ",...")
     add("--scale", "use this scaling (auto)", choices=("auto", "none", *SCALINGS))
     add(
         "--metric",
@@ -136,10 +165,12 @@ def _explain(parser: argparse.ArgumentParser) -> None:
 def _tune(parser: argparse.ArgumentParser) -> None:
     _model_to_write(parser)
     add = _searching(parser, "folds (3; below 500 rows, 5 drawn twice)")
-    _retraining(add, "read DATA as this model did")
+    _retraining(
+        add, "read DATA as this model did, and ask what it was asked, unless flags overrule it"
+    )
     outer = "also tune within each of N folds, and print that honest score"
     add("--outer-folds", outer, "N", type=int)
-    add("--per-pair", "let each subproblem choose its own C", action="store_true")
+    add("--per-pair", "let each subproblem choose its own C", action="store_true", default=None)
     add("--plot", "draw the scores over C and gamma", "FILE.png")
     add(
         "--min-precision",
@@ -148,7 +179,7 @@ def _tune(parser: argparse.ArgumentParser) -> None:
         type=float,
     )
     add("--json", "print the result as JSON", action="store_true")
-    _zero_division(add)
+    _zero_division(add, default=None)
 
 
 def _retraining(add: _Add, like: str) -> None:
@@ -174,14 +205,19 @@ def _training(
         "squared_hinge ranks rare labels better (hinge; tune: squared_hinge unless -c or -s 1)",
         choices=LOSSES,
     )
-    balanced = "balanced weights labels by their rarity (none)"
-    add("--class-weight", balanced, f"balanced|none{more}", type=weighting)
+    add(
+        "--class-weight",
+        "a factor on C for a label or for virtual, which may be repeated; or balanced (none)",
+        f"NAME=W|balanced|none{more}",
+        type=lambda text: _named_weight(text) if "=" in text else weighting(text),
+        action="append",
+    )
     add(
         "--column-weight",
         "a factor on a column's features, after scaling; may be repeated",
         "NAME=W",
         dest="column_weights",
-        type=_column_weight,
+        type=_named_weight,
         action="append",
     )
     add("--groups", "no fold parts the rows that are equal in this column", "COLUMN")
@@ -278,9 +314,9 @@ def _conventions(add: _Add) -> None:
     _zero_division(add)
 
 
-def _zero_division(add: _Add) -> None:
+def _zero_division(add: _Add, default: int | None = 0) -> None:
     empty = "a rate's value when truth and prediction are both empty (0; Mulan has 1)"
-    add("--zero-division", empty, type=int, choices=(0, 1), default=0)
+    add("--zero-division", empty, type=int, choices=(0, 1), default=default)
 
 
 def _common(add: _Add) -> None:
@@ -296,7 +332,7 @@ def _common(add: _Add) -> None:
     for kind, text in COLUMN_KINDS.items():
         add(f"--{kind}", f"{text}; may be repeated", "NAME", action="append", default=[])
     dates = "a column of dates, with strptime's format; may be repeated"
-    add("--date", dates, "NAME=FORMAT", type=_date_format, action="append", default=[])
+    add("--date", dates, "NAME=FORMAT", type=_date_format, action="append")
     add(
         "--decimal",
         "the decimal mark; the other may group thousands",
@@ -337,11 +373,7 @@ def label_choice(text: str | None, has_numbered_columns: bool = False) -> Any:
     return names[0] if len(names) == 1 else list(filter(None, names))
 
 
-def _class_weight(text: str) -> str | None:
-    return None if text == "none" else text
-
-
-def _column_weight(text: str) -> tuple[str, float]:
+def _named_weight(text: str) -> tuple[str, float]:
     name, _, weight = text.rpartition("=")
     with suppress(ValueError):
         if name:

@@ -33,7 +33,7 @@ from .table_output import (
     is_workbook,
     write_table,
 )
-from .training import cluster, goal_asked, search_asked
+from .training import cluster, search_asked
 
 _STRONGEST = 5  # columns of a label, and words of each text column
 _ROWS_SHOWN, _SUSPECTS_SHOWN, _REASONS_SHOWN = 3, 20, 3
@@ -140,7 +140,7 @@ def _print_reasons(title: str, reasons: list[dict[str, Any]]) -> None:
 def run_suspects(arguments: Namespace) -> None:
     _check_table(arguments)
     folds, arguments.folds = arguments.folds, None  # the search has its own
-    problem, options, goal, origin = search_asked(arguments, goal_asked(arguments))
+    problem, options, goal, origin = search_asked(arguments)
     with cluster(arguments.scheduler):
         suspects = suspects_in(problem, options, goal, folds)
     ids = copied_cells(origin, np.array([suspect["row"] for suspect in suspects], dtype=int))

@@ -37,7 +37,7 @@ def request(arguments: Namespace, like: Model | None = None) -> Request:
         tag_separator=arguments.tag_separator,
         ignore=[*arguments.ignore, *about_rows],
         kinds={kind: getattr(arguments, kind) for kind in COLUMN_KINDS},
-        dates=dict(arguments.date),
+        dates=arguments.date,
         decimal=arguments.decimal,
         header=not arguments.no_header,
         encoding=arguments.encoding,
@@ -53,7 +53,16 @@ def request(arguments: Namespace, like: Model | None = None) -> Request:
 def training_data(arguments: Namespace, former: Model | None) -> Dataset | TextRows:
     """Read DATA and the files of `--also`, as the model of `--like` read its own."""
     wanted, others = request(arguments, former), getattr(arguments, "also", [])
-    wanted = replace(wanted, like=None, former=wanted.like)
+    layout = wanted.layout
+    verbatim = {name: "categorical" for name in layout.verbatim if name not in wanted.ignore}
+    wanted = replace(
+        wanted,
+        like=None,
+        former=wanted.like,
+        declared=verbatim | dict(wanted.declared),
+        encoding=wanted.encoding or layout.encoding,
+        sheet=wanted.sheet or layout.sheet,
+    )
     if others:
         return read_several([arguments.data, *others], wanted)
     return read_file(arguments.data, wanted)

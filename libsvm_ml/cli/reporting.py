@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import json
+import shutil
+import tempfile
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -19,11 +23,12 @@ from .._api.model import (
 )
 from .._api.reading import as_dataset, read_file
 from .._core.model_file.trailer import is_model_file
+from .._data.cells.spellings import listed
 from .._data.dataset import dataset_facts
 from .._data.description import as_prose
 from .._data.inputs import features_for
 from .._tuning.outcomes import Conventions
-from .._utils.files import naming
+from .._utils.files import naming, opened_bytes, source_name, table_suffix
 from .inputs import (
     check_output,
     label_counts,
@@ -81,17 +86,40 @@ def run_compare(arguments: Namespace) -> None:
         raise ValueError("one model is named twice; name each once")
     models = [loaded(arguments, load_model(path)) for path in paths]
     labels = tuple(dict.fromkeys(chain.from_iterable(model.labels for model in models)))
-    answers, data = {}, None
-    for path, model in zip(paths, models, strict=True):
-        # Each model reads the cells in its own way, unless they come through a pipe.
-        if data is None or Path(arguments.data).is_file():
-            own = tuple(each for each in labels if type(each) is type(model.labels[0]))
-            wanted = replace(request(arguments, model), known_labels=own)
-            data = as_dataset(read_file(arguments.data, wanted), arguments.data, wanted)
-        with naming(path):
-            answers[path] = model_answers(model, data, key)
+    columns = [set(encoding_of(model).layout.label_columns(model.labels)) for model in models]
+    is_named = arguments.labels is not None or arguments.tags
+    for path, own in zip(paths, columns, strict=True):
+        if own and columns[0] and not (own & columns[0] or is_named):
+            raise ValueError(
+                f"{paths[0]} learned {listed(sorted(columns[0]))}, and {path} "
+                f"{listed(sorted(own))}; name the true labels with --labels or --tags"
+            )
+    answers = {}
+    with _read_again(arguments.data) as source:
+        for path, model in zip(paths, models, strict=True):  # each reads the cells in its own way
+            known = tuple(each for each in labels if type(each) is type(model.labels[0]))
+            wanted = replace(request(arguments, model), known_labels=known)
+            data = as_dataset(read_file(source, wanted), source, wanted)
+            with naming(path):
+                answers[path] = model_answers(model, data, key)
     metric, report = comparison(data, answers, arguments.metric, arguments.groups, seed=0)
     if arguments.json:
         print(json.dumps({"metric": metric, "models": report}, indent=2))
     else:
         print_comparison(report, metric)
+
+
+@contextmanager
+def _read_again(source: str) -> Iterator[str]:
+    """Give a path that can be read many times. A pipe is copied into a file for that."""
+    if source != "-" and (Path(source).is_file() or Path(source).is_dir()):
+        yield source
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, f"rows{table_suffix(source)}")
+        with naming(source), opened_bytes(source) as stream, copy.open("wb") as target:
+            shutil.copyfileobj(stream, target)
+        try:
+            yield str(copy)
+        except ValueError as error:
+            raise ValueError(str(error).replace(str(copy), source_name(source))) from None

@@ -130,12 +130,17 @@ def _write_json_lines(stream: TextIO, batches: Iterator[Batch]) -> None:
 
 
 def _rows_of(batch: Batch) -> Iterator[tuple[Any, ...]]:
-    """Give the rows as Python's values. Neither JSON nor Excel has NaN, infinity or nanoseconds."""
+    """Give the rows as Python's values. JSON and Excel lack NaN, bytes and nanoseconds."""
     columns = []
-    for cells in batch.values():
+    for name, cells in batch.items():
         if getattr(getattr(cells, "type", None), "unit", None) == "ns":
             cells = _in_microseconds(cells)
-        columns.append([_finite(cell) for cell in as_list(cells)])
+        try:
+            columns.append([_writable(cell) for cell in as_list(cells)])
+        except OverflowError:
+            raise ValueError(
+                f"column {name!r} has a date outside the years 1 to 9999; write .parquet or .csv"
+            ) from None
     return zip(*columns, strict=True)
 
 
@@ -148,10 +153,14 @@ def _in_microseconds(cells: Any) -> Any:
     return cells.cast(coarser, safe=False)
 
 
-def _finite(cell: Any) -> Any:
+def _writable(cell: Any) -> Any:
     if isinstance(cell, float) and not math.isfinite(cell):
         return None if math.isnan(cell) else str(cell)
-    return cell
+    if isinstance(cell, list | tuple):
+        return list(map(_writable, cell))
+    if isinstance(cell, dict):
+        return {key: _writable(each) for key, each in cell.items()}
+    return cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else cell
 
 
 def _as_json(value: Any) -> str:
@@ -212,7 +221,10 @@ def _is_excels_own(value: Any) -> bool:
     if isinstance(value, int):
         return abs(value) < 10**15
     if isinstance(value, Decimal):
-        return len(value.as_tuple().digits) <= 15
+        return (
+            len("".join(map(str, value.as_tuple().digits)).rstrip("0")) <= 15
+            and abs(value) < 10**15
+        )
     if isinstance(value, date | time):
         return getattr(value, "tzinfo", None) is None and getattr(value, "year", 1900) >= 1900
     return value is None or isinstance(value, float | timedelta)

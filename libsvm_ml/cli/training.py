@@ -10,10 +10,10 @@ from dataclasses import replace
 from typing import Any
 
 from .._api.cross_validation import nested_report, outer_splits
-from .._api.model import Model, classifier_of
+from .._api.model import Model, asked_of, classifier_of, with_asked
+from .._api.params import weights_by_name
 from .._api.reading import as_dataset
 from .._api.training import train_problem, tune_problem
-from .._core.job import numbers_of
 from .._data.dataset import Origin, origin_of, warn_of_guesses
 from .._data.description import kinds_line
 from .._data.encoding.table import Table
@@ -30,7 +30,7 @@ from .._dropin.conventions import (
 from .._dropin.flags import FLAGS
 from .._dropin.objects import keywords_of, parameter_of, save_trained
 from .._tuning.cross_validation import cross_validated
-from .._tuning.goal import Goal
+from .._tuning.goal import OWN_OPTIONS, Goal
 from .._tuning.order import IN_ORDER, is_in_order
 from .._tuning.outcomes import Conventions, Truth
 from .._utils.checks import check_integer
@@ -72,10 +72,14 @@ def run_train(arguments: Namespace) -> None:
     if (arguments.svm_type or 0) > 1:
         return _train_upstream(arguments, path)
     former = former_model(arguments)
-    problem, options, flat, _ = _problem(arguments, _keywords(arguments), former)
+    Recipe(**_keywords(arguments))  # fails before any work
+    problem, keywords, flat, _ = _problem(arguments, _keywords(arguments), former)
+    problem, options = as_upstream(problem, Recipe(**keywords), flat)
     with cluster(arguments.scheduler):
         if folds is None:
-            model = train_problem(problem, options)
+            model = with_asked(
+                train_problem(problem, options), asked_of(former) if former else None
+            )
             model.save(path)
             with reports_beside(path):
                 _report_reading(problem, arguments)
@@ -93,33 +97,35 @@ def run_train(arguments: Namespace) -> None:
 
 
 def search_asked(
-    arguments: Namespace, goal: Goal, former: Model | None = None
+    arguments: Namespace, former: Model | None = None
 ) -> tuple[Problem, Recipe, Goal, Origin]:
     """Read the data, the search that the flags ask for, and the cells that are no features."""
-    problem, options, _, origin = _problem(arguments, goal.fixed, former)
+    problem, keywords, flat, origin = _problem(arguments, _asked(arguments), former)
+    goal = Goal.from_keywords(keywords)
+    problem, options = as_upstream(problem, Recipe(**goal.fixed), flat)
     if options.class_weight:
         goal = replace(goal, fixed=goal.fixed | {"class_weight": options.class_weight})
     return problem, options, goal, origin
 
 
-def goal_asked(arguments: Namespace) -> Goal:
+def _asked(arguments: Namespace) -> dict[str, Any]:
     if (arguments.svm_type or 0) > 1:
         raise ValueError(f"{arguments.command} is for classification (-s 0 and -s 1)")
-    names = ("metric", "folds", "shuffle", "thorough", "per_pair", "min_precision", "zero_division")
-    own = {name: getattr(arguments, name) for name in names if name in arguments}
-    return Goal.from_keywords(_keywords(arguments) | own)
+    own = {name: getattr(arguments, name, None) for name in OWN_OPTIONS}
+    keywords = _keywords(arguments) | {k: v for k, v in own.items() if v is not None}
+    Recipe(**Goal.from_keywords(keywords).fixed)  # fails before any work
+    return keywords
 
 
 def run_tune(arguments: Namespace) -> None:
-    goal = goal_asked(arguments)
-    path = model_path(arguments, may_scale=goal.choose_scale or bool(goal.fixed.get("scale")))
+    path = model_path(arguments, may_scale=arguments.scale != "none")
     if arguments.plot:
         from .plot import check_format, draw_search
 
         check_format(arguments.plot)
         check_output(arguments.plot, arguments, path)
     former = former_model(arguments)
-    problem, options, goal, _ = search_asked(arguments, goal, former)
+    problem, options, goal, _ = search_asked(arguments, former)
     # The report says that the folds follow the rows. Where there is none, a warning does.
     says_order = False
     if goal.shuffle is None and not (arguments.quiet or arguments.json):
@@ -164,7 +170,10 @@ def _keywords(arguments: Namespace) -> dict[str, Any]:
     keywords = keywords_of(arguments)
     if arguments.scale == "none":
         keywords["scale"] = None
-    if keywords.get("class_weight") == "none":
+    weights = keywords.get("class_weight")
+    if isinstance(weights, list):
+        keywords["class_weight"] = [None if each == "none" else each for each in weights]
+    elif weights == "none":
         keywords["class_weight"] = None
     return keywords
 
@@ -200,25 +209,19 @@ def _report(model: Model, path: str, arguments: Namespace) -> None:
 
 def _problem(
     arguments: Namespace, given: dict[str, Any], former: Model | None
-) -> tuple[Problem, Recipe, bool, Origin]:
-    """Read the problem and its ids, and tell whether svm-train's conventions apply."""
+) -> tuple[Problem, dict[str, Any], bool, Origin]:
+    """Read the problem, its keywords and its ids, and tell if svm-train's conventions apply."""
     announce("reading")
-    options, flat = Recipe(**given), False
-    contents = training_data(arguments, former)
-    options_from = former if arguments.command == "train" else None
+    contents, flat, defaults = training_data(arguments, former), False, dict[str, Any]()
     if isinstance(contents, TextRows):
-        if not arguments.gamma:
-            options = replace(options, gamma="auto")
-        strategy = options.strategy
-        if options_from:
-            strategy = strategy or options_from.params.get("strategy")
+        strategy = given.get("strategy") or (former.params.get("strategy") if former else None)
         flat = contents.is_flat and not contents.declared and gives_classes(strategy)
         if flat:
             whole = whole_labels([labels[0] for labels in contents.targets])
             contents = replace(contents, targets=[(label,) for label in whole])
-            largest_index = max(1, contents.indexed.shape[1] - 1)
-            if options.gamma == "auto":
-                options = replace(options, gamma=1 / largest_index)
+        if arguments.command == "train" and given.get("gamma", 0) in (0, "auto"):
+            gamma = 1 / max(1, contents.indexed.shape[1] - 1) if flat else "auto"
+            (given if "gamma" in given else defaults)["gamma"] = gamma
     contents = as_dataset(contents, arguments.data, Request())
     writes_model = arguments.command == "tune" or (
         arguments.command == "train" and not arguments.folds
@@ -227,10 +230,13 @@ def _problem(
         warn_of_guesses(origin_of(contents))  # no line says what was read
     with naming(arguments.data):
         data = as_problem(contents, sample_weight=arguments.weights, groups=arguments.groups)
-    if options_from:
-        taken = inherited(options_from, data, options.strategy)
-        options = replace(options, **{name: taken[name] for name in taken.keys() - given.keys()})
-    return *as_upstream(data, options, flat), flat, origin_of(contents)
+    if isinstance(weights := given.get("class_weight"), dict):
+        label_of = {str(label): label for label in data.labels}
+        named = {label_of.get(k, k) if isinstance(k, str) else k: v for k, v in weights.items()}
+        given["class_weight"] = weights_by_name(named, data.labels)
+    if former:
+        given = inherited(former, arguments.command, data, given)
+    return data, defaults | given, flat, origin_of(contents)
 
 
 def _train_line(
@@ -240,13 +246,16 @@ def _train_line(
     words = [PROGRAM, "train"]
     taken = former.params if former else {}
     if former:
-        params = overruling(former, params)
+        params = overruling(former, params, problem)
     if arguments.svm_type or taken.get("nu"):
         words += ["-s", str(arguments.svm_type or 0)]
     if params.get("kernel", "rbf") != taken.get("kernel", "rbf"):
         words += ["-t", str(KERNELS.index(params["kernel"]))]
     for name in sorted(params, key=lambda name: _flag(name).startswith("--")):
-        words += _option_words(name, params[name], problem)
+        value = params[name]
+        if name == "threshold" and isinstance(value, dict):  # the flag takes one for each label
+            value = [value.get(label, 0) for label in problem.labels]
+        words += _option_words(name, value, problem)
     return shlex.join([*words, *_reading_words(arguments), arguments.data, path])
 
 
@@ -255,22 +264,16 @@ def _option_words(name: str, value: Any, problem: Problem) -> list[str]:
         return ["--scale", "none"]
     if value is None or name in ("kernel", "progress"):
         return []
-    if name == "column_weights":
-        return [f"--column-weight={column}={weight!r}" for column, weight in value.items()]
-    if not isinstance(value, dict):
-        return [_flag(name), option_value(int(value) if isinstance(value, bool) else value)]
-    words = []
-    for label, weight in value.items():
-        number = numbers_of(problem.labels)[-1] if label == "virtual" else label
-        words += [f"-w{number}", str(weight)]
-    return words
+    if isinstance(value, dict):
+        return [f"{_flag(name)}={key}={weight!r}" for key, weight in value.items()]
+    return [_flag(name), option_value(int(value) if isinstance(value, bool) else value)]
 
 
 def _reading_words(arguments: Namespace) -> list[str]:
     given = vars(arguments)
     words = [f"{_flag(name)}={given[name]}" for name in _OF_READING if given[name]]
     words += [f"--also={path}" for path in arguments.also]
-    words += [f"--date={name}={form}" for name, form in arguments.date]
+    words += [f"--date={name}={form}" for name, form in (arguments.date or {}).items()]
     for option in ("ignore", *COLUMN_KINDS):
         words += [f"--{option}={name}" for name in given[option]]
     return words + [_flag(name) for name in ("blank_is_no", "no_header") if given[name]]

@@ -130,7 +130,7 @@ def test_on_single_rows_the_intervals_are_wilsons_and_students():
 def test_a_perfect_score_on_rare_labels_lies_in_its_interval():
     tags = [[f"tag{row % 40}"] for row in range(60)]
     row = ml.compare(tags, {"perfect": tags}, metric="macro_f1")["perfect"]
-    assert 0.9 < row["interval"][0] < row["score"] == row["interval"][1] == 1
+    assert 0.8 < row["interval"][0] < row["score"] == row["interval"][1] == 1
 
 
 def test_results_of_cross_predict_are_compared_by_any_measure():
@@ -243,3 +243,44 @@ def test_each_refusal_names_a_way_that_works():
 def test_other_lengths_or_labels_are_refused(truth, predicted):
     with pytest.raises(ValueError, match="the method 'odd'"):
         ml.compare(truth, {"fine": truth, "odd": predicted})
+
+
+def test_a_perfect_share_has_the_interval_of_the_units_that_it_rests_on():
+    truth = np.arange(1000)[:, None] < [50, 0]
+    found = np.arange(1000)[:, None] < [3, 0]
+    row = ml.compare(truth, {"a": found}, metric="micro_precision")["a"]
+    assert row["interval"] == pytest.approx(stats.binomtest(3, 3).proportion_ci(method="wilson"))
+    y = np.arange(1000) % 2
+    row = ml.compare(y, {"a": y}, groups=np.arange(1000) // 100)["a"]
+    assert row["interval"] == pytest.approx(stats.binomtest(10, 10).proportion_ci(method="wilson"))
+
+
+@pytest.mark.parametrize(
+    ("metric", "shares", "skill", "groups"),
+    [
+        ("balanced_accuracy", [0.98, 0.02], 0.8, None),
+        ("macro_recall", [0.95, 0.03, 0.02], 0.9, None),
+        ("macro_f1", [0.95, 0.03, 0.02], 0.97, None),
+        ("macro_precision", [0.96, 0.04], 0.99, None),
+        ("mcc", [0.97, 0.03], 0.98, None),
+        ("accuracy", [0.5, 0.5], 0.99, None),
+        ("accuracy", [0.5, 0.5], 0.01, None),
+        ("accuracy", [0.5, 0.5], 0.93, 10),
+    ],
+)
+def test_intervals_cover_with_rare_classes_and_shares_near_the_ends(metric, shares, skill, groups):
+    def answers(rng, rows, units):
+        truth, members = rng.choice(len(shares), rows, p=shares), np.arange(rows) % units
+        is_wrong = (rng.random(units) > skill)[members]
+        return truth, (truth + is_wrong * rng.integers(1, len(shares), rows)) % len(shares), members
+
+    true_value = ml.measure(*answers(np.random.default_rng(0), 100_000, 100_000)[:2])[metric]
+    covered, trials = 0, 3 * TRIALS
+    for seed in range(trials):
+        truth, predicted, members = answers(np.random.default_rng(seed), 200, groups or 200)
+        low, high = ml.compare(truth, {"a": predicted}, metric=metric, groups=members)["a"][
+            "interval"
+        ]
+        covered += low <= true_value <= high
+    print(f"{metric}, {shares}, {skill}: covered in {covered / trials:.1%}")
+    assert covered >= 0.9 * trials

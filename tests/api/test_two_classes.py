@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
-from support import read_text, write
+from support import without_request, write
 
 import libsvm_ml as ml
 
@@ -81,7 +81,7 @@ def test_min_precision_is_the_rarer_classs(values, cli):
         "tune", "-b", 1, "--min-precision", 0.9, "--labels", "survived", "train.csv", "model"
     )
     cli(*shlex.split(printed.splitlines()[-1])[1:-1], "again")
-    assert read_text("again") == read_text("model")
+    assert without_request("again") == without_request("model")
     for flags in ([], ["-b", 1]):
         cli("predict", *flags, "test.csv", "model", "out.csv")
         predicted = pd.read_csv("out.csv")["predicted"]

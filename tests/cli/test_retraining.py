@@ -1,8 +1,10 @@
 """The monthly round: `--like`, `--also`, and the command `compare`."""
 
 import json
+import os
 import runpy
 import shlex
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,7 @@ import pandas as pd
 import pytest
 from libsvm import svmutil
 from numpy.testing import assert_allclose
+from support import run, run_python, windows_lacks, write
 
 import libsvm_ml as ml
 from libsvm_ml.cli import main
@@ -171,7 +174,7 @@ def test_the_line_that_tune_prints_gives_its_model_again(cli):
         "tune", "--no-thorough", "--like", "old.model", "--also", "1.csv", "0.csv", "new.model"
     )
     cli(*shlex.split(out.splitlines()[-1])[1:-1], "again.model")
-    assert ml.load_model("new.model").params["kernel"] == "rbf"
+    assert ml.load_model("new.model").params["kernel"] == "poly"
     assert_same_model("new.model", "again.model", "1.csv")
 
 
@@ -213,3 +216,139 @@ def test_a_model_of_an_earlier_release_is_trained_again(path, capsys):
     assert main(["train", "--like", str(old), str(data), "new.model"]) == 0
     assert "does not know" not in capsys.readouterr().err
     assert ml.load_model("new.model").params == {"loss": "hinge"} | ml.load_model(old).params
+
+
+def flagged(rows=80):
+    frame = table_of(rows).drop(columns="kind")
+    return frame.assign(a=frame.x > 0, b=frame.z > 0, c=frame.x > frame.z)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_like_on_the_same_file_gives_the_same_model_for_any_flags(cli, seed):
+    rng = np.random.default_rng(seed)
+    frame = flagged().assign(
+        count=np.resize([1, 2, 0.5], 80),
+        shop=np.resize(["Süd", "süd", "NA", "Ost", "Ost"], 80),
+        day=[f"{day % 9 + 1:02}/{day % 7 + 1:02}/2024" for day in range(80)],
+    )
+    if seed % 2:
+        path, reading = "t.csv", "--encoding cp1252 --decimal ,"
+        frame.to_csv(path, index=False, encoding="cp1252", sep=";", decimal=",")
+    else:
+        path, reading = "t.xlsx", "--sheet later"
+        with pd.ExcelWriter(path) as book:
+            frame[:30].to_excel(book, sheet_name="earlier", index=False)
+            frame.to_excel(book, sheet_name="later", index=False)
+    choices = [
+        ["--labels a,b,c", "--labels a,b --ignore c", "--labels a,b"],
+        ["--date day=%d/%m/%Y", "--date day=%m/%d/%Y", "--ignore day", "--categorical day"],
+        ["", "--weights count", "--groups count", "--categorical count"],
+        ["", "--categorical shop", "--text shop"],
+        ["", "-s 1 -n 0.2", "-c 3 --loss squared_hinge", "--pair-c 0.1,9", "-e 0.1 --seed 3"],
+        ["", "-t 0", "-t 1 -d 2 -r 1", "-g 0.3", "--scale blend", "--scale none", "-b 1"],
+        ["", "-w1 3", "--class-weight virtual=0.3 --class-weight b=2", "--class-weight balanced"],
+        [
+            "",
+            "--strategy binary-relevance",
+            "--min-labels 1",
+            "--threshold 0.2",
+            "--column-weight x=3",
+        ],
+    ]
+    flags = " ".join([reading, *(rng.choice(each) for each in choices)])
+    cli("train", *flags.split(), path, "old")
+    cli("train", "--like", "old", path, "new")
+    assert Path("new").read_text() == Path("old").read_text(), flags
+
+
+def test_weights_go_by_name_when_the_labels_change(cli):
+    flagged().to_csv("t.csv", index=False)
+    cli("train", "--labels", "b,c", "-w1", 2, "-w3", 0.3, "t.csv", "old")
+    cli("train", "--like", "old", "--labels", "a,b,c", "t.csv", "new")
+    assert ml.load_model("new").params["class_weight"] == {"b": 2, "virtual": 0.3}
+    line = cli("tune", "--like", "new", "-c", 1, "t.csv", "tuned").splitlines()[-1]
+    assert "--class-weight=b=2.0 --class-weight=virtual=0.3" in line
+    assert "no such label" in cli(
+        "train", "--like", "new", "--class-weight=d=2", "t.csv", fails=True
+    )
+
+
+def test_tune_asks_what_was_asked_and_searches_what_was_searched(cli):
+    table_of(300).to_csv("old.csv", index=False)
+    table_of(300, seed=1).to_csv("new.csv", index=False)
+    asked = "--no-thorough --min-precision 0.92 --metric macro_f1 -b 1 -v 3 --class-weight low=2"
+    cli("tune", "--labels", "kind", *asked.split(), "old.csv", "first")
+    cli("train", "--like", "first", "old.csv", "second")
+    cli("tune", "--like", "second", "new.csv", "third")
+    cli("tune", "--labels", "kind", *asked.split(), "new.csv", "by-hand")
+    first, third, by_hand = map(ml.load_model, ("first", "third", "by-hand"))
+    assert third.params == by_hand.params != first.params
+    report = json.loads(cli("tune", "--json", "--like", "third", "--metric", "mcc", "new.csv", "m"))
+    assert (report["metric"], report["params"]["probability"]) == ("mcc", True)
+
+
+def test_flags_win_over_what_was_ignored(cli):
+    flagged().to_csv("t.csv", index=False)
+    cli("train", "--labels", "a,b", "--ignore", "c", "--min-labels", 1, "t.csv", "old")
+    cli("train", "--like", "old", "--labels", "a,b,c", "t.csv", "new")
+    assert ml.load_model("new").labels == ("a", "b", "c")
+    cli("train", "--like", "old", "--numeric", "c", "--strategy", "pairwise", "t.csv", "new")
+    assert ml.load_model("new").importances().keys() == {"x", "z", "c"}
+
+
+def test_the_printed_line_works_without_an_ignored_column(cli):
+    table_of().to_csv("t.csv", index=False)
+    cli("train", "--labels", "kind", "--column-weight", "x=3", "t.csv", "old")
+    line = cli("tune", "--like", "old", "--ignore", "x", "t.csv", "new").splitlines()[-1]
+    cli(*shlex.split(line)[1:-1], "again")
+    assert_same_model("new", "again", "t.csv")
+
+
+def test_an_old_model_says_what_to_repeat(capsys):
+    table_of().assign(count=1).to_csv("t.csv", index=False)
+    old = ml.train(ml.read_dataset("t.csv", labels="kind", ignore=["count"]))
+    restore, (kind, _, state) = old.__reduce__()
+    for key in ("weights", "groups", "knows_weights"):
+        del state["classifier"]["schema"][key]
+    del state["classifier"]["params"]["loss"]
+    restore(kind, 4, state).save("old")
+    assert main(["tune", "--like", "old", "-c", "1", "t.csv", "new"]) == 0
+    said = capsys.readouterr().err
+    assert ("--weights and --groups; repeat" in said, "repeat any --metric" in said) == (True, True)
+
+
+@windows_lacks("limits on a process's memory")
+def test_a_huge_feature_index_costs_no_more_than_a_small_one():
+    write("wide.svm", "".join(f"{at % 2} 1:{at} 2147483647:{at % 3 + 1}\n" for at in range(12)))
+    run_python(
+        """
+import resource
+from libsvm_ml.cli import main
+resource.setrlimit(resource.RLIMIT_AS, (3 * 2**30, 3 * 2**30))
+for words in ("train -g 1 wide.svm m", "train --like m wide.svm n", "describe m", "explain wide.svm m"):
+    assert main([*words.split(), "--jobs", "1"]) == 0, words
+""",
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+    )
+
+
+def test_each_model_reads_a_folder_or_standard_input_in_its_own_way(cli):
+    frame = table_of().assign(code=lambda rows: np.where(rows.kind == "high", 10, 20))
+    frame.to_csv("t.csv", index=False)
+    Path("folder").mkdir()
+    frame.to_parquet("folder/part.parquet")
+    cli("train", "--labels", "kind", "--ignore", "code", "t.csv", "blind")
+    cli("train", "--labels", "kind", "--categorical", "code", "t.csv", "perfect")
+    expected = cli("compare", "t.csv", "blind", "perfect")
+    assert "perfect  1.0000" in expected
+    assert cli("compare", "folder", "blind", "perfect") == expected
+    words = sys.executable, "-m", "libsvm_ml", "compare", "-", "blind", "perfect"
+    assert run(*words, input=Path("t.csv").read_text()) == expected
+
+
+def test_models_of_different_columns_need_the_truth_named(cli):
+    table_of().assign(other=np.resize(["high", "low"], 80)).to_csv("t.csv", index=False)
+    cli("train", "--labels", "kind", "--ignore", "other", "t.csv", "first")
+    cli("train", "--labels", "other", "--ignore", "kind", "t.csv", "second")
+    assert "--labels" in cli("compare", "t.csv", "first", "second", fails=True)
+    assert "worse than first" in cli("compare", "--labels", "kind", "t.csv", "first", "second")

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
-from support import dense, multiclass, multilabel, read_text
+from support import dense, multiclass, multilabel, without_request
 
 import libsvm_ml as ml
 from libsvm_ml.estimators import MulticlassSVC, TunedSVC
@@ -115,7 +115,7 @@ def test_given_weights_stay_and_learned_ones_are_repeated_by_the_printed_command
     out = cli("tune", "--labels", "kind", "--plot", "p.png", "t.csv", "tuned")
     assert "learned" in out
     cli(*shlex.split(out.splitlines()[-1])[1:-1], "again")
-    assert read_text("again") == read_text("tuned")
+    assert without_request("again") == without_request("tuned")
 
 
 def test_groups_keep_twins_from_flattering_a_narrow_kernel():

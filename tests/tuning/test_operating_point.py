@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from support import multiclass, multilabel, read_text, write_svm
+from support import multiclass, multilabel, read_text, without_request, write_svm
 
 import libsvm_ml as ml
 
@@ -98,7 +98,7 @@ def test_on_the_command_line(cli):
     assert {row["kernel"] for row in report["table"]} == {"linear", "rbf"}
     assert "*" in cli("tune", *flags.split(), "data", "model")
     cli(*shlex.split(report["command"])[1:-1], "again")
-    assert read_text("again") == read_text("model")
+    assert without_request("again") == without_request("model")
     assert set(cli("predict", "--shift-threshold", "-99", "data", "model", "-").split()) == {
         "1,2,3,4"
     }

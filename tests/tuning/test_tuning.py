@@ -8,7 +8,14 @@ from sklearn.metrics import f1_score
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import PredefinedSplit, cross_val_score
 from sklearn.svm import SVC
-from support import STRATEGIES, multiclass, multilabel, problem_for, read_text, write_svm
+from support import (
+    STRATEGIES,
+    multiclass,
+    multilabel,
+    problem_for,
+    without_request,
+    write_svm,
+)
 
 import libsvm_ml as ml
 
@@ -159,4 +166,4 @@ def test_the_squared_hinge_finds_a_weak_signal(cli):
     assert ml.tune(X, Y).score > ml.tune(X, Y, loss="hinge").score + 0.03
     line = cli("tune", write_svm("data", X, Y), "tuned").splitlines()[-1]
     cli(*shlex.split(line)[1:-1], "again")
-    assert read_text("again") == read_text("tuned")
+    assert without_request("again") == without_request("tuned")

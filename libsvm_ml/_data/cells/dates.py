@@ -147,7 +147,7 @@ def _moments(sheet: Sheet, name: str, known: Habits) -> tuple[str, dict[str, dat
 
 
 def _has_short_year(text: str, form: str, moment: datetime) -> bool:
-    if re.search(rf"(?<!\d){moment.year}", text):
+    if re.search(rf"(?<!\d){moment.year:04}", text):
         return False
     return bool(re.search("%[yx]", form)) if form else not _TIME_ALONE.fullmatch(text)
 

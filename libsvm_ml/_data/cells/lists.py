@@ -19,9 +19,18 @@ from ..._utils.containers import as_list, is_collection, is_missing, is_real
 from ..._utils.limits import MAX_VALUE
 from ..._utils.vector_text import NUMBER
 from .sheet import Sheet
-from .spellings import BLANKS, FEATURE_GAPS, GAPS, NULLS, as_text, commonest_spellings
+from .spellings import (
+    BLANKS,
+    FEATURE_GAPS,
+    GAPS,
+    NULLS,
+    SEPARATORS_OF_TAGS,
+    as_text,
+    commonest_spellings,
+    split_tags,
+)
 
-_SEPARATORS = ";|\n,"
+_SEPARATORS = ";|\n,"  # that make a column of features one of lists, unasked
 _FEW_NAMES, _VERY_FEW_NAMES = 30, 10
 _WORDS_IN_A_NAME = 3  # on average; the clauses of sentences have more
 # Round brackets also stand around plain names, as in "(none)".
@@ -76,7 +85,7 @@ def _cells(sheet: Sheet, name: str) -> tuple[Sequence[Any], Array]:
 def _tags(cell: Any, separator: str, is_plain: bool) -> list[str]:
     if isinstance(cell, str):
         is_list = not is_plain and LIST_SPELLING.fullmatch(cell := cell.strip())
-        cell = _parsed(cell, separator) if is_list else cell.split(separator)
+        cell = _parsed(cell, separator) if is_list else split_tags(cell, separator)
     if isinstance(cell, Mapping):
         if all(flag is None or (is_real(flag) and flag in (0, 1)) for flag in cell.values()):
             cell = [tag for tag, flag in cell.items() if flag]
@@ -111,19 +120,20 @@ def _parsed(text: str, separator: str) -> Any:
         elif all(word in NULLS or re.fullmatch(f"{NUMBER}|True|False", word) for word in words):
             items += [word for word in words if word not in NULLS]
         else:
-            items += item[2].split(separator)
+            items += split_tags(item[2], separator)
         start = item.end()
     return items
 
 
 def separator_in(sheet: Sheet, name: str, first: str, known: Collection[Any]) -> str:
     """Choose the `first` or, if no cell has it, a usual one that is in no known name."""
-    candidates = [first, *(each for each in _SEPARATORS if not any(each in str(k) for k in known))]
+    names = " ".join(map(str, known))
+    candidates = [first, *(each for each in SEPARATORS_OF_TAGS if not _parts(names, each))]
 
     def occurring(part: Sheet) -> set[str]:
         cells = [] if part.is_nested(name) else part.distinct(name).values
         text = " ".join(cell for cell in cells if not LIST_SPELLING.fullmatch(cell))
-        return {each for each in candidates if each in text}
+        return {each for each in candidates if _parts(text, each)}
 
     found = occurring(sheet)
     if found and first not in found:
@@ -131,12 +141,18 @@ def separator_in(sheet: Sheet, name: str, first: str, known: Collection[Any]) ->
     return next((each for each in candidates if each in found), first)
 
 
+def _parts(text: str, separator: str) -> bool:
+    return separator in text and len(split_tags(text, separator)) > 1
+
+
 def holds_lists(counts: Mapping[str, int]) -> bool:
     """Tell from the rows of each distinct cell whether some cells hold several names."""
     bracketed = sum(bool(LIST_SPELLING.fullmatch(value)) and value[0] != "(" for value in counts)
     if 2 * bracketed > len(counts):
         return True
-    separator = next((each for each in _SEPARATORS if any(each in cell for cell in counts)), None)
+    separator = next(
+        (each for each in _SEPARATORS if any(_parts(cell, each) for cell in counts)), None
+    )
     return separator is not None and _parts_are_names(counts, separator)
 
 
@@ -147,7 +163,7 @@ def _parts_are_names(counts: Mapping[str, int], separator: str) -> bool:
     """
     parts = Counter[str]()
     for cell, count in counts.items():
-        for part in cell.split(separator):
+        for part in split_tags(cell, separator):
             parts[part.strip()] += count
     commonest = sum(count for _, count in parts.most_common(_FEW_NAMES))
     are_few = commonest >= 0.9 * parts.total() and _can_lead(counts, separator, parts)

@@ -24,6 +24,9 @@ FEATURE_GAPS = frozenset(
 # pandas reads None as a gap. But among classes and tags it is a name, and among numbers a zero.
 GAPS = FEATURE_GAPS - {"None"}
 
+# The last are the commas and the semicolon of Chinese and Japanese, and Stack Exchange's <a><b>.
+SEPARATORS_OF_TAGS = (";", "|", "\n", ",", "\uff1b", "\uff0c", "\u3001", "><")
+
 _ANSWERS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _ANSWER_LETTERS = {"t": 1.0, "y": 1.0, "f": 0.0, "n": 0.0}
 TICKS = {"x", "✓", "✔", "☑", "checked"}
@@ -118,6 +121,14 @@ def is_factor(unit: str) -> bool:
 def is_optional(unit: str) -> bool:
     """Tell whether people write a unit on some cells and leave it off others, as a currency."""
     return is_currency(unit) and not is_factor(unit)
+
+
+def split_tags(text: str, separator: str) -> list[str]:
+    if separator == "><":
+        return text.removeprefix("<").removesuffix(">").split(separator)
+    if separator == ";" and "&" in text:  # the semicolon of HTML's &amp; is part of a name
+        return re.split(r"(?<!&amp)(?<!&[lg]t)(?<!&quot|&apos|&nbsp)(?<!&#\d\d)(?<!&#x27);", text)
+    return text.split(separator)
 
 
 def folded(name: str) -> str:

@@ -65,6 +65,9 @@ class Encoding:
         With `keep_zeros`, mostly empty rows are not shifted, so that they stay sparse.
         """
         fitted = self.describing(features.fitted(weights)) if isinstance(features, Table) else self
+        if isinstance(features, Table) and features.inferred is not None:
+            with_gaps = tuple(+features.gap_counts)
+            fitted = replace(fitted, layout=replace(self.layout, with_gaps=with_gaps))
         fitted = replace(fitted, scaler=None, factors={}, spared=None)
         X = fitted.unscaled(features)
         if scale:
@@ -296,8 +299,8 @@ class Encoding:
 def _stored_layout(schema: dict[str, Any], attributes: tuple[AnyAttribute, ...]) -> Layout:
     """Read the layout's keys, of which an earlier format version has only some."""
     stored = {each.name: schema[each.name] for each in fields(Layout) if each.name in schema}
-    for key in ("columns", "ignored", "ids"):
-        stored[key] = tuple(schema.get(key, ()))
+    stored |= {key: tuple(names) for key, names in stored.items() if isinstance(names, list)}
+    stored.setdefault("knows_weights", "weights" in schema)
     # Early versions do not say whether sparse dicts trained them, but these things rule it out.
     are_numbers = all(attribute.kind == "numeric" for attribute in attributes)
     is_from_a_table = any(stored.get(key) for key in ("class_attribute", "tags", "ignored"))

@@ -25,7 +25,7 @@ from ..._utils.arrays import (
 )
 from ..._utils.findings import report
 from ..cells.spellings import BLANKS, FEATURE_GAPS, plain_number, spelling_among, yes_or_no
-from ..findings import OutOfRange, Unseen
+from ..findings import Changed, Unseen
 from .compound import Compound
 from .date import Date
 from .multivalued import Multivalued
@@ -285,6 +285,18 @@ class Table:
             return np.asarray(np.isnan(cells) | (cells == values.index("")))
         return np.isnan(cells)
 
+    @cached_property
+    def gap_counts(self) -> Counter[str]:
+        """Count the rows in which each column is empty."""
+        counts = Counter[str]()
+        for at, each in enumerate(() if sparse.issparse(self.cells) else self.attributes):
+            cells = self.cells[:, at]
+            is_gap = self.gaps_in(at, cells)
+            if isinstance(each, Text | Multivalued):
+                is_gap = ~np.fromiter(map(bool, each.contents), bool)[cells.astype(int)]
+            counts[each.name] = int(is_gap.sum())
+        return counts
+
     def encode(self, wanted: Sequence[AnyAttribute]) -> Matrix:
         """Compute the features of the `wanted` attributes. The table must come from `matching`."""
         cells, found = self.cells, self.attributes
@@ -340,8 +352,10 @@ class Table:
             rows[name] = int(np.isin(dense(self.cells[:, [at]]), codes).sum())
         report(Unseen(source, unseen, self.shape[0], rows))
 
-    def warn_of_changes(self, wanted: Sequence[AnyAttribute], source: str) -> None:
-        """Warn of unseen categories, and of numbers beyond those of the training data."""
+    def warn_of_changes(
+        self, wanted: Sequence[AnyAttribute], with_gaps: Collection[str] | None, source: str
+    ) -> None:
+        """Warn of unseen categories, of new gaps, and of numbers beyond the training range."""
         self.warn_of_unseen(wanted, source)
         ranges, rows = ranges_of(wanted), Counter[str]()
         if ranges:
@@ -349,7 +363,13 @@ class Table:
             low, high = np.transpose(list(ranges.values()))
             counts = ((numbers < low) | (numbers > high)).sum(axis=0).tolist()
             rows.update({wanted[at].name: count for at, count in zip(ranges, counts, strict=True)})
-        report(OutOfRange(source, self.shape[0], rows))
+        report(Changed((source, "numbers outside the training range"), self.shape[0], rows))
+        # Where the training data's gaps are not known, only an empty column is news.
+        least = self.shape[0] if with_gaps is None else 1
+        gaps = {
+            k: n for k, n in self.gap_counts.items() if n >= least and k not in (with_gaps or ())
+        }
+        report(Changed((source, "gaps"), self.shape[0], Counter(gaps)))
 
 
 def _with_yes_last(attribute: Attribute) -> Attribute:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from array import array
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -19,7 +19,7 @@ from ..._utils.files import NOT_TEXT, LineError, Lines, quoted, source_name
 from ..._utils.limits import MAX_VALUE, Labels, check_label_count
 from ..._utils.vector_text import is_value, not_a_value
 from ..cells.spellings import as_text, check_named
-from ..dataset import Dataset, Origin, assembled, origin_of
+from ..dataset import Dataset, Origin, assembled
 from ..encoding.table import Attribute, Table
 from ..labels import with_unknown
 from ..layout import Layout
@@ -265,6 +265,12 @@ def _values(name: str, words: list[str], number: int) -> tuple[str, ...] | None:
     # Weka lets a range such as [0, 1] follow a numeric type.
     if kind in _UNUSABLE or (kind in _NUMERIC and (len(words) == 1 or words[1][:1] in "[(\0")):
         return None
+    if kind == "hierarchical":
+        raise LineError(
+            number,
+            f"attribute {name!r} is hierarchical, which is Clus's format; save the rows as CSV, "
+            f"and read it with --tags {name} --tag-separator @, which gives each path a label",
+        )
     if len(words) > 5 and words[-4:-2] == [_CLOSE, _OPEN] and words[-1] == _CLOSE:
         words = words[:-3]  # an attribute's weight, which Weka's SVMs pass over too
     values = tuple("?" if word == _MISSING else word for word in words[1:-1])
@@ -283,10 +289,9 @@ def read_arff(file: DataFile, request: Request) -> Dataset | None:
         raise ValueError("this is ARFF, and `tags`, `blank_is_no` and kinds apply to tables only")
     header = parse_header(file.lines)
     position = {attribute.name: at for at, attribute in enumerate(header.attributes)}
-    ignored = request.ignored(position)
-    names = [
-        name for name in _label_names(request, file.source, header, ignored) if name not in ignored
-    ]
+    named = _label_names(request, file.source, header, request.ignored(position))
+    ignored = request.ignored(position, named if request.labels else ())
+    names = [name for name in named if name not in ignored]
     check_label_count(len(names))
     label_attributes = [header.attributes[position[name]] for name in names]
     is_bare = len(names) == 1 and request.names_one_column(names[0])
@@ -313,7 +318,9 @@ def read_arff(file: DataFile, request: Request) -> Dataset | None:
     skipped = {*names, *ignored}
     features = [at for name, at in position.items() if name not in skipped]
     table = Table(table.cells[:, features], tuple(header.attributes[at] for at in features))
-    layout = Layout(class_attribute=names[0] if is_class else None, ignored=ignored)
+    layout = Layout(
+        class_attribute=names[0] if is_class else None, ignored=ignored, encoding=request.encoding
+    )
     origin = replace(origin, table=table, kept=kept, source=source_name(file.source))
     return assembled(origin, layout, Y, labels, request)
 
@@ -403,41 +410,3 @@ def _present(cells: Any, yes: Array, labels: Labels, row_lines: Array) -> Array:
     Y = np.tile(yes == 0, (cells.shape[0], 1))
     Y[rows, cells.indices] = yes[cells.indices] == 1
     return with_unknown(Y, unknown)
-
-
-def joined_datasets(parts: Sequence[Dataset], request: Request) -> Dataset:
-    """Join ARFF files, which must declare the same attributes and labels."""
-    origins = [origin_of(part) for part in parts]
-    tables = [origin.table for origin in origins if origin.table]
-    for part, origin, table in zip(parts, origins, tables, strict=True):
-        if table.attributes != tables[0].attributes or part.labels != parts[0].labels:
-            raise ValueError(
-                f"{origin.source}: its attributes or labels differ from the first file's"
-            )
-    cells = [table.cells for table in tables]
-    is_sparse = any(map(sparse.issparse, cells))
-    all_cells = (
-        sparse.vstack(list(map(sparse.csr_array, cells)), "csr") if is_sparse else np.vstack(cells)
-    )
-    weights = None
-    if any(origin.weights is not None for origin in origins):
-        own = zip(parts, origins, strict=True)
-        weights = np.concatenate(
-            [np.ones(len(p)) if o.weights is None else o.weights for p, o in own]
-        )
-    origin = replace(
-        origins[0],
-        table=Table(all_cells, tables[0].attributes),
-        ignored={
-            name: np.concatenate([o.ignored[name] for o in origins]) for name in origins[0].ignored
-        },
-        weights=weights,
-    )
-    shapes = [(len(part), len(part.labels)) for part in parts]
-    each_Y = [
-        np.ma.array(np.zeros(s, bool), mask=True) if p.Y is None else p.Y
-        for p, s in zip(parts, shapes, strict=True)
-    ]
-    stacked = np.ma.vstack(each_Y)
-    Y = with_unknown(np.ma.filled(stacked, False), np.ma.getmaskarray(stacked))
-    return assembled(origin, origins[0].encoding.layout, Y, parts[0].labels, request)

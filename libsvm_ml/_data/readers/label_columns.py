@@ -18,6 +18,7 @@ from ..cells.sheet import Sheet
 from ..cells.spellings import (
     BLANKS,
     GAPS,
+    SEPARATORS_OF_TAGS,
     TICKS,
     commonest_spellings,
     listed,
@@ -60,7 +61,8 @@ def label_layout(names: Sequence[str], request: Request, source: Any) -> tuple[L
     if given is None:
         given = label_file_beside(source, names)
     if given is not None:
-        columns = [name for name in named_labels(given, names) if name not in ignored]
+        named = named_labels(given, names)
+        columns = [name for name in named if name not in request.ignored(names, named)]
         is_class = columns == [of_model.class_attribute]
         return Layout(class_attribute=columns[0] if is_class else None), columns
     columns = [name for name in names if name.lower() == "class" and name not in ignored][:1]
@@ -80,19 +82,19 @@ def read_labels(
     if not present:
         return layout, None, ()
     name, blank_is_no = present[0], request.blank_is_no or request.layout.blank_is_no
-    advice, separators = f"name column {name!r} with tags= or --tags", ";|,"
+    advice, separators = f"name column {name!r} with tags= or --tags", [*SEPARATORS_OF_TAGS]
     if layout.tags:
         layout, Y, labels = _read_tags(
             sheet, name, replace(layout, blank_is_no=blank_is_no), request
         )
         advice = f"name it with tag_separator= or --tag-separator for {name!r}"
-        separators = ";|,#\n "
-    elif layout.class_attribute or (len(columns) == 1 and _holds_classes(sheet, name, request)):
+        separators = [*";|,#\n "]
+    elif layout.class_attribute or (len(columns) == 1 and holds_classes(sheet, name, request)):
         layout = replace(layout, class_attribute=name)
         Y, labels = class_labels(sheet, name, request)
     else:
         blank_is_no = blank_is_no or (not request.pattern and _are_tick_boxes(sheet, present))
-        layout, separators = replace(layout, blank_is_no=blank_is_no), ""
+        layout, separators = replace(layout, blank_is_no=blank_is_no), []
         Y, labels = flag_labels(sheet, columns, blank_is_no)
     if not request.like:
         warn_of_senseless(Y, labels, advice, separators)
@@ -117,13 +119,15 @@ def _read_tags(
     return layout, Y, labels or tuple(range(Y.shape[1]))
 
 
-def _holds_classes(sheet: Sheet, name: str, request: Request) -> bool:
+def holds_classes(sheet: Sheet, name: str, request: Request) -> bool:
     """Tell whether a column holds classes.
 
     Yes/no does, unless it is named in a list or its blanks mean no.
     """
     if request.known_labels == (name,):
         return False
+    if request.joint_kinds and name in request.joint_kinds:
+        return request.joint_kinds[name] == "class"
     flags = flags_in(sheet, name)
     if name in request.declared or not np.isin(flags[~np.isnan(flags)], (0, 1)).all():
         return True

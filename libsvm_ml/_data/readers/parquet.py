@@ -77,12 +77,13 @@ def _folder_tables(folder: Path, batch_bytes: int | None) -> Iterator[pa.Table]:
                 f"{home / pattern} shows a {kind} table, whose folder also holds deleted rows; "
                 f"read it with {kind}'s own library, and pass the frame or save it as Parquet"
             )
+    root = folder.resolve()  # but not its files, which may be links to elsewhere
     paths = sorted(
-        dataset.dataset(folder, schema=pa.schema([]), format="parquet").files, key=_natural
+        dataset.dataset(root, schema=pa.schema([]), format="parquet").files, key=_natural
     )
     if not paths:
         raise ValueError("the folder holds no Parquet file")
-    keys = {path: _partition_keys(Path(path).resolve().parent, folder.resolve()) for path in paths}
+    keys = {path: _partition_keys(Path(path).parent, root) for path in paths}
     schemas = []
     for path in paths:
         with _opened(path) as file:

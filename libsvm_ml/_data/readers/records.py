@@ -9,7 +9,8 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-from ..._utils.files import LineError
+from ..._utils.files import TOO_LONG, LineError
+from ..._utils.limits import MAX_LINE_LENGTH
 from ..cells.frames import table_of
 from ..cells.sheet import Sheet
 from ..cells.spellings import headers_as_asked
@@ -81,7 +82,17 @@ def _whole_lines(file: DataFile, batch_bytes: int | None) -> Iterator[tuple[str,
             yield decoded(rest[: end - 1], lines_before), lines_before
             lines_before += rest.count(b"\n", 0, end)
         rest = rest[end:] + chunk
+        _refuse_long_lines(rest, lines_before)
     yield decoded(rest, lines_before).rstrip(), lines_before
+
+
+def _refuse_long_lines(text: bytes, lines_before: int) -> None:
+    start = 0
+    while len(text) - start > MAX_LINE_LENGTH:
+        end = max(text.rfind(mark, start, start + MAX_LINE_LENGTH + 1) for mark in (b"\n", b"\r"))
+        if end < 0:
+            raise LineError(lines_before + text.count(b"\n", 0, start) + 1, TOO_LONG)
+        start = end + 1
 
 
 def _records_sheet(records: dict[str, Any], request: Request, first_keys: list[str]) -> Sheet:

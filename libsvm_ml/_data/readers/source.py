@@ -138,6 +138,11 @@ class DataFile:
         raise ValueError("the file has no rows")
 
     def _refuse_other_formats(self, start: bytes) -> None:
+        if start.startswith(b"MATLAB "):
+            raise ValueError(
+                "this is a MATLAB file; load it with scipy.io.loadmat, and pass its matrices to "
+                "train, with a row for each example"
+            )
         for signature, (name, suffix) in _SIGNATURES.items():
             if start.startswith(signature):
                 raise ValueError(f"this is {name}, and no text; end its name in {suffix}")

@@ -13,21 +13,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..._utils.arrays import Array, starts_of
+from ..._utils.arrays import Array
 from ..._utils.checks import warn
 from ..._utils.files import naming, source_name
-from ..cells.frames import common_schema, frame_table, in_type
+from ..cells.frames import frame_table
 from ..cells.numbers import marks_so_far, numerals_in, settled
 from ..cells.sheet import CellError, Sheet
 from ..cells.spellings import check_named, headers_as_asked, listed, number_readings
-from ..columns import Features, read_features, read_like
+from ..columns import Features, joint_kind, read_features, read_like
 from ..dataset import Dataset, Origin, assembled
 from ..labels import with_unknown
 from ..request import Request
 from .copied import copied_column
 from .delimited import csv_sheets
 from .excel import excel_sheets
-from .label_columns import label_layout, read_labels
+from .label_columns import holds_classes, label_layout, read_labels
 from .parquet import parquet_sheets
 from .records import fasttext_sheets, json_sheets
 from .source import FASTTEXT_MARK, DataFile
@@ -92,35 +92,54 @@ def count_rows(file: DataFile, form: str, request: Request) -> int:
     return sum(map(len, _sheets(file, form, request)))
 
 
-def read_tables(files: Sequence[DataFile], form: str, request: Request) -> Dataset:
-    """Read several files as one table, so that all of their rows decide each column's kind."""
+def read_tables(files: Sequence[tuple[DataFile, str]], request: Request) -> list[Dataset]:
+    """Read each file as it would be read alone, but let all rows decide each column's kind."""
     sheets: list[Sheet] = []
-    for file in files:
+    for file, form in files:
         with naming(file.source):
             sheets += _sheets(file, form, request)
-            if request.inherited:
-                sheets[-1] = _as_formerly(sheets[-1], request)
-            differing = set(sheets[-1].names) ^ set(sheets[0].names)
-            if differing:
-                raise ValueError(
-                    f"it differs from the first file in the columns {listed(sorted(differing))}"
-                )
-            if sheets[-1].separator != sheets[0].separator:
-                raise ValueError("it has another separator than the first file")
-    starts = starts_of(list(map(len, sheets)))
-
-    def locate(row: int) -> str:
-        at = int(np.searchsorted(starts, row, side="right")) - 1
-        return f"{source_name(files[at].source)}, {sheets[at].locate(row - int(starts[at]))}"
-
-    schema = common_schema([each.table.schema for each in sheets])
-    table = pa.concat_tables(
-        pa.table([in_type(each.table[field.name], field) for field in schema], schema=schema)
-        for each in sheets
-    )
-    if not len(table):
+    filled = [(*file, sheet) for file, sheet in zip(files, sheets, strict=True) if len(sheet)]
+    if not filled:
         raise ValueError("the files have no rows")
-    return _dataset(Sheet(table, sheets[0].separator, locate), form, request, files[0].source)
+    sheets = [sheet for *_, sheet in filled]
+    kinds: dict[str, str] = {}
+    if not request.like and filled[0][1] != "fasttext":
+        with naming(filled[0][0].source):
+            labels = label_layout(sheets[0].names, request, filled[0][0].source)[1]
+        kinds = _joint_kinds(sheets, labels, request)
+    request = replace(request, joint_kinds=kinds)
+    parts = []
+    for file, form, sheet in filled:
+        with naming(file.source):
+            try:
+                parts.append(_dataset(sheet, form, request, file.source))
+            except ValueError:
+                # A short file may leave a date's order or a decimal mark open. Its kin settle it.
+                kin = [
+                    s
+                    for s in sheets
+                    if (s.separator, {*s.names}) == (sheet.separator, {*sheet.names})
+                ]
+                sheet = replace(sheet, all_batches=kin.copy, surveys={})
+                parts.append(_dataset(sheet, form, request, file.source))
+    return parts
+
+
+def _joint_kinds(
+    sheets: Sequence[Sheet], label_columns: list[str], request: Request
+) -> dict[str, str]:
+    kinds, named = {}, {*request.ignore, *request.declared, *request.inherited}
+    for name in set.intersection(*(set(sheet.names) for sheet in sheets)):
+        chunks, separator = [sheet.table[name] for sheet in sheets], sheets[0].separator
+        if len({(chunk.type, s.separator) for chunk, s in zip(chunks, sheets, strict=True)}) > 1:
+            chunks = [pa.chunked_array([pa.array(s.texts(name), pa.string())]) for s in sheets]
+            separator = ""
+        together = Sheet(pa.concat_tables(pa.table({name: each}) for each in chunks), separator)
+        if name in label_columns:
+            kinds[name] = "class" if holds_classes(together, name, request) else "flags"
+        elif name not in named and (kind := joint_kind(together, sheets, name, request)):
+            kinds[name] = kind
+    return kinds
 
 
 def _sheets(file: DataFile, form: str, request: Request) -> Iterator[Sheet]:
@@ -142,9 +161,9 @@ def _dataset(sheet: Sheet, form: str, request: Request, source: Any) -> Dataset:
         tags = FASTTEXT_MARK if FASTTEXT_MARK in sheet.names else None
         kinds = request.declared if request.inherited else {"text": "text", **request.declared}
         request = replace(request, tags=tags, declared=kinds)
-    ignored = request.ignored(sheet.names)
     check_named([*request.declared, *request.keep], sheet.names, "of this table")
     layout, label_columns = label_layout(sheet.names, request, source)
+    ignored = request.ignored(sheet.names, label_columns)
     layout, Y, labels = read_labels(sheet, layout, label_columns, request)
     if Y is not None and request.like and sheet.separator is not None:
         Y = with_unknown(
@@ -155,7 +174,10 @@ def _dataset(sheet: Sheet, form: str, request: Request, source: Any) -> Dataset:
         layout,
         columns=_columns_of(sheet, label_columns, request),
         ignored=tuple(dict.fromkeys([*ignored, *features.ids])),
-        ids=features.ids or (request.layout.ids if request.former else ()),
+        ids=features.ids or tuple(n for n in request.layout.ids if request.former and n in ignored),
+        verbatim=tuple(name for name, kind in request.declared.items() if kind == "categorical"),
+        encoding=request.encoding,
+        sheet=request.sheet,
         decimal=request.decimal or features.decimal,
         has_header=request.has_header,
         separator=request.layout.separator if request.like else sheet.separator,
@@ -197,7 +219,8 @@ def _as_formerly(sheet: Sheet, request: Request) -> Sheet:
             f"the model of --like does not know the columns {listed(new)}, so they are left out; "
             "to use one, name its kind, or name it among --labels"
         )
-    in_order = [name for name in (*request.layout.columns, *needed, *named) if name in wanted]
+    earlier = (name for name in request.layout.columns if name not in labels)
+    in_order = [name for name in (*earlier, *needed, *named) if name in wanted]
     return replace(sheet, table=sheet.table.select(list(dict.fromkeys(in_order))))
 
 

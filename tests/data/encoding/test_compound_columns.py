@@ -20,7 +20,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import SVC
-from support import dense, label_sets, polars, read_text, run_python, write
+from support import dense, label_sets, polars, read_text, run_python, without_request, write
 
 import libsvm_ml as ml
 from libsvm_ml.estimators import MulticlassSVC, MultilabelSVC, TunedSVC
@@ -237,7 +237,7 @@ def test_each_kind_is_found_and_said(cli):
     out = cli("tune", "--tags", "tags", "t.csv", "tuned")
     assert "1 multivalued (places)" in out and "1 text (body), 1 set aside as id (id)" in out
     cli(*shlex.split(out.splitlines()[-1])[1:-1], "again")
-    assert read_text("again") == read_text("tuned")
+    assert without_request("again") == without_request("tuned")
 
 
 def test_describe_counts_rows_without_words_and_the_commonest(cli):

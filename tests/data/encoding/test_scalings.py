@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.svm import SVC
-from support import KERNELS, dense, multilabel, read_text, write_svm
+from support import KERNELS, dense, multilabel, without_request, write_svm
 
 import libsvm_ml as ml
 from libsvm_ml import svmutil
@@ -121,7 +121,7 @@ def test_only_a_thorough_search_finds_them(cli):
         "tune", "--thorough", "-v", 3, "--plot", "map.png", write_svm("data", X, Y), "tuned"
     ).splitlines()[-1]
     cli(*shlex.split(line)[1:-1], "again")
-    assert read_text("again") == read_text("tuned")
+    assert without_request("again") == without_request("tuned")
 
 
 @pytest.mark.parametrize("scale", ["robust", "ramps"])
