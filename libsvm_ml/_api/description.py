@@ -34,6 +34,8 @@ def model_facts(
             {"column": name, "importance": share} for name, share in islice(shares.items(), _SHOWN)
         ],
     }
+    if classifier.compacted_from:
+        facts["compacted_from"] = classifier.compacted_from
     if not params:
         del facts["params"]
     return facts

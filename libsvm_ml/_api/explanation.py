@@ -51,9 +51,10 @@ class Explainer:
     def __init__(self, encoding: Encoding, classifier: Classifier) -> None:
         classifier.kernel.require_features("explanations and importances need features")
         self._encoding, self._classifier, functions = encoding, classifier, classifier.functions
-        self._vectors = ascending(functions.vectors)
+        vectors, sample = ascending(functions.vectors), classifier.sample
+        self._vectors = vectors if sample is None else sample  # the rows that stand for the data
         self._space = classifier.kernel.space(functions.vectors, encoding.base)
-        used, self._features = narrowed(self._vectors)
+        used, self._features = narrowed(vectors)
         is_dense = density(used) > DENSE_ABOVE
         self._by_feature = dense(used).T.copy() if is_dense else sparse.csr_array(used.T)
         self._coef = functions.by_vector(slice(0, len(classifier.strategy)))
@@ -111,14 +112,19 @@ class Explainer:
             totals = self._squares_by_column(coef, budget, rng)
         else:
             # Only the rows on a label's side can make a word speak for it.
-            rows = rng.permutation(np.flatnonzero(coef > 0) if label is not None else len(coef))
+            has_sides = label is not None and self._classifier.sample is None
+            rows = rng.permutation(
+                np.flatnonzero(coef > 0) if has_sides else self._vectors.shape[0]
+            )
             totals = self._squares_by_word(coef, budget, rows, at, is_signed=label is not None)
         whole = sum(totals.values())
         return _ranked({name: total / whole for name, total in totals.items()}) if whole else {}
 
     def _squares_by_column(self, coef: Array, budget: int, rng: Any) -> dict[Any, float]:
         def drawn(count: int) -> Array:
-            return np.asarray(rng.permutation(np.resize(rng.permutation(len(coef)), count)))
+            return np.asarray(
+                rng.permutation(np.resize(rng.permutation(self._vectors.shape[0]), count))
+            )
 
         def pairs(count: int) -> tuple[Sparse, Sparse]:
             rows, donors = drawn(count), drawn(count)
@@ -213,8 +219,9 @@ class Explainer:
         if not vectors.nnz:
             return sparse.csr_array((1, vectors.shape[1]))
         if self._classifier.kernel.is_linear:  # for which their mean is exact
-            mean = np.asarray(self._by_feature.sum(axis=1)).ravel() / count
-            return csr(mean, self._features, np.array([0, len(mean)]), vectors.shape[1])
+            used, features = narrowed(vectors)
+            mean = np.asarray(used.sum(axis=0)).ravel() / count
+            return csr(mean, features, np.array([0, len(mean)]), vectors.shape[1])
         columns, of_feature = np.unique(
             self._encoding.columns_of(self._features), return_inverse=True
         )

@@ -19,6 +19,7 @@ from scipy import sparse
 
 from .._compat import reduced
 from .._core.classifier import Classifier
+from .._core.compacting import Compacted, compacted
 from .._core.merger import StockLayout
 from .._core.model_file.trailer import load_file, saving, trusting_trailer
 from .._data.batches import batch_bytes, batches, part_of
@@ -27,13 +28,15 @@ from .._data.encoding.encoding import Encoding
 from .._data.encoding.table import Table
 from .._data.inputs import features_for
 from .._utils.arrays import Array, Matrix
-from .._utils.checks import check_choice
+from .._utils.checks import check_choice, check_integer, warn
 from .._utils.files import FilePath, is_stream, naming, replacing
 from .._utils.limits import Label, Labels
 from .._utils.progress import Progress
 from .description import model_facts
 from .explanation import Explainer
 from .params import params_as_json, params_from_json, shifted_params
+
+_LEAST_AGREEMENT = 0.9  # of a compact model with its original
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -137,6 +140,14 @@ class Model:
         params = shifted_params(self._params, by, classifier)
         return replace(self, _classifier=classifier, _params=params)
 
+    def compact(self, vectors: int = 1000) -> Model:
+        """Make a model whose file has at most so many support vectors.
+
+        With the linear kernel it is exact. With others it answers a little differently, and a
+        warning says if that is often. `compare` on new rows is the real test.
+        """
+        return compacted_model(self, vectors)[0]
+
     def transform(self, X: Any) -> Any:
         """Give the features as stock LibSVM must get them: encoded, filled in and scaled."""
         X = features_of(self, X)
@@ -217,6 +228,19 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<Model: {self._classifier.summary()}>"
+
+
+def compacted_model(model: Model, vectors: int) -> tuple[Model, Compacted]:
+    result = compacted(model._classifier, check_integer("vectors", vectors, 1))
+    if result.agreement is not None and result.agreement < _LEAST_AGREEMENT:
+        warn(
+            f"with {result.after:,} vectors, only {result.agreement:.0%} of the answers stay the "
+            "same on other support vectors, which are the hardest rows; allow more vectors, or "
+            "check on new rows with compare"
+        )
+    if result.classifier is not model._classifier:
+        model = replace(model, _classifier=result.classifier)
+    return model, result
 
 
 def facts_of(model: Model) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.arrays import Array, Matrix, dense, density, slices
+from .._utils.arrays import Array, Matrix, Sparse, dense, density, slices
 from .._utils.checks import check_choice
 from .._utils.limits import Label, Labels
 from .._utils.resources import Resources
@@ -45,6 +45,8 @@ class Classifier:
     min_labels: int = 0  # unless a prediction asks for another count
     rare: int = -1  # of two classes, the one whose threshold a number moves
     is_shifted: bool = False  # a threshold was moved
+    compacted_from: int | None = None  # so many support vectors
+    sample: Sparse | None = None  # of those, if the vectors are now slopes, and no longer rows
     resources: Resources = Resources()
 
     def plain(self) -> dict[str, Any]:
@@ -61,6 +63,8 @@ class Classifier:
             "min_labels": self.min_labels,
             "rare": self.rare,
             "is_shifted": self.is_shifted,
+            "compacted_from": self.compacted_from,
+            "sample": self.sample,
             "resources": dict(vars(self.resources)),
         }
 

@@ -52,6 +52,13 @@ class DecisionFunctions:
     vector_of: Array
     slots_are_rows: bool
     iterations: Array | None = None  # of LibSVM's solver; files do not record them
+    sections: Array | None = None  # of the slots, unless the coefficients' signs tell them
+
+    def sections_of(self, strategy: Strategy, subproblems: Array, coef: Sparse) -> Array:
+        """Give the class with which each entry of `coef`, of these subproblems, is stored."""
+        if self.sections is None or strategy.has_one_section:
+            return strategy.section_of(subproblems, coef.data)
+        return np.asarray(self.sections[coef.indices])
 
     @property
     def constant(self) -> Array:

@@ -77,6 +77,7 @@ def _run(argv: Sequence[str], as_stock: bool) -> int:
             "transform": predicting.run_transform,
             "evaluate": reporting.run_evaluate,
             "compare": reporting.run_compare,
+            "compact": reporting.run_compact,
             "describe": reporting.run_describe,
             "explain": explaining.run_explain,
             "suspects": explaining.run_suspects,

@@ -75,6 +75,9 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
             add_help=False,  # -h is LibSVM's flag for shrinking
             allow_abbrev=False,
         )
+        if name == "compact":  # it reads no data
+            define(command)
+            continue
         _adder(command)(
             "data",
             "CSV, TSV, Parquet, Excel, JSON Lines, ARFF, fastText or LibSVM; - is standard input",
@@ -270,6 +273,15 @@ def _compare(parser: argparse.ArgumentParser) -> None:
     add("--json", "print JSON", action="store_true")
 
 
+def _compact(parser: argparse.ArgumentParser) -> None:
+    add = _adder(parser)
+    add("data", "from train, tune or svm-train", "MODEL")
+    add("model", "the smaller model to write", "OUTPUT")
+    add("--vectors", "the most support vectors (1000)", "N", type=int, default=1000)
+    _running(add)
+    parser.set_defaults(labels=None)
+
+
 def _describe(parser: argparse.ArgumentParser) -> None:
     _adder(parser)("--json", "print JSON", action="store_true")
 
@@ -344,6 +356,10 @@ def _common(add: _Add) -> None:
     add("--sheet", "a workbook's sheet (the one whose header has the wanted columns)", "NAME")
     add("--embed", "a sentence-transformers model, by name or folder, for each text column", "NAME")
     add("--blank-is-no", "an empty label cell means no, not unknown", action="store_true")
+    _running(add)
+
+
+def _running(add: _Add) -> None:
     add("--jobs", "cores to use (all; for -s 2, 3 and 4, one)", "N", dest="n_jobs", type=int)
     add("--memory-mb", "budget for kernel values (60%% of what is free)", "MB", type=float)
     add("-q", "print only results, warnings and errors", dest="quiet", action="store_true")
@@ -355,6 +371,7 @@ _COMMANDS = {
     "predict": (_predict, "DATA MODEL OUTPUT", "write each row's predicted labels"),
     "evaluate": (_evaluate, "DATA MODEL", "print a model's measures on labelled data"),
     "compare": (_compare, "DATA MODEL MODEL ...", "tell whether models differ by more than luck"),
+    "compact": (_compact, "MODEL OUTPUT", "write a model with far fewer support vectors"),
     "describe": (_describe, "DATA|MODEL", "show how each column is read, or what a model holds"),
     "transform": (_transform, "DATA MODEL OUTPUT", "write the features that stock LibSVM needs"),
     "tune": (_tune, "DATA [MODEL]", "learn a kernel, choose thresholds, and train"),

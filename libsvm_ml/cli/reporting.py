@@ -16,6 +16,7 @@ from .._api.comparison import comparison, input_for, model_answers
 from .._api.evaluation import model_report, outcome_on, precision_recall_curve, weighted_truth
 from .._api.model import (
     classifier_of,
+    compacted_model,
     encoding_of,
     facts_of,
     feature_batches,
@@ -34,6 +35,8 @@ from .inputs import (
     label_counts,
     loaded,
     model_asked,
+    model_path,
+    reports_beside,
     request,
 )
 from .output import print_comparison, print_confusion, print_measures
@@ -46,6 +49,27 @@ def run_describe(arguments: Namespace) -> None:
         wanted = request(arguments)
         facts = dataset_facts(as_dataset(read_file(arguments.data, wanted), arguments.data, wanted))
     print(json.dumps(facts, indent=2) if arguments.json else as_prose(facts))
+
+
+def run_compact(arguments: Namespace) -> None:
+    path = model_path(arguments, may_scale=True)
+    model, result = compacted_model(
+        loaded(arguments, load_model(arguments.data)), arguments.vectors
+    )
+    model.save(path)
+    if arguments.quiet:
+        return
+    with reports_beside(path):
+        for name, vectors in ((arguments.data, result.before), (path, result.after)):
+            size = f", {Path(name).stat().st_size:,} bytes" if Path(name).is_file() else ""
+            print(f"{name}: {vectors:,} support vectors{size}")
+        if result.agreement is None:
+            print("the decision values are the same")
+        else:
+            print(
+                f"{result.agreement:.1%} of the answers agree on support vectors that the refit "
+                "did not use; those are the hardest rows, so use compare on new rows for the real test"
+            )
 
 
 def run_evaluate(arguments: Namespace) -> None:

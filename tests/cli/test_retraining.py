@@ -319,13 +319,13 @@ def test_an_old_model_says_what_to_repeat(capsys):
 
 @windows_lacks("limits on a process's memory")
 def test_a_huge_feature_index_costs_no_more_than_a_small_one():
-    write("wide.svm", "".join(f"{at % 2} 1:{at} 2147483647:{at % 3 + 1}\n" for at in range(12)))
+    write("DATA", "".join(f"{at % 2} 1:{at} 2147483647:{at % 3 + 1}\n" for at in range(12)))
     run_python(
         """
 import resource
 from libsvm_ml.cli import main
 resource.setrlimit(resource.RLIMIT_AS, (3 * 2**30, 3 * 2**30))
-for words in ("train -g 1 wide.svm m", "train --like m wide.svm n", "describe m", "explain wide.svm m"):
+for words in ("train -g 1 DATA m", "train --like m DATA n", "describe m", "explain DATA m"):
     assert main([*words.split(), "--jobs", "1"]) == 0, words
 """,
         env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},

@@ -35,6 +35,7 @@ SIGNATURES = {
     "cross_predict": "X, y=None, *, folds=5, groups=None, sample_weight=None, seed=0, shuffle=None, tune=False, **options",
     "compare": "truth, predicted, *, metric=None, groups=None, seed=0",
     "measure": "truth, predicted=None, scores=None, *, probabilities=None, labels=None, k=(1, 3, 5), zero_division=0, per_label=False",
+    "Model.compact": "self, vectors=1000",
     "Model.shift_threshold": "self, by",
     "estimators.TunedSVC": "*, metric=None, folds=None, cv=None, shuffle=None, loss=None, thorough=None, per_pair=False, min_precision=None, "
     "zero_division=0, strategy=None, kernel='rbf', C=None, gamma=None, degree=3, coef0=0.0, nu=None, "

@@ -24,7 +24,7 @@ def to_stock(classifier: Classifier, for_file: bool = False) -> StockLayout:
         involved = np.flatnonzero((strategy.first == section) | (strategy.second == section))
         coef = functions.coef[involved]
         coef = keep_entries(
-            coef, strategy.section_of(involved[entry_rows(coef)], coef.data) == section
+            coef, functions.sections_of(strategy, involved[entry_rows(coef)], coef) == section
         )
         if for_file and strategy.has_one_section:
             coef = _with_twins_joined(coef, functions.vector_of)
@@ -92,6 +92,7 @@ def from_stock(
         vectors=csr(vectors.data, vectors.indices - base, vectors.indptr, vectors.shape[1] - base),
         vector_of=stock.vector_of,
         slots_are_rows=False,
+        sections=section_of_line,
     )
     return Classifier(
         strategy=strategy,

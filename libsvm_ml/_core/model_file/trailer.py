@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._utils.arrays import csr
 from ..._utils.checks import check_choice
 from ..._utils.files import (
     FilePath,
@@ -31,7 +32,7 @@ from .layout import from_stock, stock_classifier, to_stock
 from .stock_format import format_stock, parse_stock
 
 _PREFIX = "#libsvm_ml="
-_PLAIN_FIELDS = ("min_labels", "rare", "is_shifted")
+_PLAIN_FIELDS = ("min_labels", "rare", "is_shifted", "compacted_from")
 VERSION = 7
 
 
@@ -95,6 +96,8 @@ def _trailer_of(classifier: Classifier) -> dict[str, Any]:
     trailer |= {name: getattr(classifier, name) for name in _PLAIN_FIELDS}
     if (rho := strategy.extra_rho(classifier.functions.rho)) is not None:
         trailer["rho"] = rho.tolist()
+    if (sample := classifier.sample) is not None:
+        trailer["sample"] = [each.tolist() for each in (sample.data, sample.indices, sample.indptr)]
     if classifier.scatter is not None:
         trailer["scatter"] = [each if math.isfinite(each) else None for each in classifier.scatter]
     return trailer
@@ -109,6 +112,9 @@ def _described(stock: StockLayout, trailer: dict[str, Any]) -> Classifier:
     fields = {name: trailer[name] for name in _PLAIN_FIELDS if name in trailer}
     if "scatter" in trailer:
         fields["scatter"] = tuple(math.inf if each is None else each for each in trailer["scatter"])
+    if "sample" in trailer:
+        values, columns, starts = map(np.array, trailer["sample"])
+        fields["sample"] = csr(values * 1.0, columns, starts, int(columns.max(initial=0)) + 1)
     rho = np.array(trailer["rho"], dtype=float) if "rho" in trailer else None
     return from_stock(stock, strategy, trailer["schema"]["base"], rho, labels=labels, **fields)
 

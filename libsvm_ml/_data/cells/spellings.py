@@ -152,7 +152,7 @@ def spelling_among(known: Collection[str]) -> Callable[[str], str]:
     exact = set(known)
 
     def key(name: str) -> float | str:
-        number = plain_number(name)
+        number = plain_number(name.removesuffix(",0"))  # as pandas writes with a decimal comma
         if number is not None and abs(number) < 1e15:
             return number
         return folded(name)

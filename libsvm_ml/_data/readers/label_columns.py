@@ -38,7 +38,7 @@ from ..layout import Layout
 from ..request import Request
 from .label_names import label_file_beside, named_labels
 
-_WHOLE = re.compile(r"[-+]?(0|[1-9][0-9]{0,8})(\.0*)?")
+_WHOLE = re.compile(r"[-+]?(0|[1-9][0-9]{0,8})(\.0*|,0)?")
 
 
 def label_layout(names: Sequence[str], request: Request, source: Any) -> tuple[Layout, list[str]]:
@@ -234,7 +234,7 @@ def _labels_of(all_texts: Iterable[str], request: Request) -> dict[str, Label]:
         spelled = spelling_among(list(map(str, known)))
         # A leading zero makes it a code, and no number.
         return {text: text if re.match("0[0-9]", text) else spelled(text) for text in texts}
-    values: list[Any] = list(map(plain_number, texts))
+    values: list[Any] = [plain_number(text.removesuffix(",0")) for text in texts]
     are_whole = all(map(_WHOLE.fullmatch, texts)) and len(set(values)) == len(texts)
     if are_whole or (known and all(value is not None and value % 1 == 0 for value in values)):
         return dict(zip(texts, map(int, values), strict=True))
