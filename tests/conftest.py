@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from libsvm_ml.cli import main
+from libsvm_ml.cli import main, messages
 
 
 def unavailable(reason):
@@ -52,6 +52,12 @@ def encoder():
 @pytest.fixture(autouse=True)
 def _scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _no_work_is_long(monkeypatch):
+    """On a busy machine, any command might take long enough to name its stages."""
+    monkeypatch.setattr(messages, "_LONG_SECONDS", 10**6)
 
 
 @pytest.fixture

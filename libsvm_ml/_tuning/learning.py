@@ -22,9 +22,9 @@ from .._utils.threads import check_cancelled
 # logits' offset, and then the logarithms of the columns' weights.
 _WEIGHTS = slice(4, None)
 
-_BATCH = (450, 1200)  # rows, and a tenth of all in between; a step costs their cube
-_STEPS = 30  # and twice as many where weights must average out the noise of batches
-_RATE = 0.2  # the most that a logarithm moves in one step
+_BATCH = (450, 1200)  # rows, and a tenth of all in between; an update costs their cube
+_UPDATES = 30  # and twice as many where weights must average out the noise of batches
+_RATE = 0.2  # the most that a logarithm moves in one update
 _LEAST_RIDGE = 2e-6  # for each row of the last fit; below it LibSVM is slow, and the SVM no better
 _PRIOR = 1.4  # over the rows, draws the weights to 1; without it, noise gets weight
 
@@ -55,7 +55,7 @@ class Learner:
     def plain(self, rows: Array) -> tuple[Array, float]:
         """Learn gamma and the ridge on these rows. Give the kernel and its loss."""
         start = np.append(np.log([1, 0.3, 2, 1]), np.zeros(len(self.names)))
-        kernel, loss = self._descend(start, rows, _STEPS, has_weights=False)
+        kernel, loss = self._descend(start, rows, _UPDATES, has_weights=False)
         if not loss:
             return kernel, loss
         # A narrow pattern gives no slope at the usual start, and a faint one needs a long way.
@@ -65,32 +65,32 @@ class Learner:
         batch = self._batch(rows, np.random.default_rng(self._options.seed))
         losses = [self._loss_and_slope(each, *batch, False)[0] for each in rivals]
         if min(losses) < 0.95 * losses[0]:
-            return self._descend(rivals[np.argmin(losses)], rows, _STEPS, has_weights=False)
+            return self._descend(rivals[np.argmin(losses)], rows, _UPDATES, has_weights=False)
         return kernel, loss
 
     def weighted(self, plain: Array, rows: Array) -> Array:
-        steps = 2 * _STEPS if len(rows) > _BATCH[0] else _STEPS
-        return self._descend(plain, rows, steps, has_weights=True)[0]
+        updates = 2 * _UPDATES if len(rows) > _BATCH[0] else _UPDATES
+        return self._descend(plain, rows, updates, has_weights=True)[0]
 
     def _descend(
-        self, kernel: Array, rows: Array, steps: int, has_weights: bool
+        self, kernel: Array, rows: Array, updates: int, has_weights: bool
     ) -> tuple[Array, float]:
-        """Take Adam's steps, and give the mean kernel and the mean loss of their second half."""
+        """Take Adam's updates, and give the mean kernel and the mean loss of their second half."""
         if np.count_nonzero(self._weights[rows]) < 2:
             return kernel, 0.0
         rng = np.random.default_rng(self._options.seed)
         mean, square, visited, losses = np.zeros_like(kernel), np.zeros_like(kernel), [], []
-        for step in range(1, steps + 1):
+        for update in range(1, updates + 1):
             check_cancelled()
             loss, slope = self._loss_and_slope(kernel, *self._batch(rows, rng), has_weights)
             slope[_WEIGHTS] += _PRIOR / min(len(rows), 5 * _BATCH[1]) * kernel[_WEIGHTS]
             mean, square = 0.8 * mean + 0.2 * slope, 0.95 * square + 0.05 * slope**2
-            size = np.sqrt(square / (1 - 0.95**step)) + 1e-8
-            kernel = kernel - _RATE * mean / (1 - 0.8**step) / size
+            size = np.sqrt(square / (1 - 0.95**update)) + 1e-8
+            kernel = kernel - _RATE * mean / (1 - 0.8**update) / size
             kernel[1] = max(kernel[1], np.log(self._least_ridge))
             visited.append(kernel)
             losses.append(loss)
-        return np.mean(visited[steps // 2 :], axis=0), float(np.mean(losses[steps // 2 :]))
+        return np.mean(visited[updates // 2 :], axis=0), float(np.mean(losses[updates // 2 :]))
 
     def options_for(self, kernel: Array) -> Recipe:
         def rounded(number: float) -> float:
@@ -121,7 +121,7 @@ class Learner:
     ) -> tuple[float, Array]:
         (gamma, ridge, sharpness), offset = np.exp(kernel[:3]).tolist(), float(kernel[3])
         X, features = narrowed(self._X[rows])
-        Z = _stretched(X, gamma**0.5 * np.exp(kernel[_WEIGHTS])[self._columns[features]])
+        Z = _times(X, gamma**0.5 * np.exp(kernel[_WEIGHTS])[self._columns[features]])
         norms = squared_norms(Z).astype(np.float32)
         exponents = 2 * dense(Z @ Z.T) - norms - norms[:, None]
         exponents.clip(-20, 0, out=exponents)  # tiny numbers are very slow
@@ -176,7 +176,7 @@ def _usual(weights: Array) -> float:
     return float(weights @ (weights / weights.sum()))
 
 
-def _stretched(X: Matrix, factors: Array) -> Matrix:
+def _times(X: Matrix, factors: Array) -> Matrix:
     factors = factors.astype(X.dtype)
     if sparse.issparse(X):
         return csr(X.data * factors[X.indices], X.indices, X.indptr, X.shape[1])

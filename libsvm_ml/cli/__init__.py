@@ -58,6 +58,16 @@ def _as_program(argv: Sequence[str], as_stock: bool) -> int:
     return status
 
 
+def _load_libsvm() -> None:
+    try:
+        import libsvm.svm  # noqa: F401
+    except Exception as error:  # it raises no finer kind
+        advice = "install libsvm-official again"
+        if sys.platform == "win32":
+            advice = "install Microsoft's Visual C++ Redistributable, which it needs"
+        raise ImportError(f"LibSVM cannot be loaded ({error}); {advice}") from None
+
+
 def _run(argv: Sequence[str], as_stock: bool) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # label names come out as they do in files
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
@@ -68,6 +78,7 @@ def _run(argv: Sequence[str], as_stock: bool) -> int:
         # under a bare `except`, which would swallow Ctrl-C.
         import scipy.sparse  # noqa: F401
 
+        _load_libsvm()
         from . import explaining, predicting, reporting, training
 
         commands = {

@@ -117,7 +117,7 @@ def test_repeated_rows_do_not_flatter_the_score(name, tables):
     repeated = pd.concat([train, train.sample(frac=0.3, random_state=0)])
     best = ml.tune(ml.read_dataset(repeated))
     assert best.score == pytest.approx(ml.tune(ml.read_dataset(train)).score, abs=0.03)
-    assert best.score == pytest.approx(score(best.model, test), abs=0.07)  # three standard errors
+    assert best.score == pytest.approx(score(best.model, test), abs=0.04)
 
 
 def test_copies_of_noise_score_as_noise():

@@ -226,3 +226,9 @@ def test_ctrl_c_during_the_progress_bar_leaves_the_old_model():
     assert b"Traceback" not in shown
     assert sorted(path.name for path in Path().iterdir()) == ["data", "model"]
     assert read_text("model") == "svm_type old"
+
+
+def test_a_libsvm_that_cannot_load_is_one_line(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "libsvm.svm", None)
+    monkeypatch.setattr(sys, "platform", "win32")
+    assert "Visual C++ Redistributable" in cli("describe", "nothing", fails=True)

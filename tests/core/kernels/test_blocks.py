@@ -15,6 +15,7 @@ from support import MULTILABEL, STRATEGIES, read_text
 
 import libsvm_ml as ml
 from libsvm_ml._api.model import classifier_of
+from libsvm_ml._core import workspace
 from libsvm_ml._core.kernels import blocks, dual, steps
 from libsvm_ml._core.kernels.functions import kernel_named
 from libsvm_ml._core.kernels.rows import KernelRows, memory_for
@@ -33,6 +34,24 @@ def _blocks_from_few_rows(monkeypatch):
     monkeypatch.setattr(blocks, "_HUGE_ROWS", 400)
     monkeypatch.setattr(blocks, "_NEAR_ROWS", 200)
     monkeypatch.setattr(blocks, "_FIRST_ROWS", 300)
+
+
+@pytest.fixture
+def both_ways(monkeypatch, caplog):
+    """Train in blocks and then whole, and check that each fit took its own path."""
+
+    def train(*given, memory_mb, **options):
+        with caplog.at_level(logging.DEBUG, "libsvm_ml.blocks"):
+            in_blocks = ml.train(*given, memory_mb=memory_mb, **options)
+            assert "round on" in caplog.text
+            assert "at once" not in caplog.text
+            caplog.clear()
+            monkeypatch.setattr(workspace, "fewest_rows_for_blocks", lambda *_: np.inf)
+            whole = ml.train(*given, **options)
+            assert not caplog.text
+        return in_blocks, whole
+
+    return train
 
 
 def blobs(seed=0, rows=ROWS, labels=2, noise=0.25):
@@ -126,16 +145,15 @@ def test_a_large_noisy_subproblem_is_exact():
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
-def test_every_strategy_equals_whole_solves(strategy):
+def test_every_strategy_equals_whole_solves(strategy, both_ways):
     X, Y = blobs(rows=1500, labels=3)
     y = Y ^ [True, False, False] if strategy in MULTILABEL[1:] else X[:, :3].argmax(axis=1)
     options = {"strategy": strategy, "C": 5, "tol": 1e-7, "class_weight": "balanced"}
     options["probability"] = strategy in MULTILABEL
-    in_blocks = ml.train(X, y, memory_mb=12, **options)
-    whole = ml.train(X, y, **options | {"probability": False})
+    in_blocks, whole = both_ways(X, y, memory_mb=12, **options)
     assert_allclose(in_blocks.decision_values(X[:200]), whole.decision_values(X[:200]), atol=2e-4)
     if strategy == "binary-relevance":
-        expected = ml.train(X, y, **options).predict_proba(X[:200])
+        expected = whole.predict_proba(X[:200])
         assert_allclose(in_blocks.predict_proba(X[:200]), expected, atol=1e-4)
 
 
@@ -143,8 +161,8 @@ def test_a_precomputed_kernel_needs_only_its_blocks_to_fit():
     X, Y = blobs()
     K = pairwise_kernels(X, metric="rbf", gamma=0.1)
     given = ml.train(K, Y, kernel="precomputed", C=5, tol=1e-7, memory_mb=TIGHT)
-    expected = ml.train(X, Y, gamma=0.1, C=5, tol=1e-7).decision_values(X)
-    assert_allclose(given.decision_values(K), expected, atol=1e-4)
+    expected = SVC(gamma=0.1, C=5, tol=1e-7).fit(X, Y[:, 0]).decision_function(X)
+    assert_allclose(given.decision_values(K)[:, 1], expected, atol=1e-4)
 
 
 def test_folds_and_costs_that_start_from_each_other_equal_separate_fits():
@@ -170,18 +188,6 @@ def test_the_model_is_the_same_for_any_n_jobs():
     for n_jobs in (1, 2):
         ml.train(X, Y, C=5, probability=True, n_jobs=n_jobs).save(f"model{n_jobs}")
     assert read_text("model1") == read_text("model2")
-
-
-def test_tune_narrows_its_candidates_on_a_sample_and_says_so():
-    X, Y = blobs(rows=8500, noise=0.1)
-    with pytest.warns(UserWarning, match="searches on about 4,000"):
-        result = ml.tune(X, Y, scale=None)
-    sizes = [row["rows"] for row in result.table]
-    assert sizes[0] < 4100
-    assert sizes[-3:] == [8500] * 3
-    confirmed = [row["score"] for row in result.table if row["rows"] == 8500]
-    assert result.score in confirmed
-    assert result.score > max(0.9, max(confirmed) - 0.005)  # a costlier point may lead by luck
 
 
 @pytest.mark.parametrize("options", [{"kernel": "sigmoid"}, {"kernel": "poly", "coef0": -1}])
@@ -327,9 +333,9 @@ def test_steps_solve_a_block_as_if_the_resting_rows_were_there(costs, lean):
     assert_allclose(whole.coef, best, atol=1e-3 * min(costs))
 
 
-def test_an_infinite_cost_in_blocks():
+def test_an_infinite_cost_in_blocks(both_ways):
     X, Y = blobs(noise=0)
-    ours, whole = (ml.train(X, Y, C=np.inf, gamma=0.3, memory_mb=mb) for mb in (TIGHT, None))
+    ours, whole = both_ways(X, Y, C=np.inf, gamma=0.3, memory_mb=TIGHT)
     assert_allclose(ours.decision_values(X[:99]), whole.decision_values(X[:99]), atol=0.02)
 
 

@@ -71,7 +71,9 @@ def test_on_large_data_the_last_fit_keeps_the_tolerance_of_the_search(monkeypatc
     monkeypatch.setattr(search, "_SCORED_ROWS", (400, 400))
     frame, y = sales(1200)
     y = np.where(np.random.default_rng(1).random(1200) < 0.4, y[::-1], y)
-    best = ml.tune(frame, y)
+    with pytest.warns(UserWarning, match="of the 1,200 rows, tune searches on about 400"):
+        best = ml.tune(frame, y)
+    assert all(400 <= row["rows"] < 450 for row in best.table)
     assert best.params["tol"] == 0.1
     assert_array_equal(ml.train(frame, y, **best.params).predict(frame), best.model.predict(frame))
     assert ml.tune(frame, y, tol=0.001).params["tol"] == 0.001
