@@ -12,8 +12,7 @@ _PLAIN_PER_ROW, _PLAIN_POINTERS = 4, 2000
 _ROUNDED_POINTERS, _OF_THE_MEDIAN = 3000, (2, 20)
 # Relative to the median row: the most copies of any row, and of the mean row.
 HEAVIEST, _HEAVIEST_MEAN = 25, 3
-# Only giants are capped: so many rows, or those with this share of the copies.
-_FEW_GIANTS, _GIANTS_SHARE = 5, 0.1
+_NEGLIGIBLE_COPIES = 0.05
 
 
 def as_copies(sides: Array, weights: Array | None, same_unit: bool) -> tuple[Array, Array]:
@@ -51,12 +50,12 @@ def _multiples(weights: Array, rows: int) -> tuple[Array, float]:
         return np.rint(weights / unit), unit
     typical = int(np.clip(_ROUNDED_POINTERS / rows, *_OF_THE_MEDIAN))
     unit, most = float(np.median(weights)) / typical, HEAVIEST * typical
-    while True:
-        copies = np.minimum(weights / unit, most)
-        is_broad = (copies == most).sum() > max(_FEW_GIANTS, _GIANTS_SHARE * copies.sum() / most)
-        if copies.mean() <= _HEAVIEST_MEAN * typical and not is_broad:
-            break
+    while np.minimum(weights / unit, most).mean() > _HEAVIEST_MEAN * typical:
         unit *= 1.25
+    # Where most rows hardly count, as with weights by recency, the heavy ones are no giants.
+    if np.median(weights) < _NEGLIGIBLE_COPIES * unit:
+        unit = max(unit, float(np.quantile(weights, 0.999)) / most)
+    copies = np.minimum(weights / unit, most)
     return np.diff(np.rint(np.cumsum(copies)), prepend=0), unit
 
 

@@ -54,4 +54,6 @@ def _marks(attribute: object, cells: Array, position: dict[str, int]) -> dict[in
         yes = attribute.yes_position
         return {own: cells == (values.index("") ^ 1 if "" in values else yes)}
     named = ((position.get(folded(value)), code) for code, value in enumerate(values or ()))
-    return {label: cells == code for label, code in named if label is not None}
+    marks = {label: cells == code for label, code in named if label is not None}
+    # One value with a label's name, such as the colour red, may be that label's very cause.
+    return marks if len(marks) > max(1, len(position) / 2) else {}

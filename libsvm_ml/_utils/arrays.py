@@ -95,7 +95,7 @@ def take_columns(X: Matrix, columns: Array) -> tuple[Matrix, Array]:
         return taken, squared_norms(np.delete(X, inside, axis=1))
     if width > 8 * X.nnz:
         position = np.searchsorted(columns, X.indices)
-        position[np.append(columns, -1)[position] != X.indices] = -1
+        position[np.append(columns.astype(np.int64), -1)[position] != X.indices] = -1
     else:
         lookup = np.full(width, -1)
         inside = columns[columns < width]

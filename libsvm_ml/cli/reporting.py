@@ -68,7 +68,7 @@ def run_compact(arguments: Namespace) -> None:
         else:
             print(
                 f"{result.agreement:.1%} of the answers agree on support vectors that the refit "
-                "did not use; those are the hardest rows, so use compare on new rows for the real test"
+                "did not use; those are the hardest rows, so the real test is compare on new rows"
             )
 
 

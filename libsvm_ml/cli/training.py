@@ -73,8 +73,8 @@ def run_train(arguments: Namespace) -> None:
         return _train_upstream(arguments, path)
     former = former_model(arguments)
     Recipe(**_keywords(arguments))  # fails before any work
-    problem, keywords, flat, _ = _problem(arguments, _keywords(arguments), former)
-    problem, options = as_upstream(problem, Recipe(**keywords), flat)
+    problem, keywords, defaults, flat, _ = _problem(arguments, _keywords(arguments), former)
+    problem, options = as_upstream(problem, Recipe(**defaults | keywords), flat)
     with cluster(arguments.scheduler):
         if folds is None:
             model = with_asked(
@@ -100,9 +100,9 @@ def search_asked(
     arguments: Namespace, former: Model | None = None
 ) -> tuple[Problem, Recipe, Goal, Origin]:
     """Read the data, the search that the flags ask for, and the cells that are no features."""
-    problem, keywords, flat, origin = _problem(arguments, _asked(arguments), former)
+    problem, keywords, defaults, flat, origin = _problem(arguments, _asked(arguments), former)
     goal = Goal.from_keywords(keywords)
-    problem, options = as_upstream(problem, Recipe(**goal.fixed), flat)
+    problem, options = as_upstream(problem, Recipe(**defaults | goal.fixed), flat)
     if options.class_weight:
         goal = replace(goal, fixed=goal.fixed | {"class_weight": options.class_weight})
     return problem, options, goal, origin
@@ -209,8 +209,8 @@ def _report(model: Model, path: str, arguments: Namespace) -> None:
 
 def _problem(
     arguments: Namespace, given: dict[str, Any], former: Model | None
-) -> tuple[Problem, dict[str, Any], bool, Origin]:
-    """Read the problem, its keywords and its ids, and tell if svm-train's conventions apply."""
+) -> tuple[Problem, dict[str, Any], dict[str, Any], bool, Origin]:
+    """Give the problem, its keywords and their defaults, whether it is svm-train's, and its ids."""
     announce("reading")
     contents, flat, defaults = training_data(arguments, former), False, dict[str, Any]()
     if isinstance(contents, TextRows):
@@ -219,9 +219,9 @@ def _problem(
         if flat:
             whole = whole_labels([labels[0] for labels in contents.targets])
             contents = replace(contents, targets=[(label,) for label in whole])
-        if arguments.command == "train" and given.get("gamma", 0) in (0, "auto"):
-            gamma = 1 / max(1, contents.indexed.shape[1] - 1) if flat else "auto"
-            (given if "gamma" in given else defaults)["gamma"] = gamma
+        defaults["gamma"] = 1 / max(1, contents.indexed.shape[1] - 1) if flat else "auto"
+        if arguments.command == "train" and given.get("gamma") in (0, "auto"):
+            given["gamma"] = defaults["gamma"]
     contents = as_dataset(contents, arguments.data, Request())
     writes_model = arguments.command == "tune" or (
         arguments.command == "train" and not arguments.folds
@@ -236,7 +236,7 @@ def _problem(
         given["class_weight"] = weights_by_name(named, data.labels)
     if former:
         given = inherited(former, arguments.command, data, given)
-    return data, defaults | given, flat, origin_of(contents)
+    return data, given, defaults, flat, origin_of(contents)
 
 
 def _train_line(

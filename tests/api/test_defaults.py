@@ -116,8 +116,11 @@ def test_repeated_rows_do_not_flatter_the_score(name, tables):
     train, test = tables(name)
     repeated = pd.concat([train, train.sample(frac=0.3, random_state=0)])
     best = ml.tune(ml.read_dataset(repeated))
-    assert best.score == pytest.approx(ml.tune(ml.read_dataset(train)).score, abs=0.03)
-    assert best.score == pytest.approx(score(best.model, test), abs=0.04)
+    without = ml.tune(ml.read_dataset(train))
+    assert best.score == pytest.approx(without.score, abs=0.03)
+    # Even without copies, contraceptive's test rows are five points harder than its training rows.
+    usual_gap = without.score - score(without.model, test)
+    assert best.score - score(best.model, test) == pytest.approx(usual_gap, abs=0.04)
 
 
 def test_copies_of_noise_score_as_noise():

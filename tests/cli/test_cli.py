@@ -21,6 +21,7 @@ from support import (
     run,
     run_python,
     windows_lacks,
+    without_request,
     write,
     write_svm,
 )
@@ -140,7 +141,7 @@ def test_tune_prints_the_line_that_reproduces_it(problem, flags, cli):
     assert Path("map.png").read_bytes().startswith(b"\x89PNG")
     tuned = Path("my data.model").rename("tuned")
     cli(*shlex.split(line)[1:])
-    assert read_text("my data.model") == read_text(tuned)
+    assert without_request("my data.model") == without_request(tuned)
 
 
 @pytest.mark.parametrize(

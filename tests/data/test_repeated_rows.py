@@ -87,7 +87,8 @@ def test_accidental_copies_do_not_flatter(name, accident, public):
     train, test = (pd.read_csv(public / f"data/tables/{name}-{p}.csv") for p in ("train", "test"))
     train["class"] = train.pop("class")
     reported, tuned, plain = scores(ACCIDENTS[accident](train), test)
-    assert reported <= tuned + 0.04
+    # Even without copies, contraceptive's test rows are five points harder than its training rows.
+    assert reported <= max(tuned + 0.04, scores(train, test)[0] + 0.02)
     assert accident == "rare rows ten times" or reported >= tuned - 0.04
     assert tuned >= plain - 0.03
 

@@ -88,7 +88,7 @@ def test_codes_are_joined_by_value_unless_they_are_padded_or_told_apart():
 
 def test_a_short_file_takes_its_kinds_and_its_order_of_dates_from_the_others():
     write("a.csv", "day,size,late\n25/03/2024,S,yes\n26/03/2024,M,no\n27/03/2024,L,no\n")
-    write("b.csv", "day,size,late\n01/04/2024,?,yes\n")
+    write("b.csv", "DAY,Size,late\n01/04/2024,?,yes\n")
     data = ml.read_dataset(["a.csv", "b.csv"], labels="late")
     assert label_sets(data.Y, data.labels) == [{"yes"}, {"no"}, {"no"}, {"yes"}]
     assert "2024-03-25 to 2024-04-01" in data.describe()

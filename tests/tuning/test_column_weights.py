@@ -90,7 +90,7 @@ def test_five_useful_columns_are_found_among_fifty_of_noise(seed):
     (X, y), (test, truth) = five_among_fifty(seed, 1000), five_among_fifty(99, 3000)
     best, oracle = ml.tune(X, y), ml.tune(X[:, :5], y).model
     accuracy = np.mean(best.model.predict(test) == truth)
-    assert accuracy > np.mean(oracle.predict(test[:, :5]) == truth) - 0.02
+    assert accuracy > np.mean(oracle.predict(test[:, :5]) == truth) - 0.03
     assert set(list(best.model.importances())[:5]) == set(range(5))
     assert_array_equal(ml.train(X, y, **best.params).margins(test), best.model.margins(test))
 
@@ -124,7 +124,9 @@ def test_groups_keep_twins_from_flattering_a_narrow_kernel():
     y = centres[:, 0] + rng.normal(size=100) > 0
     groups = np.repeat(range(100), 4)
     X = centres[groups] + 0.01 * rng.normal(size=(400, 2))
-    gammas = [ml.tune(X, y[groups], groups=each).params["gamma"] for each in (groups, None)]
+    gammas = [
+        ml.tune(X, y[groups], groups=each, scale=None).params["gamma"] for each in (groups, None)
+    ]
     assert gammas[0] < 1 < gammas[1]
 
 

@@ -97,7 +97,9 @@ def read_tables(files: Sequence[tuple[DataFile, str]], request: Request) -> list
     sheets: list[Sheet] = []
     for file, form in files:
         with naming(file.source):
-            sheets += _sheets(file, form, request)
+            (sheet,) = _sheets(file, form, request)
+        names = headers_as_asked(sheet.names, sheets[0].names if sheets else ())
+        sheets.append(replace(sheet, table=sheet.table.rename_columns(names)))
     filled = [(*file, sheet) for file, sheet in zip(files, sheets, strict=True) if len(sheet)]
     if not filled:
         raise ValueError("the files have no rows")

@@ -29,7 +29,7 @@ def test_a_stray_date_does_no_harm_half_a_year_later(public):
 @pytest.mark.parametrize(
     ("rule", "days", "start"),
     [
-        (lambda when: when.dayofweek > 4, 90, "2023-07-01"),
+        (lambda when: when.day_of_week > 4, 90, "2023-07-01"),
         (lambda when: (when.hour > 7) & (when.hour < 18), 90, "2023-07-01"),
         (lambda when: when.month.isin([6, 7, 8]), 3 * 365, "2026-01-01"),
         (lambda when: when > "2023-02-15", 90, "2023-01-15"),

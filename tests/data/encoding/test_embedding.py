@@ -61,7 +61,7 @@ def test_the_block_is_the_librarys_embedding_with_the_spread_of_the_words(encode
 def test_the_file_needs_only_raw_text_and_loads_the_encoder_late(encoder, cli):
     FRAME.drop(columns="size").to_csv("t.csv", index=False)
     assert f"--embed={encoder}" in cli(
-        "tune", "-t", 0, "--text", "body", "--embed", encoder, "t.csv", "model"
+        "tune", "-t", 0, "--loss", "hinge", "--text", "body", "--embed", encoder, "t.csv", "model"
     )
     code = f"""
 import sys, libsvm_ml as ml

@@ -109,9 +109,8 @@ def test_a_models_own_min_labels_holds_until_predict_is_told(cli):
 def test_only_a_thorough_search_finds_them(cli):
     X, Y = skewed(rows=200)
     plain, thorough = ml.tune(X, Y, folds=3), ml.tune(X, Y, folds=3, thorough=True)
-    assert {row["scale"] for row in plain.table} <= {None, "minmax", "standard", "robust"}
-    assert "min_labels" not in plain.params
-    assert thorough.params["scale"] in ("steps", "ramps", "robust")
+    assert {row["scale"] for row in plain.table} <= {None, "standard", "robust", "blend"}
+    assert thorough.params["scale"] in ("steps", "blend", "robust")
     assert thorough.score > ml.tune(X, Y, folds=3, scale="standard").score + 0.01
     assert_array_equal(ml.train(X, Y, **thorough.params).predict(X), thorough.model.predict(X))
     assert_array_equal(

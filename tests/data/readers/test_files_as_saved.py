@@ -250,7 +250,7 @@ DAYS = pd.to_datetime(["2021-08-14", "2020-02-03", None, "2021-12-31"])
 
 def by_hand(days, has_hours=False):
     seconds = (days - pd.Timestamp(0)).total_seconds().to_numpy()
-    turns = [days.dayofweek / 7, (days.dayofyear - 1) / 365.25, days.hour / 24][: 2 + has_hours]
+    turns = [days.day_of_week / 7, (days.day_of_year - 1) / 365.25, days.hour / 24][: 2 + has_hours]
     circles = [f(2 * np.pi * each) for each in turns for f in (np.sin, np.cos)]
     time = (seconds - np.nanmean(seconds)) / np.nanstd(seconds)
     return np.nan_to_num(np.column_stack([time, *circles]))

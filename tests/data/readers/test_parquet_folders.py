@@ -27,7 +27,9 @@ def test_the_last_day_of_all_beside_nanoseconds(saved):
     assert "2020-01-02 to 9999-12-31" in ml.read_dataset(source).describe()
 
 
+@pytest.mark.parametrize("saved", ["folder"], indirect=True)
 def test_ids_that_no_float_holds_are_refused(saved):
+    """A folder has one schema. Each file of a list is read alone, and needs none."""
     with pytest.raises(ValueError, match="'x' is int64 in one file"):
         ml.read_dataset(saved(pa.array([10**17, 10**17 + 1]), pa.array([0.5, 1.5])))
 
