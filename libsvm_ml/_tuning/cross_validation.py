@@ -40,10 +40,7 @@ def rows_of(results: list[HeldOut]) -> Array:
 
 
 def read_from(results: list[HeldOut], reading: Callable[[Tally], Array]) -> Array:
-    """Join the results of the splits in the columns of Y.
-
-    A tree has its own order in each split.
-    """
+    """Join the results of the splits in the columns of Y, since a tree has its own order."""
     return np.vstack(
         [reading(each.tally)[:, np.argsort(each.job.order.columns)] for each in results]
     )

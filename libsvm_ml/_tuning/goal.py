@@ -64,11 +64,9 @@ class Goal:
         check_choice("thorough", self.thorough, (None, False, True))
         check_choice("shuffle", self.shuffle, (None, False, True))
         check_choice("per_pair", self.per_pair, (False, True))
-        if (
-            self.min_precision is not None
-            and check_number("min_precision", self.min_precision, above=0) > 1
-        ):
-            raise ValueError(f"min_precision must be at most 1, got {self.min_precision}")
+        least = self.min_precision
+        if least is not None and check_number("min_precision", least, above=0) > 1:
+            raise ValueError(f"min_precision must be at most 1, got {least}")
         object.__setattr__(self, "C", _values("C", self.C))
         object.__setattr__(self, "gamma", _gammas(self.gamma))
 
@@ -113,10 +111,7 @@ class Goal:
 
     @property
     def moves_classes(self) -> bool:
-        """Tell whether to choose the threshold of two classes.
-
-        That would undo any weights of the user's.
-        """
+        """Tell whether to choose the threshold of two classes, which would undo given weights."""
         is_weighted = self.fixed.get("class_weight") and "class_weight" not in self.candidates
         matters = (self.measure.of_sets or self.metric in CLASS_MEASURES) and not is_weighted
         return "threshold" not in self.fixed and bool(matters or self.min_precision)

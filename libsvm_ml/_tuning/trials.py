@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from .._core.fit import HeldOut
-from .._core.job import rarest
 from .._core.options import LabelCounts
 from .._core.strategies import Strategy
 from .._core.voting import Tally, top
@@ -43,10 +42,7 @@ class Trial:
     jackknife: Callable[[], Array]  # gives the scores without each row or group of those
 
     def beats(self, other: Trial, margin: float = 0.0) -> bool:
-        """Tell whether this trial is better than another.
-
-        The precision that was asked for comes first.
-        """
+        """Tell whether this trial is better. The precision that was asked for comes first."""
         return (-self.shortfall, self.gain) > (-other.shortfall, other.gain + margin)
 
     def error_against(self, other: Trial) -> float:
@@ -61,15 +57,12 @@ class Trial:
 
 
 def best_of(trials: Iterable[Trial]) -> Trial:
-    """Choose the best trial.
-
-    Of equal ones the first wins, which is the nearest to the grid's centre.
-    """
+    """Choose the best trial, and of equal ones the first."""
     return max(trials, key=lambda trial: (-trial.shortfall, trial.gain))
 
 
 def trial_of(options: Recipe, results: list[HeldOut], problem: Problem, goal: Goal) -> Trial:
-    """Score held-out votes at the best threshold and, if thorough, the best `min_labels`."""
+    """Score held-out votes at the best threshold and `min_labels`."""
     chooses = (
         results[0].job.strategy.has_virtual and goal.needs_sets and "min_labels" not in goal.fixed
     )
@@ -85,13 +78,9 @@ def _trial(options: Recipe, results: list[HeldOut], problem: Problem, goal: Goal
     pooled = outcome_of(results, problem, Conventions(zero_division=goal.zero_division))
     # Copies, and two draws of the folds, repeat a row, which makes its evidence no stronger.
     originals = rows if problem.units is None or problem.groups is not None else problem.units[rows]
-    precision = partial(
-        _assured_precision,
-        labels=[rarest(problem.signs, problem.weights)]
-        if strategy.has_two_classes
-        else slice(None),
-        draws=len(rows) / len(np.unique(originals)),
-    )
+    labels = [pooled.rare_class] if strategy.has_two_classes else slice(None)
+    draws = len(rows) / len(np.unique(originals))
+    precision = partial(_assured_precision, labels=labels, draws=draws)
     threshold: Any = 0.0  # a given one is in the tallies already
     is_free = "threshold" not in goal.fixed
     if strategy.has_virtual and goal.needs_sets:
@@ -107,9 +96,7 @@ def _trial(options: Recipe, results: list[HeldOut], problem: Problem, goal: Goal
         pooled = at(threshold)
     elif strategy.has_two_classes and goal.moves_classes:
         leads = [strategy.first_lead(each.tally) * (-1) ** each.job.rare for each in results]
-        at = partial(
-            _classes_at, pooled, np.concatenate(leads), rarest(problem.signs, problem.weights)
-        )
+        at = partial(_classes_at, pooled, np.concatenate(leads), pooled.rare_class)
         threshold = _best_threshold(at, precision, goal)
         pooled = at(threshold)
     return Trial(

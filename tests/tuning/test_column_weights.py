@@ -127,7 +127,7 @@ def test_groups_keep_twins_from_flattering_a_narrow_kernel():
     gammas = [
         ml.tune(X, y[groups], groups=each, scale=None).params["gamma"] for each in (groups, None)
     ]
-    assert gammas[0] < 1 < gammas[1]
+    assert 3 * gammas[0] < gammas[1]
 
 
 @pytest.mark.parametrize("scale", [None, "steps", "ramps"])
