@@ -144,13 +144,13 @@ def nested_report(
 ) -> dict[str, Any]:
     """Tune each split's training rows, and measure that model on its test rows."""
     outcomes, params = [], []
+    rare = rarest(problem.signs, problem.weights)
     for split, (tuning, test_rows) in zip(
         splits, _tuned(problem, recipe, goal, splits), strict=True
     ):
         model, truth = tuning.model, Truth.of(problem)[split.test]
         counts = classifier_of(model).counts()
         outcome = outcome_on(model, test_rows, truth, counts, conventions)
-        rare = rarest(problem.signs, problem.weights)
         outcome = replace(outcome, are_classes=problem.has_classes, rare=rare)
         outcomes.append(_in_columns(outcome, _columns_of(model, problem)))
         params.append(tuning.params)

@@ -67,22 +67,20 @@ def _collapsed(classifier: Classifier, before: int) -> Classifier:
     slopes = ascending(functions.by_vector(slice(0, len(strategy))) @ used)
     trained = np.flatnonzero(~functions.constant)
     homes = strategy.section_of(trained, np.ones(len(trained)))
+    basis = sparse.eye_array(used.shape[1], format="csr")
     parts, lines = [], [used[:0]]
+    sections: list[int] = []
     for home in np.unique(homes).tolist():
         own = trained[homes == home]
-        basis = sparse.eye_array(used.shape[1], format="csr")
         has_few_features = 0 < used.shape[1] < len(own)
         lines.append(basis if has_few_features else slopes[own])
         coef = slopes[own] if has_few_features else sparse.eye_array(len(own))
-        start = sum(each.shape[0] for each in lines[:-1])
-        parts.append((own, start + np.arange(coef.shape[1]), sparse.coo_array(coef), home))
-    sections = np.repeat([home for *_, home in parts], [each.shape[0] for each in lines[1:]])
+        parts.append((own, len(sections) + np.arange(coef.shape[1]), sparse.coo_array(coef)))
+        sections += [home] * coef.shape[1]
     stacked = sparse.vstack(lines, format="csr")
     wide = csr(stacked.data, features[stacked.indices], stacked.indptr, vectors.shape[1])
     sample = vectors[np.sort(np.random.default_rng(0).permutation(vectors.shape[0])[:_SAMPLE_ROWS])]
-    rebuilt = _rebuilt(
-        classifier, before, [part[:3] for part in parts], wide, sections, functions.rho
-    )
+    rebuilt = _rebuilt(classifier, before, parts, wide, np.array(sections), functions.rho)
     return replace(rebuilt, sample=sample if classifier.sample is None else classifier.sample)
 
 

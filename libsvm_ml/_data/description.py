@@ -81,7 +81,10 @@ def kinds_line(encoding: Encoding, table: Table, labels: int) -> str:
         by_kind.setdefault(each["kind"], []).append(each["name"])
     kinds = []
     for kind, names in by_kind.items():
-        phrase = f"{len(names):,} {'set aside as ' * (kind in ('id', 'restated labels'))}{kind}"
+        if kind in ("id", "restated labels"):
+            phrase = f"{len(names):,} set aside as {kind}"
+        else:
+            phrase = f"{len(names):,} {kind}"
         if len(names) <= _COMMONEST or kind not in _PLAIN_KINDS:
             phrase += f" ({shown(names)})"
         kinds.append(phrase)

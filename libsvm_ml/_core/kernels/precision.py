@@ -82,9 +82,10 @@ class Audit:
 def correct_pulls(dual: Dual, some: Array, rows: Rows, kernel: Kernel, threads: int) -> None:
     """Compute some pulls anew, from rows in double precision."""
     support = np.flatnonzero(dual.coef)
+    aims = dual.aims()
     for part in slices(len(some), _AT_ONCE):
         values = KernelRows(rows, kernel, dual.rows[some[part]])
-        pull = dual.aims()[some[part]]
+        pull = aims[some[part]]
         for batch in slices(len(support), _AT_ONCE):
             vectors = support[batch]
             pull -= values.times(dual.rows[vectors], dual.coef[vectors], threads)

@@ -62,7 +62,8 @@ def label_layout(names: Sequence[str], request: Request, source: Any) -> tuple[L
         given = label_file_beside(source, names)
     if given is not None:
         named = named_labels(given, names)
-        columns = [name for name in named if name not in request.ignored(names, named)]
+        left_out = request.ignored(names, named)
+        columns = [name for name in named if name not in left_out]
         is_class = columns == [of_model.class_attribute]
         return Layout(class_attribute=columns[0] if is_class else None), columns
     columns = [name for name in names if name.lower() == "class" and name not in ignored][:1]
