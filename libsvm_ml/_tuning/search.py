@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -15,7 +14,7 @@ from .._core.fit import HeldOut, held_out
 from .._core.job import Split, make_job
 from .._core.kernels.functions import kernel_named
 from .._core.options import NoSolutionError
-from .._core.workspace import workspace_for
+from .._core.workspace import Workspace, workspace_for
 from .._data.problem import Problem, Recipe
 from .._utils.arrays import first_twins
 from .._utils.checks import warn
@@ -75,10 +74,10 @@ class _Scorer:
     progress: Progress
     candidates: dict[Trial, Candidate] = field(default_factory=dict)
 
-    def scored(self, *alike: Candidate) -> list[Trial]:
-        """Score candidates that differ only in C. None is scored twice."""
+    def scored(self, *alike: Candidate, workspace: Workspace | None = None) -> list[Trial]:
+        """Score one candidate or, in a workspace, some that differ in C. None is scored twice."""
         if new := [each for each in alike if each not in self.candidates.values()]:
-            for each, tested in zip(new, self._results(new), strict=True):
+            for each, tested in zip(new, self._results(new, workspace), strict=True):
                 self.candidates[trial_of(each.options, tested, self.problem, self.goal)] = each
         return [trial for trial, each in self.candidates.items() if each in alike]
 
@@ -86,23 +85,30 @@ class _Scorer:
         options, by_split = self.candidates[trial]
         return self.scored(Candidate(change(options), tuple(map(change, by_split))))[0]
 
-    def at(self, trial: Trial, gamma: Any, costs: list[float]) -> list[Trial]:
-        options = self.candidates[trial].options
-        return self.scored(*(Candidate(replace(options, gamma=gamma, C=C)) for C in costs))
-
-    def tested(
-        self, options: Recipe, splits: list[Split], costs: list[float]
-    ) -> list[list[HeldOut]]:
+    def climbed_from(self, start: Trial) -> Trial:
+        """Climb on the grid, whose points share their distances."""
+        options, many_gammas = self.candidates[start].options, len(self.goal.gamma or ()) != 1
         data = self.problem.training_set(options)
-        with workspace_for(data, options, self.progress) as workspace:
-            return held_out(workspace, options, splits, costs)
+        with workspace_for(data, options, self.progress, many_gammas) as workspace:
 
-    def _results(self, alike: list[Candidate]) -> list[list[HeldOut]]:
+            def trials_at(gamma: Any, costs: list[float]) -> list[Trial]:
+                alike = (Candidate(replace(options, gamma=gamma, C=C)) for C in costs)
+                return self.scored(*alike, workspace=workspace)
+
+            return climbed(start, self.goal, trials_at)
+
+    def tested(self, options: Recipe, splits: list[Split]) -> list[HeldOut]:
+        with workspace_for(self.problem.training_set(options), options, self.progress) as workspace:
+            return held_out(workspace, options, splits, [options.C])[0]
+
+    def _results(self, alike: list[Candidate], workspace: Workspace | None) -> list[list[HeldOut]]:
         options, by_split = alike[0]
+        if workspace:
+            return held_out(workspace, options, self.splits, [each.options.C for each in alike])
         if not by_split:
-            return self.tested(options, self.splits, [each.options.C for each in alike])
+            return [self.tested(options, self.splits)]
         runs = zip(by_split, self.splits, strict=True)
-        return [[self.tested(own, [split], [own.C])[0][0] for own, split in runs]]
+        return [[self.tested(own, [split])[0] for own, split in runs]]
 
 
 def _rows_and_splits(problem: Problem, options: Recipe, goal: Goal) -> tuple[Problem, list[Split]]:
@@ -161,7 +167,7 @@ def _best_kernel(scorer: _Scorer, options: Recipe, rows: int) -> Trial:
     else:
         best = chosen([each for each in trials if is_servable(each.options)], trials)
     if not goal.learns(options):
-        return climbed(best, goal, partial(scorer.at, best))
+        return scorer.climbed_from(best)
     # The kernel was learned on batches, and more rows can bear a narrower one.
     narrower = [scorer.varied(best, lambda one: replace(one, gamma=4 * one.gamma, C=one.C / 4))]
     if rows > len(problem):
@@ -214,7 +220,7 @@ def _warn_if_repeats_carry(scorer: _Scorer, best: Trial) -> None:
     if kinds < 3 or kinds > (1 - _FAR_LESS) * problem.most_folds:
         return
     apart = splits_for(replace(problem, groups=twins), 3, options.seed)
-    unseen = trial_of(options, scorer.tested(options, apart, [options.C])[0], problem, scorer.goal)
+    unseen = trial_of(options, scorer.tested(options, apart), problem, scorer.goal)
     if best.gain - unseen.gain > _FAR_LESS:
         warn(
             f"many rows have the same features, and tune assumes that new rows will repeat "
