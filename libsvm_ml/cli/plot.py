@@ -10,6 +10,7 @@ import numpy as np
 from .._api.training import Tuning, is_chosen
 from .._tuning.measures import measure_named
 from .._utils.arrays import Array
+from .._utils.containers import is_real
 from .._utils.files import replacing
 from .output import varied_in
 
@@ -39,7 +40,8 @@ def draw_search(result: Tuning, path: str) -> None:
     alike = varied_in(result.table[0]).keys() - {"strategy", "column_weights"}
     points = [p for p in result.table if all(p[name] == result.params[name] for name in alike)]
     points = list({(p["strategy"], p["C"], p["gamma"]): p for p in points}.values())
-    costs, gammas = (sorted({point[name] for point in points}) for name in ("C", "gamma"))
+    costs = sorted({point["C"] for point in points})
+    gammas = sorted({point["gamma"] for point in points}, key=lambda each: (is_real(each), each))
     strategies = list(dict.fromkeys(point["strategy"] for point in points))
     scores = [point["score"] for point in points]
     is_loss = getattr(measure_named(result.metric), "is_loss", False)
@@ -54,7 +56,7 @@ def draw_search(result: Tuning, path: str) -> None:
     for axes, strategy in zip(panels, strategies, strict=True):
         axes.set(title=strategy, xlabel="C", xlim=(0, len(costs)), ylim=(0, len(gammas)))
         axes.set_xticks(np.arange(len(costs)) + 0.5, [f"{cost:g}" for cost in costs])
-    names = [f"{gamma:g}" if gamma else "none" for gamma in gammas]
+    names = [f"{gamma:g}" if is_real(gamma) else gamma or "none" for gamma in gammas]
     panels[0].set_yticks(np.arange(len(gammas)) + 0.5, names)
     panels[0].set_ylabel("gamma")
     for point in points:
