@@ -100,13 +100,14 @@ def p_value(first: Sums, second: Sums, seed: int) -> float:
         gaps = second.scores(second.total - swapped) - first.scores(first.total + swapped)
         return np.asarray(np.abs(gaps).round(12).reshape(signs.shape[:axis]))
 
-    test = stats.permutation_test(
-        [np.ones(changes.shape[0])],
-        distance,
-        permutation_type="samples",
-        alternative="greater",
-        n_resamples=_SWAPS,
-        batch=max(1, _CELLS_AT_ONCE // max(changes.shape)),
-        random_state=np.random.default_rng(seed),
-    )
+    with np.errstate(over="ignore"):  # older SciPy counts the 2^n possible swaps in a float
+        test = stats.permutation_test(
+            [np.ones(changes.shape[0])],
+            distance,
+            permutation_type="samples",
+            alternative="greater",
+            n_resamples=_SWAPS,
+            batch=max(1, _CELLS_AT_ONCE // max(changes.shape)),
+            random_state=np.random.default_rng(seed),
+        )
     return float(test.pvalue)

@@ -128,7 +128,8 @@ class DataFile:
             self._refuse_other_formats(next(self.chunks(8), b""))
             if self._encoding and self._is_file:
                 binary = self._open_files.enter_context(opened_bytes(source))
-                source = io.TextIOWrapper(binary, _without_mark(self._encoding))
+                text = io.TextIOWrapper(binary, _without_mark(self._encoding))
+                source = self._open_files.enter_context(text)
             elif not self._is_file:
                 source = io.TextIOWrapper(io.BytesIO(self.text), "utf-8", "replace")
         for number, line in (lines := self._open_files.enter_context(opened_lines(source))):
