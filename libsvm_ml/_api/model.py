@@ -206,10 +206,7 @@ class Model:
         trailer = self._encoding.trailer() | {"params": params_as_json(self._params)}
         if self._asked is not None:
             trailer["asked"] = params_as_json(self._asked)
-        with (
-            dropping_ranges(path, unless=ranges),
-            saving(path, self._classifier, trailer),
-        ):
+        with dropping_ranges(path, unless=ranges), saving(path, self._classifier, trailer):
             if ranges:
                 with replacing(range_path(path)) as stream:
                     stream.write(ranges)

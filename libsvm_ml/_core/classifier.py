@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -50,21 +50,12 @@ class Classifier:
     resources: Resources = Resources()
 
     def plain(self) -> dict[str, Any]:
-        return {
+        state = {each.name: getattr(self, each.name) for each in fields(self)}
+        return state | {
             "strategy": self.strategy.name,
             "single_label": self.strategy.single_label,
             "functions": dict(vars(self.functions)),
-            "svm_type": self.svm_type,
             "kernel": self.kernel.plain(),
-            "labels": self.labels,
-            "numbers": self.numbers,
-            "base": self.base,
-            "scatter": self.scatter,
-            "min_labels": self.min_labels,
-            "rare": self.rare,
-            "is_shifted": self.is_shifted,
-            "compacted_from": self.compacted_from,
-            "sample": self.sample,
             "resources": dict(vars(self.resources)),
         }
 

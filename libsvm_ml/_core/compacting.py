@@ -13,16 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._utils.arrays import (
-    Array,
-    Matrix,
-    Sparse,
-    ascending,
-    csr,
-    entry_rows,
-    narrowed,
-    slices,
-)
+from .._utils.arrays import Array, Matrix, Sparse, ascending, csr, entry_rows, narrowed, slices
 from .._utils.progress import Progress
 from .._utils.threads import serial_blas, thread_each
 from .classifier import Classifier

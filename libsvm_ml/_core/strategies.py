@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Any, ClassVar, NamedTuple
@@ -45,11 +44,12 @@ class ClassOrder(NamedTuple):
     scatter: tuple[float, ...] | None = None  # what they were sorted by
 
 
-class Strategy(ABC):
+class Strategy:
     """A strategy lists binary subproblems. Subproblem m separates label first[m] from second[m].
 
     The duels of two labels come first. In the others, second[m] is the number of labels: the
-    virtual label, or simply the rest. `signs` is labels x rows, as in a `TrainingSet`.
+    virtual label, or simply the rest. Unless a strategy says otherwise, each label faces the rest,
+    and is scored by that value. `signs` is labels x rows, as in a `TrainingSet`.
     """
 
     name: ClassVar[str]
@@ -75,9 +75,9 @@ class Strategy(ABC):
 
     # Training.
 
-    @abstractmethod
     def subproblems(self) -> tuple[Array, Array]:
         """Give the labels on the `first` and on the `second` side of each subproblem."""
+        return np.arange(self.labels), np.full(self.labels, self.labels)
 
     def sides(self, signs: Array, which: Array) -> Array:
         """Give each row's side in each subproblem: +1, -1, or 0 if it takes no part.
@@ -197,9 +197,9 @@ class Strategy(ABC):
 
     # Voting.
 
-    @abstractmethod
     def scores(self, tally: Tally) -> Array:
         """Score each label in each row. Larger is better, and ties remain."""
+        return finite_values(tally.values)
 
     def distinct_scores(self, tally: Tally) -> Array:
         return break_ties(self.scores(tally))
@@ -332,15 +332,9 @@ class BinaryRelevance(Strategy):
     name = "binary-relevance"
     has_virtual = True
 
-    def subproblems(self) -> tuple[Array, Array]:
-        return np.arange(self.labels), np.full(self.labels, self.labels)
-
     @property
     def has_one_section(self) -> bool:
         return not self.duels
-
-    def scores(self, tally: Tally) -> Array:
-        return finite_values(tally.values)
 
     def label_set(self, tally: Tally) -> Array:
         return tally.values > 0
@@ -443,12 +437,6 @@ class OneVsRest(OnePerClass):
     name = "one-vs-rest"
     pair_weights = 1.0, -1.0
     certainty = 1e30  # in stock LibSVM too, a class without rows must lose to any trained value
-
-    def subproblems(self) -> tuple[Array, Array]:
-        return np.arange(self.labels), np.full(self.labels, self.labels)
-
-    def scores(self, tally: Tally) -> Array:
-        return finite_values(tally.values)
 
 
 class Tree(OnePerClass):

@@ -257,10 +257,7 @@ class TrainedModel:
 
     def __reduce__(self) -> tuple[Any, ...]:
         model, stock = self._model, self._stored_stock
-        plain = {
-            "classifier": model and plain_model(model),
-            "stock": stock and stock.plain(),
-        }
+        plain = {"classifier": model and plain_model(model), "stock": stock and stock.plain()}
         return reduced("TrainedModel", kernel_rows=self._kernel_rows, **plain)
 
 

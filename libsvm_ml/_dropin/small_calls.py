@@ -20,13 +20,7 @@ from .._api.model import Model, model_of
 from .._api.params import params_of
 from .._core.classifier import Classifier
 from .._core.job import rarest
-from .._core.libsvm import (
-    copy_problem,
-    count_capped_solves,
-    nodes_of,
-    openmp_threads,
-    seed_libsvm,
-)
+from .._core.libsvm import copy_problem, count_capped_solves, nodes_of, openmp_threads, seed_libsvm
 from .._core.options import Options
 from .._core.subproblems import warn_of_faults
 from .._data.dataset import Dataset, Origin

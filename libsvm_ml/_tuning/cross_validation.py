@@ -26,13 +26,7 @@ from .order import shuffles
 from .outcomes import Conventions, Outcome, Truth, joined_outcomes
 
 _TINY_FOLD = 10  # rows
-_OVER_ROWS = (
-    "micro_",
-    "macro_",
-    "balanced_",
-    "majority_",
-    "mcc",
-)  # no means over rows
+_OVER_ROWS = ("micro_", "macro_", "balanced_", "majority_", "mcc")  # no means over rows
 
 
 def rows_of(results: list[HeldOut]) -> Array:

@@ -138,10 +138,8 @@ def baseline_for(trial: Trial, problem: Problem, goal: Goal) -> Trial:
         for chosen, values in guesses
     ]
     best = max(outcomes, key=goal.gain)
-    score, jackknife = (
-        score_outcome(best, goal.metric),
-        _jackknife(best, trial.tested, problem, goal),
-    )
+    score = score_outcome(best, goal.metric)
+    jackknife = _jackknife(best, trial.tested, problem, goal)
     return replace(trial, score=score, gain=goal.gain(best), jackknife=jackknife)
 
 

@@ -143,10 +143,7 @@ def _searching(parser: argparse.ArgumentParser, folds: str) -> _Add:
     flags["-v --folds"] = FLAGS["-v"]._replace(help=folds)
     add = _training(parser, flags, several(str), ",...")
     add("--scale", "use this scaling (auto)", choices=("auto", "none", *SCALINGS))
-    add(
-        "--metric",
-        "any measure of evaluate (micro_f1; accuracy; with a rare class, macro_f1)",
-    )
+    add("--metric", "any measure of evaluate (micro_f1; accuracy; with a rare class, macro_f1)")
     thorough = "try more scalings, each with column weights; --no-thorough learns no weights"
     add("--thorough", thorough, action=argparse.BooleanOptionalAction)
     return add
@@ -237,11 +234,7 @@ def _training(
 
 def _predict(parser: argparse.ArgumentParser) -> None:
     add = _decoding(parser)
-    add(
-        "output",
-        f"a line for each row, or {_TABLE}; - is standard output",
-        "OUTPUT",
-    )
+    add("output", f"a line for each row, or {_TABLE}; - is standard output", "OUTPUT")
     _keep(add)
     add("-b", "add probabilities, as svm-predict", dest="probability", type=int, choices=(0, 1))
     ranking = "add two tab-separated fields: all labels from best to worst, and their confidences"

@@ -14,14 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._api.model import (
-    Model,
-    classifier_of,
-    encoding_of,
-    feature_batches,
-    load_any,
-    range_path,
-)
+from .._api.model import Model, classifier_of, encoding_of, feature_batches, load_any, range_path
 from .._api.reading import read_batches, read_file, rows_in
 from .._core.classifier import Classifier, Evaluated
 from .._core.options import LabelCounts
@@ -49,12 +42,7 @@ from .inputs import (
     request,
     targets_and_rows,
 )
-from .output import (
-    label_text,
-    prediction_lines,
-    probability_header,
-    ranking_lines,
-)
+from .output import label_text, prediction_lines, probability_header, ranking_lines
 from .table_output import (
     Batch,
     batch_of,

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -52,8 +51,26 @@ _OWN_ARGUMENTS = {
 }
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Its fields are the arguments of all estimators. An older pickle gets their defaults."""
+
     takes_label_sets = False
+
+    coef0: float = 0.0
+    class_weight: Any = None
+    probability: Any = False
+    column_weights: Any = None
+    categorical: Any = None
+    numeric: Any = None
+    text: Any = None
+    multivalued: Any = None
+    embed: Any = None
+    seed: int = 0
+    random_state: Any = None
+    n_jobs: int | None = None
+    memory_mb: float | None = None
+    progress: bool | None = False
 
     def predict(self, X: Any) -> Array:
         if self._own("break_ties") and self._own("decision_function_shape") == "ovo":
@@ -98,11 +115,8 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_pickle_version(state.pop("_libsvm_ml_version", 1))
-        # Arguments that came after the pickle have their defaults.
-        later = inspect.signature(type(self).__init__).parameters.items()
-        defaults = {name: each.default for name, each in later if each.default is not each.empty}
         state.pop("_max_iter", None)
-        super().__setstate__(defaults | state)
+        super().__setstate__(state)
         if state.get("multilabel_"):
             self.classes_ = columns_named(self.model_.labels)
 
@@ -114,10 +128,6 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
             return classifier.decode(X, strategy.strengths)[0]
         reading = strategy.ordered_strengths if strategy.single_label else strategy.margins
         return classifier.decode(X, reading)[0]
-
-    def _keep(self, arguments: dict[str, Any]) -> None:
-        for name in arguments.keys() - {"self"}:
-            setattr(self, name, arguments[name])
 
     def _own(self, name: str) -> Any:
         return getattr(self, name, _OWN_ARGUMENTS[name])
@@ -170,7 +180,7 @@ class BaseSVC(SupportAttributes, ClassifierMixin, BaseEstimator):  # type: ignor
         keywords = {k: v for k, v in self.get_params(deep=False).items() if k not in _OWN_ARGUMENTS}
         if keywords["probability"] == _SVC_DEFAULT_PROBABILITY:
             keywords["probability"] = False
-        if (state := self._own("random_state")) is not None:
+        if (state := self.random_state) is not None:
             keywords["seed"] = (
                 state if is_real(state) else int(check_random_state(state).randint(2**31 - 1))
             )

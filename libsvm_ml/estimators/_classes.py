@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,25 @@ from .._tuning.measures import measure_named
 from ._base import BaseSVC
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class _Trained(BaseSVC):
+    kernel: str = "rbf"
+    loss: str = "hinge"
+    C: float = 1.0
+    gamma: float | str | None = "scale"
+    degree: int = 3
+    nu: float | None = None
+    tol: float = 1e-3
+    scale: str | None = None
+    threshold: Any = 0.0
+    pair_C: Any = None
+    cache_size: float | None = None
+    shrinking: bool | None = None
+    verbose: bool = False
+    decision_function_shape: str = "ovr"
+    break_ties: bool = False
+    max_iter: int = -1
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """Fit the estimator.
 
@@ -34,6 +52,7 @@ class _Trained(BaseSVC):
         return self._fitted(train_problem(problem, Recipe(**keywords)), problem)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class MultilabelSVC(_Trained):
     """Predicts a 0/1 matrix. The options are those of `train`, `Model.predict` and SVC.
 
@@ -42,88 +61,20 @@ class MultilabelSVC(_Trained):
 
     takes_label_sets = True
 
-    def __init__(
-        self,
-        *,
-        strategy: str = "calibrated",
-        kernel: str = "rbf",
-        loss: str = "hinge",
-        C: float = 1.0,
-        gamma: float | str | None = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        nu: float | None = None,
-        tol: float = 1e-3,
-        class_weight: Any = None,
-        probability: bool = False,
-        scale: str | None = None,
-        threshold: Any = 0.0,
-        pair_C: Any = None,
-        top_k: int | None = None,
-        min_labels: int = 0,
-        seed: int = 0,
-        n_jobs: int | None = None,
-        memory_mb: float | None = None,
-        progress: bool | None = False,
-        random_state: Any = None,
-        cache_size: float | None = None,
-        shrinking: bool | None = None,
-        verbose: bool = False,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        max_iter: int = -1,
-        categorical: Any = None,
-        numeric: Any = None,
-        text: Any = None,
-        multivalued: Any = None,
-        column_weights: Any = None,
-        embed: Any = None,
-    ) -> None:
-        self._keep(locals())
+    strategy: str = "calibrated"
+    top_k: int | None = None
+    min_labels: int = 0
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class MulticlassSVC(_Trained):
     """Predicts one class for each row, with the options of `train`, `Model.predict` and SVC."""
 
-    def __init__(
-        self,
-        *,
-        strategy: str = "pairwise",
-        kernel: str = "rbf",
-        loss: str = "hinge",
-        C: float = 1.0,
-        gamma: float | str | None = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        nu: float | None = None,
-        tol: float = 1e-3,
-        class_weight: Any = None,
-        probability: bool = False,
-        scale: str | None = None,
-        threshold: Any = 0.0,
-        pair_C: Any = None,
-        decoder: str = "vote",
-        seed: int = 0,
-        n_jobs: int | None = None,
-        memory_mb: float | None = None,
-        progress: bool | None = False,
-        random_state: Any = None,
-        cache_size: float | None = None,
-        shrinking: bool | None = None,
-        verbose: bool = False,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        max_iter: int = -1,
-        categorical: Any = None,
-        numeric: Any = None,
-        text: Any = None,
-        multivalued: Any = None,
-        column_weights: Any = None,
-        embed: Any = None,
-    ) -> None:
-        self._keep(locals())
+    strategy: str = "pairwise"
+    decoder: str = "vote"
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class TunedSVC(BaseSVC):
     """Runs `tune` as an estimator. It is multilabel or multiclass, as its y is.
 
@@ -133,43 +84,24 @@ class TunedSVC(BaseSVC):
 
     takes_label_sets = True
 
-    def __init__(
-        self,
-        *,
-        metric: str | None = None,
-        folds: Any = None,
-        cv: Any = None,
-        shuffle: bool | None = None,
-        thorough: bool | None = None,
-        per_pair: bool = False,
-        min_precision: float | None = None,
-        zero_division: int = 0,
-        strategy: str | None = None,
-        kernel: Any = "rbf",
-        loss: str | None = None,
-        C: Any = None,
-        gamma: Any = None,
-        degree: Any = 3,
-        coef0: float = 0.0,
-        nu: Any = None,
-        tol: float | None = None,
-        class_weight: Any = None,
-        probability: bool = False,
-        scale: str | None = "auto",
-        threshold: Any = None,
-        seed: int = 0,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        memory_mb: float | None = None,
-        progress: bool | None = False,
-        categorical: Any = None,
-        numeric: Any = None,
-        text: Any = None,
-        multivalued: Any = None,
-        column_weights: Any = None,
-        embed: Any = None,
-    ) -> None:
-        self._keep(locals())
+    metric: str | None = None
+    folds: Any = None
+    cv: Any = None
+    shuffle: bool | None = None
+    thorough: bool | None = None
+    per_pair: bool = False
+    min_precision: float | None = None
+    zero_division: int = 0
+    strategy: str | None = None
+    kernel: Any = "rbf"
+    loss: str | None = None
+    C: Any = None
+    gamma: Any = None
+    degree: Any = 3
+    nu: Any = None
+    tol: float | None = None
+    scale: str | None = "auto"
+    threshold: Any = None
 
     def get_metadata_routing(self) -> Any:
         """Ask for the groups if the splitter does, as GridSearchCV would."""

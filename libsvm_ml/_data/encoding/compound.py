@@ -9,15 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from ..._utils.arrays import (
-    Array,
-    Matrix,
-    Sparse,
-    ascending,
-    csr,
-    entry_rows,
-    starts_of,
-)
+from ..._utils.arrays import Array, Matrix, Sparse, ascending, csr, entry_rows, starts_of
 
 if TYPE_CHECKING:
     from ..cells.column import Column

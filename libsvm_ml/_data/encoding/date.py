@@ -8,10 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..._utils.arrays import (
-    Array,
-    column_moments,
-)
+from ..._utils.arrays import Array, column_moments
 from ..cells.spellings import DAY
 from .compound import Compound
 
@@ -35,12 +32,12 @@ class Date(Compound):
     format: str = ""  # the user's
     order: str = ""  # of day and month in the training data, such as "d.m"
     has_zone: bool | None = None  # None if that is not known
-    mean: float = 0.0
+    mean: float = 0.0  # in seconds, as are the next three
     deviation: float = 1.0
     # New rows are nearly always later, so they get only features that the training rows had.
     earliest: float | None = None
     latest: float | None = None
-    cycles: Sequence[str] = ()
+    cycles: Sequence[str] = ()  # those of weekday, year and hour that are features
 
     @classmethod
     def accepts(cls, column: Column) -> bool:

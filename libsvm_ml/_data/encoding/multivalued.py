@@ -10,12 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..._utils.arrays import (
-    Array,
-    Sparse,
-    csr,
-    starts_of,
-)
+from ..._utils.arrays import Array, Sparse, csr, starts_of
 from .compound import Compound, Terms, positions_of
 
 if TYPE_CHECKING:

@@ -165,7 +165,8 @@ class Ramps(_Piecewise):
 class Robust(Scaler):
     """z = (x - median) / spread is softly clipped, so that one outlier cannot flatten the rest.
 
-    The result is moved so that a zero stays zero. Columns that are not listed become 0.
+    The result is moved so that a zero stays zero, and multiplied by `height`. Columns that are not
+    listed become 0.
     """
 
     kind = "robust"

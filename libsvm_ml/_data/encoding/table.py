@@ -291,9 +291,10 @@ class Table:
         counts = Counter[str]()
         for at, each in enumerate(() if sparse.issparse(self.cells) else self.attributes):
             cells = self.cells[:, at]
-            is_gap = self.gaps_in(at, cells)
             if isinstance(each, Text | Multivalued):
                 is_gap = ~np.fromiter(map(bool, each.contents), bool)[cells.astype(int)]
+            else:
+                is_gap = self.gaps_in(at, cells)
             counts[each.name] = int(is_gap.sum())
         return counts
 

@@ -44,7 +44,7 @@ class Text(Compound):
     cuts_at_marks: bool = False  # its words were learned so, with a vowel sign ending each
     encoder: str | None = None
     probe: Sequence[float] = field(default=(), repr=False)  # its embedding of a fixed sentence
-    embedding_factor: float = 1.0
+    embedding_factor: float = 1.0  # on the encoder's features
     most_tokens: int | None = None  # where the encoder cuts a text
 
     @classmethod

@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..._utils.arrays import (
-    Array,
-)
+from ..._utils.arrays import Array
 from .compound import Compound
 
 if TYPE_CHECKING:
