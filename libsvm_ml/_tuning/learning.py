@@ -25,7 +25,7 @@ _WEIGHTS = slice(4, None)
 _BATCH = (450, 1200)  # rows, and a tenth of all in between; an update costs their cube
 _UPDATES = 30  # and twice as many where weights must average out the noise of batches
 _RATE = 0.2  # the most that a logarithm moves in one update
-_LEAST_RIDGE = 2e-6  # for each row of the last fit; below it LibSVM is slow, and the SVM no better
+_LEAST_RIDGE = 2e-6  # for each row of the last fit; below it LibSVM is slow, and seldom better
 _PRIOR = 1.4  # over the rows, draws the weights to 1; without it, noise gets weight
 
 
@@ -40,7 +40,7 @@ class Learner:
         space = kernel_named("rbf").space(X, encoding.base)
         X = space.reference.rows.astype(np.float64)
         self._problem, self._options, self._clumps = problem, options, clumps
-        self._least_ridge = _LEAST_RIDGE * max(rows, _BATCH[0])
+        self._least_ridge = least_ridge(rows)
         weights = np.ones(len(problem)) if problem.weights is None else problem.weights
         self._weights = weights * problem.signs.any(axis=0)
         mean, variance = column_moments(X, weights)
@@ -169,6 +169,10 @@ class Learner:
             by_feature = 2 * (Z * (G @ Z)).sum(axis=0)
             slope[_WEIGHTS] = np.bincount(self._columns[features], by_feature, len(self.names))
         return float(loss), slope
+
+
+def least_ridge(rows: int) -> float:
+    return _LEAST_RIDGE * max(rows, _BATCH[0])
 
 
 def _usual(weights: Array) -> float:

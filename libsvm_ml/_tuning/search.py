@@ -23,6 +23,7 @@ from .candidates import Candidate, is_servable, learned, scalings
 from .folds import sample_of, splits_for
 from .goal import Goal
 from .grid import centre, climbed
+from .learning import least_ridge
 from .order import STRETCHES
 from .trials import Trial, baseline_for, best_of, trial_of
 
@@ -169,10 +170,12 @@ def _best_kernel(scorer: _Scorer, options: Recipe, rows: int) -> Trial:
     if not goal.learns(options):
         return scorer.climbed_from(best)
     # The kernel was learned on batches, and more rows can bear a narrower one.
-    narrower = [scorer.varied(best, lambda one: replace(one, gamma=4 * one.gamma, C=one.C / 4))]
+    rivals = [scorer.varied(best, lambda one: replace(one, gamma=4 * one.gamma, C=one.C / 4))]
     if rows > len(problem):
-        narrower.append(scorer.varied(best, lambda one: replace(one, gamma=2 * one.gamma)))
-    return chosen([best], narrower)
+        rivals.append(scorer.varied(best, lambda one: replace(one, gamma=2 * one.gamma)))
+    if best.options.C * problem.weight_unit > 0.25 / least_ridge(rows):  # learning met its bound
+        rivals.append(scorer.varied(best, lambda one: replace(one, C=16 * one.C)))
+    return chosen([best], rivals)
 
 
 def _with_balanced_classes(scorer: _Scorer, best: Trial) -> Trial:

@@ -104,7 +104,7 @@ def test_no_size_loses_a_difference_of_correlated_features(rows):
     X = rng.normal(size=(rows + 2000, 1)) + 0.03 * rng.normal(size=(rows + 2000, 6))
     y = np.digitize(X[:, 0] - X[:, 1], [-0.047, 0.047])
     best = ml.tune(X[:rows], y[:rows])
-    assert np.mean(best.model.predict(X[rows:]) == y[rows:]) > 0.95
+    assert np.mean(best.model.predict(X[rows:]) == y[rows:]) > 0.97
 
 
 def test_noise_in_groups_is_called_noise():
