@@ -104,7 +104,7 @@ def tuned_apart(name, metric):
 
 
 def wide(names):
-    """Many and rare labels. delicious takes a quarter of an hour, so it must be named."""
+    """Many and rare labels. delicious takes long, so it must be named, and gets no peers."""
     metrics = {"bibtex": ["micro_f1", "precision_at_1"], "corel5k": ["micro_f1"]}
     metrics |= {"sider": ["macro_auc"], "delicious": ["precision_at_1"]}
 
@@ -112,9 +112,11 @@ def wide(names):
         for name in names or ("bibtex", "corel5k", "sider"):
             for metric in metrics.get(name, ["micro_f1"]):
                 (score, seconds), peak = apart(tuned_apart, name, metric)
-                yield name, metric, f"{score:.3f}", f"{seconds:.0f} s", f"{peak:.0f} MB"
+                peers = [] if name == "delicious" else [searches.linear_svc, searches.random_forest]
+                theirs = (f"{peer(*load(name), metric):.3f}" for peer in peers)
+                yield name, metric, f"{score:.3f}", f"{seconds:.0f} s", f"{peak:.0f} MB", *theirs
 
-    print_table(["set", "tuned for", "test score", "time", "peak"], rows())
+    print_table(["set", "tuned for", "tune", "time", "peak", "LinearSVC", "random forest"], rows())
 
 
 def own_score(train, test, tuned=True, **options):

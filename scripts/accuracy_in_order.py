@@ -125,7 +125,7 @@ def our_run(train, test, metric):
 
 
 def peer_run(train, test, metric):
-    return timed(searches.lightgbm, train, test, by_auc=metric == "macro_auc")
+    return timed(searches.lightgbm, train, test, metric)
 
 
 def large(names):

@@ -6,10 +6,12 @@ import joblib
 import numpy as np
 from public_data import dense, is_tiny
 from scipy import sparse
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.preprocessing import normalize
 from sklearn.svm import SVC, LinearSVC
 from timing import timed
 
@@ -18,15 +20,16 @@ def micro_f1(predicted, truth):
     return 2 * (predicted & truth[:, : predicted.shape[1]]).sum() / (predicted.sum() + truth.sum())
 
 
-def tuned_score(scores_of, candidates, thresholds, train, test, folds, by_auc=False):
-    """Accuracy or AUC for classes, and else micro-F1. `scores_of(candidate, X, Y, rows)` fits."""
+def tuned_score(scores_of, candidates, thresholds, train, test, folds, metric=None):
+    """By default accuracy, or micro-F1 for label sets. `scores_of(candidate, X, Y, rows)` fits."""
     X, Y = train.X, train.Y
     is_single = (Y.sum(axis=1) == 1).all()
 
     def quality(scores, truth, threshold):
-        if by_auc:
-            return roc_auc_score(truth[:, 1], scores[:, 1])
-        if is_single:
+        if metric == "macro_auc":
+            varies = np.flatnonzero(truth.any(axis=0) & ~truth.all(axis=0))
+            return roc_auc_score(truth[:, varies], scores[:, varies])
+        if is_single or metric == "precision_at_1":
             return truth[np.arange(len(truth)), scores.argmax(axis=1)].mean()
         return micro_f1(scores > threshold, truth)
 
@@ -37,18 +40,35 @@ def tuned_score(scores_of, candidates, thresholds, train, test, folds, by_auc=Fa
         return max((quality(scores, Y, each), each) for each in thresholds)
 
     candidates = candidates[: 1 if is_tiny() else None]
+    thresholds = [0] if is_single or metric == "macro_auc" else thresholds
     results = joblib.Parallel(-1, prefer="threads")(map(joblib.delayed(held_out), candidates))
     best = max(range(len(results)), key=results.__getitem__)
     return quality(scores_of(candidates[best], X, Y, test.X), test.Y, results[best][1])
 
 
-def linear_svc(train, test):
-    """One-vs-rest, with C and one threshold from three folds."""
+def linear_svc(train, test, metric=None):
+    """One-vs-rest on rows of length 1, with C and one threshold from three folds."""
 
     def scores_of(C, X, Y, rows):
-        return OneVsRestClassifier(LinearSVC(C=C)).fit(X, Y).decision_function(rows)
+        model = OneVsRestClassifier(LinearSVC(C=C)).fit(normalize(X), Y)
+        # A label that no training row has would get 0, which is a high value here.
+        return np.where(Y.any(axis=0), model.decision_function(normalize(rows)), -9)
 
-    return tuned_score(scores_of, [0.1, 0.3, 1, 3], np.linspace(-1, 0.5, 31), train, test, 3)
+    costs, thresholds = [0.03, 0.1, 0.3, 1, 3], np.linspace(-1, 0.5, 31)
+    return tuned_score(scores_of, costs, thresholds, train, test, 3, metric)
+
+
+def random_forest(train, test, metric=None):
+    """One forest for all labels, with its leaves' size and one threshold from three folds."""
+
+    def scores_of(leaf_rows, X, Y, rows):
+        trees = 200 if len(Y) == len(train) else 40  # fewer are enough to choose
+        forest = RandomForestRegressor(
+            trees, min_samples_leaf=leaf_rows, max_features="sqrt", n_jobs=-1, random_state=0
+        )
+        return forest.fit(X, Y).predict(rows)
+
+    return tuned_score(scores_of, [1, 3], np.linspace(0.02, 0.6, 30), train, test, 3, metric)
 
 
 def logistic_regression(train, test):
@@ -61,7 +81,7 @@ def logistic_regression(train, test):
     return tuned_score(scores_of, [1, 3, 10, 30], np.linspace(-3, 1, 41), train, test, 3)
 
 
-def lightgbm(train, test, by_auc=False):
+def lightgbm(train, test, metric=None):
     """Leaves, rows in a leaf, the number of trees and any threshold from five folds."""
     from lightgbm import LGBMClassifier
 
@@ -87,8 +107,7 @@ def lightgbm(train, test, by_auc=False):
         return scores
 
     candidates = list(itertools.product((4, 12, 31), (5, 20), (60, 150, 400)))
-    thresholds = [0] if (train.Y.sum(axis=1) == 1).all() else np.linspace(0.1, 0.6, 26)
-    return tuned_score(scores_of, candidates, thresholds, train, test, 5, by_auc)
+    return tuned_score(scores_of, candidates, np.linspace(0.1, 0.6, 26), train, test, 5, metric)
 
 
 def grid_search(train, test):
