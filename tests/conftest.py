@@ -1,10 +1,13 @@
 import importlib.util
 import os
 import shutil
+from datetime import date
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from libsvm_ml._data.cells import dates
 from libsvm_ml.cli import main, messages
 
 
@@ -55,9 +58,15 @@ def _scratch_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def _no_work_is_long(monkeypatch):
-    """On a busy machine, any command might take long enough to name its stages."""
+def _no_clock(monkeypatch):
+    """A slow command would name its stages, and today's year decides the century of `35`."""
     monkeypatch.setattr(messages, "_LONG_SECONDS", 10**6)
+    monkeypatch.setattr(dates, "date", SimpleNamespace(today=lambda: date(2027, 1, 1)))
+
+
+@pytest.fixture(autouse=True)
+def _strict_subprocesses(monkeypatch):
+    monkeypatch.setenv("PYTHONWARNINGS", "error::FutureWarning,error::RuntimeWarning")
 
 
 @pytest.fixture

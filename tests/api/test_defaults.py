@@ -160,6 +160,7 @@ def test_a_promised_precision_holds_on_new_rows(tables):
     assert score(model, test, "micro_precision") >= 0.8
 
 
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
 def test_folds_that_part_a_group_are_refused():
     (X, y), groups = multiclass(), np.arange(80) % 10
     for folds in (KFold(4), np.arange(80) % 3):
@@ -189,6 +190,7 @@ def test_a_rare_class_is_predicted(tables):
     assert score(even, test, "balanced_accuracy") > 0.65
 
 
+@pytest.mark.filterwarnings("ignore:.*are they ids")
 def test_a_measurement_is_no_class(tables, cli):
     frame = tables("credit")[0]
     frame.to_csv("credit.csv", index=False)
@@ -247,6 +249,7 @@ def test_a_linear_search_leaves_out_what_would_crawl(tables):
     assert {row["scale"] for row in table} == {"robust"}
 
 
+@pytest.mark.filterwarnings("ignore:tune does no better")
 @pytest.mark.parametrize("form", [list, pd.Series, np.array])
 def test_strings_are_one_text_column(form):
     texts, y = form(["red sky", "blue sea", "red rose", "blue bird"] * 3), list("abab") * 3

@@ -113,6 +113,7 @@ def test_importances_follow_plain_shuffling_of_the_support_vectors(seed):
     assert set(list(shares)[3:]) == {"noise", "random"}
 
 
+@pytest.mark.filterwarnings("ignore:every row that knows")
 def test_what_cannot_be_explained():
     X, y = multiclass()
     with pytest.raises(ValueError, match="unknown label 9"):

@@ -13,6 +13,7 @@ import libsvm_ml as ml
 from libsvm_ml.estimators import MulticlassSVC, MultilabelSVC, TunedSVC
 
 
+@pytest.mark.filterwarnings("ignore:every row that knows")
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("seed", range(3))
 def test_they_keep_the_ranking_and_the_predicted_set(strategy, seed):

@@ -44,6 +44,7 @@ def test_a_nested_run_is_a_loop_of_tune_and_evaluate(has_groups):
         assert (answers.predicted[test] == best.model.predict(frame[test])).all()
 
 
+@pytest.mark.filterwarnings("ignore:tune does no better")
 def test_on_noise_a_nested_run_scores_chance():
     scores = []
     for seed in range(6):

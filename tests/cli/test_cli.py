@@ -6,7 +6,6 @@ import shlex
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -110,6 +109,7 @@ def test_training_a_tree_shows_its_order(cli):
     assert [line.split() for line in printed[-2:]] == [["2", "9.0000"], ["1", "4.5000"]]
 
 
+@pytest.mark.filterwarnings("ignore:.*is taken for one label")
 def test_awkward_label_names_stay_unambiguous(cli):
     names = ["a,b", 'say "x"', "two\nlines", "back\\n", "\u65e5\u672c", " pad", "007"]
     ml.train([[0.0], [1.0]], [set(names), set(names)]).save("model")
@@ -132,6 +132,7 @@ def test_arff_labels_come_out_by_name(cli):
         (multilabel, "--metric macro_f1 --per-pair -b 1"),
         (multilabel, "-t 0 -w2 3 --strategy binary-relevance"),
         (multiclass, "-s 1 -n 0.2"),
+        (multiclass, "-c 1 -g scale,auto,0.1"),
         (multiclass, "--class-weight balanced -c 1,4 -g 0.1,1 --scale standard"),
     ],
 )
@@ -214,11 +215,11 @@ def test_ctrl_c_during_the_progress_bar_leaves_the_old_model():
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         try:
-            shown, deadline = b"", time.monotonic() + 60
-            while b"left" not in shown and time.monotonic() < deadline:
+            shown = b""
+            while b"left" not in shown and process.poll() is None:
                 shown += os.read(screen, 4096) if select.select([screen], [], [], 1)[0] else b""
             process.send_signal(signal.SIGINT)
-            assert process.wait(30) == 130
+            assert process.wait() == 130
         finally:
             process.kill()
     shown += os.read(screen, 65536)

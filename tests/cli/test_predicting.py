@@ -118,6 +118,7 @@ def test_too_many_rows_for_a_workbook_are_refused_before_any_is_predicted(cli):
     assert "1,048,575 rows" in cli("predict", "n.parquet", "m", "out.xlsx", fails=True)
 
 
+@pytest.mark.filterwarnings("default:columns .*(set aside|taken for text)")
 @pytest.mark.usefixtures("tagger")
 def test_explain_and_suspects_keep_columns_too(cli):
     shops = tickets(200, 100).shop.fillna("").tolist()

@@ -53,6 +53,7 @@ def assert_same_model(path, other, data):
     assert_allclose(*(m.scores(ml.read_dataset(data, like=m)) for m in (first, second)), atol=1e-9)
 
 
+@pytest.mark.filterwarnings("default:.*unseen value", "ignore:columns .*(set aside|taken for text)")
 def test_the_monthly_round_learns_what_is_new_and_says_that_it_is_better(cli, months):
     cli(*RETRAIN)
     old, new = ml.load_model("v1.model"), ml.load_model("v2.model")
@@ -77,6 +78,7 @@ def test_the_monthly_round_learns_what_is_new_and_says_that_it_is_better(cli, mo
         assert row["score"] == pytest.approx(evaluated[report["metric"]])
 
 
+@pytest.mark.filterwarnings("default:.*unseen value")
 def test_a_difference_within_luck_is_called_so(cli, months):
     cli("train", "--like", "v1.model", "january.csv", "again.model")
     assert_same_model("v1.model", "again.model", "march.csv")
@@ -95,6 +97,7 @@ def test_a_file_that_lacks_a_column_is_refused_by_name(cli, months, path, column
     assert not Path("v2.model").exists()
 
 
+@pytest.mark.filterwarnings("default:the model of --like")
 def test_unused_columns_may_come_and_go(cli, months, capsys):
     cli(*RETRAIN[:-1], "plain.model")
     edit("february.csv", lambda frame: frame.drop(columns=["id", "customer"]).assign(mood="calm"))
@@ -153,6 +156,7 @@ def test_train_takes_the_options_unless_flags_overrule_them(cli, former, flags, 
     assert_same_model("new.model", "by-hand.model", "t.csv")
 
 
+@pytest.mark.filterwarnings("default:every row that knows")
 def test_a_threshold_stays_with_its_class_and_goes_when_a_third_arrives(cli):
     frame = table_of()
     frame.to_csv("old.csv", index=False)
@@ -165,6 +169,7 @@ def test_a_threshold_stays_with_its_class_and_goes_when_a_third_arrives(cli):
     assert ml.load_model("new.model").labels == ("high", "low", "odd")
 
 
+@pytest.mark.filterwarnings("default:tune does no better")
 def test_the_line_that_tune_prints_gives_its_model_again(cli):
     for seed in range(2):
         table_of(seed=seed).to_csv(f"{seed}.csv", index=False)
@@ -210,6 +215,7 @@ def test_label_columns_of_either_model_are_compared(cli):
         assert 0.6 < scores["ab"] <= 2 / 3 < 0.9 < scores["abc"]
 
 
+@pytest.mark.filterwarnings("default:.*does not record")
 @pytest.mark.parametrize("path", ["e678ef6/visits", "ce17617/sales"])
 def test_a_model_of_an_earlier_release_is_trained_again(path, capsys):
     old, data = (ROOT / "tests/stored" / (path + end) for end in ("-tags.model", ".csv"))
@@ -223,6 +229,7 @@ def flagged(rows=80):
     return frame.assign(a=frame.x > 0, b=frame.z > 0, c=frame.x > frame.z)
 
 
+@pytest.mark.filterwarnings("default:nu-SVC ignores")
 @pytest.mark.parametrize("seed", range(25))
 def test_like_on_the_same_file_gives_the_same_model_for_any_flags(cli, seed):
     rng = np.random.default_rng(seed)
@@ -296,6 +303,7 @@ def test_flags_win_over_what_was_ignored(cli):
     assert ml.load_model("new").importances().keys() == {"x", "z", "c"}
 
 
+@pytest.mark.filterwarnings("default:tune does no better")
 def test_the_printed_line_works_without_an_ignored_column(cli):
     table_of().to_csv("t.csv", index=False)
     cli("train", "--labels", "kind", "--column-weight", "x=3", "t.csv", "old")
@@ -304,6 +312,7 @@ def test_the_printed_line_works_without_an_ignored_column(cli):
     assert_same_model("new", "again", "t.csv")
 
 
+@pytest.mark.filterwarnings("default:.*does not record")
 def test_an_old_model_says_what_to_repeat(capsys):
     table_of().assign(count=1).to_csv("t.csv", index=False)
     old = ml.train(ml.read_dataset("t.csv", labels="kind", ignore=["count"]))

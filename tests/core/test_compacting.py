@@ -81,7 +81,7 @@ def test_constant_labels_and_thresholds_stay(kernel):
     assert small.shift_threshold(0.5).predict(X).sum() < small.predict(X).sum()
 
 
-@pytest.mark.filterwarnings("ignore")
+@pytest.mark.filterwarnings("ignore:with .* vectors")
 @pytest.mark.parametrize("path", sorted((ROOT / "tests/stored").glob("*/*.model")), ids=str)
 def test_every_stored_model_can_be_compacted(path):
     try:

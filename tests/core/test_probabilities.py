@@ -54,6 +54,7 @@ def test_the_seed_alone_decides_the_sigmoids():
     assert (probabilities(seed=1) != probabilities()).any()
 
 
+@pytest.mark.filterwarnings("ignore:every row that knows")
 def test_pairs_without_data_get_the_prior():
     X, Y = multilabel(rows=18, labels=3)
     Y[:, 0], Y[:, 1] = False, True

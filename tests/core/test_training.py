@@ -23,6 +23,7 @@ from support import (
 import libsvm_ml as ml
 
 
+@pytest.mark.filterwarnings("ignore:every row that knows")
 @pytest.mark.parametrize("strategy", MULTILABEL)
 @pytest.mark.parametrize("seed", range(12))
 def test_equals_a_plain_loop_over_upstream(strategy, seed):

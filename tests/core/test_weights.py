@@ -40,7 +40,6 @@ def test_counts_equal_repeated_rows(strategy, form, options):
         assert_allclose(getattr(weighted, method)(X), getattr(repeated, method)(X), atol=1e-4)
 
 
-@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("kind", ["by class", "halves", "large counts"])
 def test_weights_with_a_common_unit_are_exact(kind):
     X, y = multiclass()
@@ -68,7 +67,7 @@ def test_other_weights_are_rounded(name, public):
     ).mean() >= 0.99
 
 
-def test_working_sets_take_weights():
+def test_blocks_take_weights():
     X = np.random.default_rng(0).normal(size=(3000, 4))
     y, counts = (X[:, 0] + X[:, 1] ** 2 > 1) * 1, counts_for(X)
     model = ml.train(X, y, gamma=0.2, tol=1e-7, sample_weight=counts, memory_mb=30)

@@ -24,6 +24,7 @@ def test_some_rows_are_those_rows_read_alone():
     assert_array_equal(ml.train(part).scores(table()), ml.train(alone).scores(table()))
 
 
+@pytest.mark.filterwarnings("ignore:.*outside the training range")
 def test_test_rows_get_the_models_stand_ins():
     data = ml.read_dataset(table(), labels=-3)
     model = ml.train(data[:30], scale=None, kernel="linear")  # which holds no ranges

@@ -18,6 +18,7 @@ def twice(rows=60):
     return flags.assign(topics=topics, x=rng.random(rows))
 
 
+@pytest.mark.filterwarnings("ignore:the model predicts no label")
 @pytest.mark.parametrize(
     ("options", "aside"),
     [({"tags": "topics"}, "'bug', 'ui', 'bill'"), ({"labels": NAMES}, "'topics'")],

@@ -59,6 +59,7 @@ def scores(train, test):
     return best.score, tuned, plain
 
 
+@pytest.mark.filterwarnings("ignore:many rows have the same")
 @pytest.mark.parametrize("name", NATURAL)
 def test_rows_that_recur_by_nature_are_learned(name):
     frame = NATURAL[name]().sample(frac=1, random_state=0)
@@ -114,10 +115,12 @@ def test_probabilities_are_right_where_each_country_has_one_class():
         assert svmutil.svm_predict(classes, features, trained, "-q -b 1")[1][0] == 100
 
 
+@pytest.mark.filterwarnings("ignore:many rows have the same")
 def test_merchants_with_one_category_each_are_no_suspects():
     assert len(ml.find_suspects(ml.read_dataset(merchants()))) <= 5
 
 
+@pytest.mark.filterwarnings("ignore:the model gives all rows")
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("metric", ["accuracy", "macro_f1", "micro_f1", "ranking_loss"])
 def test_on_noise_the_search_says_so(seed, metric):
@@ -139,6 +142,7 @@ def test_a_weak_signal_still_counts():
     assert ml.tune(X, (rng.random(800) < expit(0.8 * X[:, 0])) * 1).score > 0.6
 
 
+@pytest.mark.filterwarnings("ignore:the model predicts no label")
 @pytest.mark.parametrize("seed", range(20))
 def test_a_sigmoid_never_runs_against_its_values(seed):
     X = np.random.default_rng(seed).normal(size=(80, 4))
@@ -162,6 +166,7 @@ def test_balanced_classes_beside_row_weights_are_svcs():
     assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:the model gives all rows")
 @pytest.mark.filterwarnings("ignore:tune does no better")
 def test_the_rows_of_a_join_do_not_recur_by_nature():
     rng = np.random.default_rng(0)
@@ -169,6 +174,7 @@ def test_the_rows_of_a_join_do_not_recur_by_nature():
     assert ml.tune(rng.normal(size=(150, 8))[rows], rng.integers(2, size=150)[rows]).score < 0.65
 
 
+@pytest.mark.filterwarnings("ignore:neighbouring rows are alike")
 @pytest.mark.filterwarnings("ignore:tune does no better")
 @pytest.mark.parametrize(("count", "as_words"), [(600, False), (600, True), (3000, False)])
 def test_an_oversampled_survey_does_not_either(count, as_words):

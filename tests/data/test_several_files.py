@@ -130,6 +130,7 @@ def test_groups_and_weights_are_joined_too():
     assert_allclose(ml.train(data, sample_weight="w").margins(data), expected)
 
 
+@pytest.mark.filterwarnings("ignore:every row that knows")
 @pytest.mark.parametrize(
     ("other", "message"),
     [

@@ -158,10 +158,8 @@ def test_decision_values_on_the_command_line(cli):
         np.loadtxt("out"), ml.train(X, Y, C=2, gamma="auto").decision_values(X), atol=1e-9
     )
     cli("predict", "--decision-values", "data", "data.model", "out.csv")
-    assert_array_equal(
-        pd.read_csv("out.csv", float_precision="round_trip")["4 vs virtual"],
-        np.loadtxt("out")[:, -1],
-    )
+    written = pd.read_csv("out.csv", dtype=str)["4 vs virtual"]
+    assert_array_equal(list(map(float, written)), np.loadtxt("out")[:, -1])
 
 
 def test_an_infinite_cost_is_a_hard_margin():

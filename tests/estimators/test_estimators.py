@@ -26,6 +26,12 @@ from libsvm_ml.estimators import MulticlassSVC, MultilabelSVC, TunedSVC
 FORMS = ("dense", "sparse")
 
 
+@pytest.mark.filterwarnings(
+    "ignore:every row that knows",
+    "ignore:tune does no better",
+    "ignore:many rows have the same",
+    "ignore:the model gives all rows",
+)
 @pytest.mark.parametrize(
     "estimator",
     [
@@ -50,6 +56,7 @@ def test_scikit_learns_checks(estimator):
     assert sum(result["status"] == "passed" for result in results) > 40
 
 
+@pytest.mark.filterwarnings("ignore:the model predicts no label")
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix, pd.DataFrame])
 @pytest.mark.parametrize(
     ("kind", "problem"), [(MultilabelSVC, multilabel), (MulticlassSVC, multiclass)]
@@ -87,6 +94,7 @@ def test_cross_validation_slices_a_precomputed_kernel():
     assert_array_equal(given, cross_val_predict(MulticlassSVC(gamma="auto"), X, y))
 
 
+@pytest.mark.filterwarnings("ignore:every row that knows")
 @pytest.mark.parametrize("strategy", MULTILABEL)
 @pytest.mark.parametrize("counts", [{}, {"top_k": 2}, {"min_labels": 1}, {"top_k": 99}])
 @pytest.mark.parametrize("seed", range(3))

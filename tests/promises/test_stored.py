@@ -36,8 +36,6 @@ if np.__version__.startswith("1."):  # NumPy 2 wrote the arrays, and names a mod
 MISREAD_REVIEWS = [3, 5]
 BY_ROW = "predict", "decision_values", "votes", "scores", "predict_proba"
 
-pytestmark = pytest.mark.filterwarnings("ignore")
-
 
 def assert_frozen_answers(stored, path):
     expected = json.loads(read_text(path.with_name("answers.json")))[path.stem]
@@ -53,6 +51,9 @@ def assert_frozen_answers(stored, path):
             assert np.asarray(answers[name]).tolist() == value, name
 
 
+@pytest.mark.filterwarnings(
+    "ignore:.*are unknown", "ignore:.*unseen value", "ignore:.*are no numbers"
+)
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_it_opens_whole_and_can_be_stored_again(path, monkeypatch):
     if path.stem.startswith("dataset"):  # its answers come from new models, trained as then
@@ -62,6 +63,7 @@ def test_it_opens_whole_and_can_be_stored_again(path, monkeypatch):
     assert_frozen_answers(pickle.loads(pickle.dumps(stored)), path)
 
 
+@pytest.mark.filterwarnings("ignore:.*are no numbers", "ignore:.*unseen value")
 def test_an_old_model_loses_its_misreadings():
     model = ml.load_model(STORED / "41715c1/reviews-tags.model")
     text = read_text(STORED / "41715c1/later.csv")

@@ -95,6 +95,7 @@ def test_five_useful_columns_are_found_among_fifty_of_noise(seed):
     assert_array_equal(ml.train(X, y, **best.params).margins(test), best.model.margins(test))
 
 
+@pytest.mark.filterwarnings("ignore:tune does no better")
 def test_weights_learned_from_noise_do_not_flatter_the_score():
     """Weights from all of these rows give a cross-validated accuracy far above chance."""
     scores = []
@@ -118,6 +119,7 @@ def test_given_weights_stay_and_learned_ones_are_repeated_by_the_printed_command
     assert without_request("again") == without_request("tuned")
 
 
+@pytest.mark.filterwarnings("ignore:tune does no better")
 def test_groups_keep_twins_from_flattering_a_narrow_kernel():
     rng = np.random.default_rng(0)
     centres = rng.normal(size=(100, 2))

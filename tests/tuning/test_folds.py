@@ -53,7 +53,6 @@ SPLITTERS = [
 ]
 
 
-@pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("folds", SPLITTERS)
 def test_cross_predict_equals_separate_fits(strategy, folds):
@@ -81,6 +80,7 @@ def test_cross_predict_equals_separate_fits(strategy, folds):
     assert np.ma.getmaskarray(result.predicted).any() == (result.fold < 0).any()
 
 
+@pytest.mark.filterwarnings("ignore:tune does no better")
 @pytest.mark.parametrize(
     "folds",
     [*SPLITTERS[:2], SPLITTERS[3], model_selection.ShuffleSplit(3, test_size=0.4, random_state=0)],
@@ -120,6 +120,7 @@ def test_bad_folds_are_named(options, message):
         ml.cross_predict(*multilabel(), **options)
 
 
+@pytest.mark.filterwarnings("ignore:tune does no better")
 def test_inner_folds_respect_the_groups():
     """With random labels, only a twin in another fold can make the sigmoid confident."""
     rng = np.random.default_rng(0)

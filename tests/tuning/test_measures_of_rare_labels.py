@@ -77,6 +77,7 @@ def test_mcc(labels):
         assert row["score"] == pytest.approx(expected)
 
 
+@pytest.mark.filterwarnings("default:the model predicts no label")
 @pytest.mark.parametrize("metric", [*SETS, "mcc"])
 def test_every_consumer_takes_them(metric, cli):
     X, y = multilabel(rows=90) if metric in SETS else multiclass(labels=(1, 2))

@@ -12,8 +12,6 @@ import libsvm_ml as ml
 from libsvm_ml._tuning.order import stretches_of
 from libsvm_ml.estimators import TunedSVC
 
-pytestmark = pytest.mark.filterwarnings("ignore")
-
 
 def visits(customers=120, seed=0):
     """Each customer has six rows in a row, and a class that nothing but memory can tell."""
@@ -30,6 +28,7 @@ def said_of_order(function, *given, **options):
     return result, sum("neighbouring rows are alike" in str(each.message) for each in caught)
 
 
+@pytest.mark.filterwarnings("ignore:neighbouring rows are alike", "ignore:tune does no better")
 def test_tune_does_not_reward_remembering_the_neighbours():
     data = ml.read_dataset(visits(), labels="kind")
     best, said = said_of_order(ml.tune, data)
@@ -40,6 +39,7 @@ def test_tune_does_not_reward_remembering_the_neighbours():
     assert TunedSVC().fit(frame[list("abcd")], frame["kind"]).best_score_ < 0.68
 
 
+@pytest.mark.filterwarnings("ignore:neighbouring rows are alike", "ignore:tune does no better")
 @pytest.mark.parametrize("options", [{"gamma": 4, "C": 4}, {"tune": True, "thorough": False}])
 def test_cross_validation_and_nested_folds_follow_the_order(options):
     data = ml.read_dataset(visits(), labels="kind")
@@ -79,6 +79,7 @@ def test_other_orders_stay_shuffled(order, seed):
     assert (said, set(folds[:60])) == (0, set(range(5)))
 
 
+@pytest.mark.filterwarnings("default:tune does no better")
 def test_the_command_says_it_once_and_names_its_choice_before_the_last_fit(capsys, monkeypatch):
     from libsvm_ml._api import training
     from libsvm_ml.cli import main
@@ -92,6 +93,7 @@ def test_the_command_says_it_once_and_names_its_choice_before_the_last_fit(capsy
     assert f"chosen: {out.splitlines()[-1]}" in before[0].err
 
 
+@pytest.mark.filterwarnings("default:tune does no better", "default:neighbouring rows are alike")
 def test_long_work_names_its_stages_in_a_log(capsys, monkeypatch):
     from libsvm_ml.cli import main, messages
 

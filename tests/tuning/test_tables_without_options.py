@@ -20,7 +20,7 @@ def sales(count, first_year=2000, seed=0):
     return frame, np.where(frame["price"] > 0.5, "dear", "cheap")
 
 
-@pytest.mark.filterwarnings("ignore")
+@pytest.mark.filterwarnings("ignore:.*outside the training range")
 def test_numbers_are_held_within_their_training_range():
     frame, y = sales(300)
     later, truth = sales(100, first_year=2060, seed=1)
@@ -33,7 +33,7 @@ def test_numbers_are_held_within_their_training_range():
     assert np.mean(model.predict(later) == truth) > 0.9
 
 
-@pytest.mark.filterwarnings("ignore")
+@pytest.mark.filterwarnings("ignore:.*outside the training range")
 def test_linear_models_matrices_and_svc_extrapolate():
     frame, y = sales(200)
     frame = frame.drop(columns="shop")
@@ -60,13 +60,12 @@ def test_a_column_that_has_changed_is_named_once():
         assert "100% of column 'year'" in messages[1]
 
 
-@pytest.mark.filterwarnings("error")
 def test_rows_like_the_training_rows_give_no_warning():
     later, truth = sales(500, seed=1)
     assert np.mean(ml.train(*sales(100)).predict(later) == truth) > 0.9
 
 
-@pytest.mark.filterwarnings("ignore")
+@pytest.mark.filterwarnings("ignore:.*tune searches on about")
 def test_on_large_data_the_last_fit_keeps_the_tolerance_of_the_search(monkeypatch):
     monkeypatch.setattr(search, "_SCORED_ROWS", (400, 400))
     frame, y = sales(1200)
@@ -89,6 +88,7 @@ def test_a_constant_model_comes_with_a_metric_to_try():
     assert len(set(ml.tune(frame, y, metric="balanced_accuracy").model.predict(frame))) == 2
 
 
+@pytest.mark.filterwarnings("ignore:tune does no better", "ignore:the model gives all rows")
 def test_a_table_gets_weights_for_its_columns():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(2000, 8)), columns=list("abcdefgh"))

@@ -59,6 +59,7 @@ def test_huge_claims_are_refused_at_once():
         assert cause in printed
 
 
+@pytest.mark.filterwarnings("ignore:.*are they ids")
 def test_too_many_labels_or_pairs_say_what_to_do():
     with pytest.raises(ValueError, match=r"10,000.*LIBLINEAR"):
         ml.train([[0], [1]], [range(10_001), [0]])

@@ -1,5 +1,6 @@
 import ctypes
 import gc
+import logging
 import os
 import sys
 import threading
@@ -25,6 +26,9 @@ from support import (
 
 import libsvm_ml as ml
 from libsvm_ml._utils.resources import Resources
+
+# Even without a dashboard, a scheduler would take port 8787, which another program may hold.
+ON_ANY_PORT = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
 
 
 def saved(model, name="model"):
@@ -128,7 +132,7 @@ class TaskLog(SchedulerPlugin):
 @pytest.fixture(scope="module")
 def client():
     need_a_cluster()
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    options = {"n_workers": 2, "threads_per_worker": 1, **ON_ANY_PORT}
     with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as client:
         client.register_plugin(TaskLog())
         yield client
@@ -156,11 +160,14 @@ def test_a_cluster_gives_the_same_results(client):
     assert not any(name.startswith("libsvm") for names in plugins.values() for name in names)
 
 
-def test_working_sets_on_a_cluster_give_the_same_model(client):
+def test_blocks_on_a_cluster_give_the_same_model(client, caplog):
     X, Y = multilabel(rows=2400, labels=3)
-    expected = saved(ml.train(X, Y, memory_mb=30))
+    options = {"strategy": "binary-relevance", "sample_weight": np.arange(2400) % 3 + 1}
+    with caplog.at_level(logging.DEBUG, "libsvm_ml.blocks"):
+        expected = saved(ml.train(X, Y, **options))
+    assert "round on" in caplog.text
     with joblib.parallel_config("dask"):
-        assert saved(ml.train(X, Y, memory_mb=30)) == expected
+        assert saved(ml.train(X, Y, **options)) == expected
 
 
 def test_the_command_line_reaches_the_cluster(client, cli):
@@ -196,7 +203,7 @@ def test_a_fit_inside_a_dask_task_takes_that_workers_share():
     def share():
         return Resources().threads(), Resources().budget()
 
-    options = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": None}
+    options = {"n_workers": 1, "threads_per_worker": 2, **ON_ANY_PORT}
     with Client(memory_limit="500MB", set_as_default=False, **options) as own:
         assert own.submit(share).result() == (1, 0.6 * 250e6)
 

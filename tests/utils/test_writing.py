@@ -151,6 +151,7 @@ def test_odd_files_give_one_line(line):
     assert error.startswith("libsvm-ml: error")
 
 
+@pytest.mark.filterwarnings("ignore:.*is taken for one label")
 @pytest.mark.parametrize(
     ("name", "written"),
     [

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from unittest import mock
 
 import joblib
 import pytest
@@ -100,12 +101,13 @@ except ValueError as error: print(error)
 def test_the_default_budget_respects_ulimit():
     setup = NOISE.format(rows=9000, classes=4) + "\nimport resource\n"
     setup += "resource.setrlimit(resource.RLIMIT_AS, (int(status('VmSize:') + 500) << 20,) * 2)"
-    setup += "\nimport time; time.sleep(1)  # what is available is asked once a second"
+    setup += "\nfrom libsvm_ml._utils import resources; resources._available_during.cache_clear()"
     assert growth_mb(setup, "ml.train(X, y, n_jobs=2)") < 500
 
 
 def default_share(_):
-    return Resources().threads(), Resources().budget()
+    with mock.patch("libsvm_ml._utils.resources._available_during", return_value=10**9):
+        return Resources().threads(), Resources().budget()
 
 
 def test_a_worker_of_joblib_takes_its_share():
@@ -113,7 +115,7 @@ def test_a_worker_of_joblib_takes_its_share():
     shares = joblib.Parallel(2)(map(joblib.delayed(default_share), range(2)))
     for threads, budget in shares:
         assert threads == max(1, cores // 2)
-        assert 0.3 * memory < budget < 0.6 * memory
+        assert budget == pytest.approx(memory * threads / cores)
 
 
 def test_blas_is_restored_after_fits_that_overlap():

@@ -112,7 +112,6 @@ def test_large_coefficients_switch_to_double_precision(taken):
     assert_allclose(model.decision_values(X)[:, 0], -exact.decision_function(K), atol=0.02)
 
 
-@pytest.mark.filterwarnings("error")
 def test_blocks_that_stall_end_in_a_whole_solve(taken, monkeypatch, caplog):
     monkeypatch.setattr(blocks, "step", lambda block, *_: steps.Step(block.coef, 1, 1.0))
     with caplog.at_level(logging.DEBUG, "libsvm_ml.blocks"):

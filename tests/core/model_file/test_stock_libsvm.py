@@ -46,12 +46,14 @@ def saved():
     return values
 
 
+@pytest.mark.filterwarnings("ignore:every row that knows")
 def test_libsvm_official_gives_our_values(saved):
     for name, expected in saved.items():
         values = upstream.svm_predict([], ROWS, upstream.svm_load_model(name), "-q")[2]
         assert_allclose(values, expected, atol=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:every row that knows")
 def test_debians_library_gives_our_values(saved, stock_tools):
     library = ctypes.CDLL(ctypes.util.find_library("svm"))
     library.svm_load_model.restype = ctypes.c_void_p
@@ -64,6 +66,7 @@ def test_debians_library_gives_our_values(saved, stock_tools):
             assert_allclose(values, ours, atol=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:every row that knows")
 def test_java_gives_our_values(saved, libsvm_jar):
     np.savetxt("rows", ROWS)
     printed = run("java", "-cp", libsvm_jar, ROOT / "tests/DecisionValues.java", "rows", *saved)

@@ -60,6 +60,7 @@ def test_no_column_is_one_category_for_nearly_each_row():
     assert kind_of("town", strings[:60] * 3) == "categorical"
 
 
+@pytest.mark.filterwarnings("ignore:.*gaps fill")
 @pytest.mark.parametrize(("word", "declared"), [("None", ()), ("None", "extra"), ("NA", "extra")])
 def test_a_category_that_pandas_reads_as_a_gap_gives_the_same_answers(word, declared):
     rows = [f"{word},a", "some,b", "some,b", "much,c"] * 6
@@ -83,6 +84,7 @@ def test_weights_are_read_as_features_are():
     assert ml.evaluate(model, data, sample_weight="w")["majority_accuracy"] == 3 / 4.125
 
 
+@pytest.mark.filterwarnings("default:.*are unknown")
 def test_suspects_count_rows_as_predict_and_pandas_do(cli):
     rows = [f"r{at},{at / 7:.2f},{'low' if at < 30 or at == 50 else 'high'}" for at in range(60)]
     write("t.csv", "\n".join(["id,x,class", *rows[:9], ",,", ",,", *rows[9:]]))

@@ -6,7 +6,6 @@ import shlex
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -201,6 +200,7 @@ def test_doubtful_columns_are_refused(cells, flag):
         ml.read_dataset(csv(c=cells, **{"class": list("ab") * 200}))
 
 
+@pytest.mark.filterwarnings("default:.*are no numbers")
 def test_all_refusals_come_at_once_and_their_flags_work(cli):
     csv(**{"a size": ["big", *range(49)], "-day": ["1/5/2024"] * 50, "class": list("ab") * 25})
     advice = re.findall(r"\(add ([^,)]*)", cli("train", "data.csv", fails=True))
@@ -294,8 +294,8 @@ def test_a_signal_while_reading_leaves_no_trace(tmp_path):
     with subprocess.Popen(words, env={"TMPDIR": str(folder)}, **pipes) as program:
         program.stdin.write(b"x,t\n" + b"1.5,a\n" * 10**5)  # returns once it is reading
         program.stdin.flush()
-        time.sleep(0.1)
         program.terminate()
+        program.stdin.close()  # a signal between two reads is handled only after the last one
         assert program.wait() == -signal.SIGTERM
         assert b"Traceback" not in program.stderr.read()
     assert not list(folder.iterdir())

@@ -45,6 +45,7 @@ def test_a_few_long_options_make_a_list(separator):
     ].tolist()
 
 
+@pytest.mark.filterwarnings("ignore:columns .*(set aside|taken for text)")
 def test_varied_titles_and_sentences_with_a_separator_are_text():
     rng = np.random.default_rng(0)
     words = ["".join(rng.choice(list("aeioulmnrst"), 5)) for _ in range(200)]
@@ -56,6 +57,7 @@ def test_varied_titles_and_sentences_with_a_separator_are_text():
     assert kind_of(sentences) == "text"
 
 
+@pytest.mark.filterwarnings("ignore:columns .*(set aside|taken for text)")
 def test_sentences_from_a_few_clauses_are_text():
     greetings = ["Hello to all of you", "Sorry to bother you again", "Good morning from the north"]
     greetings += [f"{each} today" for each in greetings]

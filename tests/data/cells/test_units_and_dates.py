@@ -1,7 +1,7 @@
 """A cell that could mean two things is refused, and its ordinary neighbours are read."""
 
 import calendar
-from datetime import date, datetime
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -157,7 +157,7 @@ def birthdays(years):
         range(1970, 2000),
         [1945, 1999],
         range(1950, 2015),
-        range(date.today().year - 3, date.today().year + 5),
+        range(2024, 2032),
     ],
 )
 def test_two_digits_mean_the_past_or_what_runs_on_from_it(years):

@@ -77,6 +77,7 @@ def test_text_is_tf_idf_of_words_and_pieces_from_the_training_rows(seed):
         assert_array_equal(model.margins(rows), model.margins(frame))
 
 
+@pytest.mark.filterwarnings("ignore:.*gaps fill")
 def test_a_row_weight_counts_in_the_vocabulary():
     frame, weights = tickets(), np.arange(90) % 3
     weighted = ml.train(dataset(frame), sample_weight=weights, scale="standard")
@@ -84,6 +85,7 @@ def test_a_row_weight_counts_in_the_vocabulary():
     assert_allclose(dense(weighted.transform(frame)), dense(repeated.transform(frame)), atol=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:.*gaps fill")
 def test_folds_fit_their_own_vocabulary():
     data, fold = dataset(tickets()), np.arange(90) % 3
     options = {"C": 4, "tol": 1e-8, "scale": "minmax", "strategy": "binary-relevance"}
@@ -120,6 +122,7 @@ def test_a_script_without_spaces_is_learned():
     )
 
 
+@pytest.mark.filterwarnings("ignore:the model predicts no label")
 @pytest.mark.parametrize("scale", [None, "standard", "steps", "ramps", "robust", "l2"])
 def test_each_block_has_the_spread_of_the_text(scale):
     frame = tickets()
@@ -255,6 +258,7 @@ def test_a_column_without_any_word_changes_nothing():
     assert_allclose(*(model.margins(frame.assign(body="new")) for model in models), atol=1e-9)
 
 
+@pytest.mark.filterwarnings("default:.*are unknown", "default:.*gaps fill")
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\n\n"])
 def test_fasttext(ending, cli):
     lines = [
@@ -279,6 +283,7 @@ def test_fasttext_that_is_no_utf8_is_refused():
         ml.read_dataset(write("x.txt", "__label__a tea\n__label__b café\n".encode("latin-1")))
 
 
+@pytest.mark.filterwarnings("ignore:the model predicts no label")
 def test_the_estimators_take_the_kinds():
     frame = tickets()
     X, Y = frame.drop(columns="tags"), MultiLabelBinarizer().fit_transform(frame.tags)

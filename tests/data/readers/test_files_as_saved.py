@@ -298,6 +298,7 @@ def test_a_day_and_a_month_that_could_be_swapped(cli):
         ml.read_dataset(column(["2021-01-02", "soon", "2021-01-03"]))
 
 
+@pytest.mark.filterwarnings("ignore:tune does no better")
 @pytest.mark.parametrize("name", ["ticket_no", "OrderNumber", "id"])
 def test_ids_are_set_aside_and_named(name, cli):
     rng = np.random.default_rng(0)
@@ -340,6 +341,7 @@ def test_workbooks_as_people_keep_them():
     assert len(ml.read_dataset("t.xlsm", like=ml.read_dataset("t.xlsm", tags="t"))) == 20
 
 
+@pytest.mark.filterwarnings("ignore:File contains an invalid")
 def test_workbooks_that_cannot_be_read():
     book, sheet = workbook()
     sheet["B3"] = '=LOWER("UI")'

@@ -100,6 +100,7 @@ def test_libsvm_text_stays_that_under_any_name():
 MANY = "id,size,note,topics\n" + "".join(f"r{n},{n}.5,a,bug\n" for n in range(400))
 
 
+@pytest.mark.filterwarnings("ignore:every row that knows")
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
