@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-VENV = ROOT / ".venv"
+VENV = ROOT / os.environ.get("LIBSVM_ML_VENV", ".venv")
 PROGRAMS = VENV / ("Scripts" if os.name == "nt" else "bin")
 
 
