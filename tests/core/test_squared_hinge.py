@@ -135,6 +135,16 @@ def test_folds_that_share_a_kernel_equal_separate_fits(options, path):
             assert_allclose(shared.probabilities[folds == fold], expected, atol=2e-4)
 
 
+def test_the_rounds_after_an_audit_count_as_progress(monkeypatch):
+    """The audit finds errors of single precision that take many rounds to work off."""
+    monkeypatch.setattr(blocks, "_FEWEST_BLOCK_ROWS", 40)
+    X, Y = multilabel(rows=200, labels=1)
+    options = SQUARED | {"C": 50, "tol": 1e-10, "strategy": "binary-relevance"}
+    values = ml.train(X, Y, memory_mb=0.2, **options).margins(X)[:, 0]
+    K = pairwise_kernels(X, metric="rbf", gamma=0.2)
+    assert_allclose(values, by_upstream(K, 2 * Y[:, 0] - 1, np.full(200, 50)), atol=1e-4)
+
+
 @pytest.mark.parametrize("width", [4, 200])
 def test_blocks_equal_a_whole_solve_for_a_rare_label(width, monkeypatch, caplog):
     caplog.set_level(logging.DEBUG, "libsvm_ml.blocks")

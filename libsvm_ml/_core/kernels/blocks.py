@@ -232,7 +232,13 @@ class _BlockSolver:
         source, tol = self._source, self._settings.tol
         audit = Audit(source.rows, source.kernel, source.single, tol)
         best_gap, best_objective, idle_rounds = math.inf, -math.inf, 0
-        while dual.gap() >= audit.aim or not audit.confirms(dual, self._threads):
+        audited_gap = math.inf
+        while True:
+            if dual.gap() < audit.aim:
+                if audit.confirms(dual, self._threads):
+                    return True
+                if dual.gap() < audited_gap / 2:  # the gaps before this audit were too good
+                    audited_gap, best_gap = dual.gap(), math.inf
             gap, objective = dual.gap(), dual.objective()
             idle_rounds += 1
             if gap < 0.9 * best_gap or objective - 1e-8 * abs(objective) > best_objective:
@@ -242,7 +248,6 @@ class _BlockSolver:
                 return False
             self._round(dual, self._near_rows(dual), max(min(gap / _ROUND_GAIN, 1), audit.aim))
             self._show(0.5 + 0.5 * math.log(max(tol, min(1, dual.gap()))) / math.log(min(tol, 0.5)))
-        return True
 
     def _round(self, dual: Dual, near: Array, goal: float) -> None:
         """Improve the near rows, and then carry the change to all others in one product."""
