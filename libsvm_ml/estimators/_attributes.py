@@ -70,7 +70,11 @@ class SupportAttributes:
         return self._in_form(self._linear()[0])
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Name the columns of `coef_` and `support_vectors_`, of which a category has several."""
+        """Name the columns of `coef_` and `support_vectors_`, of which a category has several.
+
+        So with categories, `SelectFromModel` needs an `importance_getter` that reads
+        `model_.importances()`, and `RFE` needs the columns encoded beforehand.
+        """
         encoding = self._encoding
         if input_features is not None:
             self._check_input_features(list(input_features))

@@ -250,6 +250,7 @@ def columns_named(labels: Labels) -> Array:
 
     scikit-learn's scorers take an estimator with two `classes_` for a binary one, and then negate
     or drop a column. So two labels follow its other convention: each label's own classes, in a row.
+    Its `average_precision` scorer refuses named labels in older releases, such as 1.7.
     """
     return np.array(labels) if len(labels) > 2 else np.array([[0, 1]] * len(labels))
 
