@@ -76,8 +76,9 @@ def step(block: Dual, K: Array, boost: float, table: KernelTable, settings: Sett
     pull_at_start = pull - K @ head_start.astype(np.float32) - spring * head_start.sum()
     up = np.minimum(block.highest - start, reach) / reach
     down = np.minimum(start - block.lowest, reach) / reach
+    has_slack = bool(head_start.any() or (up % 1).any() or (down % 1).any())
     change, iterations = _solve(
-        K + np.float32(spring), pull_at_start, up, down, reach, table, settings
+        K + np.float32(spring), pull_at_start, up, down, reach, has_slack, table, settings
     )
     coef = block.within_bounds(start + change, reach)
     # 5. The sum is made exact again, and a step that then loses more than it gains is cut short.
@@ -109,6 +110,7 @@ def _solve(
     up: Array,
     down: Array,
     reach: float,
+    has_slack: bool,
     table: KernelTable,
     settings: Settings,
 ) -> tuple[Array, int]:
@@ -120,8 +122,8 @@ def _solve(
     rows[:count], shares[:count] = np.append(rising, falling), np.append(up[rising], down[falling])
     sides[: len(rising)], sides[len(rising) : count] = 1, -1
     # The slack variables have no share in any row. They take up LibSVM's rule that sums are 0,
-    # which saves a tenth of a large fit.
-    if shares[:count].min() < 1:
+    # which is wrong for scaled variables, and after a head start.
+    if has_slack:
         sides[-4:-2] = 1, -1
     single = shares.astype(np.float32)
     columns = K.take(rows, axis=1)

@@ -335,6 +335,20 @@ def test_steps_solve_a_block_as_if_the_resting_rows_were_there(costs, lean):
     assert_allclose(whole.coef, best, atol=1e-3 * min(costs))
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_step_keeps_the_sum_when_one_row_starts_at_its_bound(seed):
+    """Row 0 has a sliver of room, and all others have more than they can use."""
+    rng, y = np.random.default_rng(seed), np.resize([1.0, -1.0], 30)
+    K, ridge = pairwise_kernels(rng.normal(size=(30, 5)), metric="rbf"), np.full(30, 0.01)
+    block = dual.Dual(np.arange(30), y, np.ones(30, int), np.full(2, 1e3), ridge)
+    block.move(slice(None), np.append([0.1, -200], y[2:]))
+    block.total = block.coef.sum()
+    block.pull = np.append([-0.001, 0], rng.uniform(-0.008, 0.008, 28))
+    taken = steps.step(block, K.copy(), 1.0, steps.table_for(30), Settings(None, 5e-4, 0, 1e7))
+    pulls = block.pull - (K + np.diag(ridge)) @ (taken.coef - block.coef)
+    assert np.ptp(pulls) < block.gap() / 4
+
+
 def test_an_infinite_cost_in_blocks(both_ways):
     X, Y = blobs(noise=0)
     ours, whole = both_ways(X, Y, C=np.inf, gamma=0.3, memory_mb=TIGHT)
