@@ -81,7 +81,8 @@ def _cells(outcome: Outcome, metric: str, share: float) -> tuple[Array, Array]:
 
 def difference_interval(difference: float, jackknife: Array, p: float) -> tuple[float, float]:
     """Give Student's interval. It is too narrow if few units differ, so it holds 0 if `p` does."""
-    low, high = difference - _student(jackknife), difference + _student(jackknife)
+    half = _student(jackknife)
+    low, high = difference - half, difference + half
     return (low, high) if p < LEVEL else (min(low, 0.0), max(high, 0.0))
 
 

@@ -52,8 +52,9 @@ def step(block: Dual, K: Array, boost: float, table: KernelTable, settings: Sett
     # 2. The reach is LibSVM's C.
     curvature = max(float(K.diagonal().mean()), 1e-30)
     rooms = np.append(below[block.may_fall], above[block.may_rise])
-    usual_room = np.quantile(rooms, _SHORT_SHARE, method="lower")
-    if block.ridge is not None:
+    if block.ridge is None:
+        usual_room = np.quantile(rooms, _SHORT_SHARE, method="lower")
+    else:
         K[np.diag_indices_from(K)] += block.ridge
         # A row with a large ridge hardly moves, so it counts for little.
         ease = 1 / (curvature + block.ridge)
